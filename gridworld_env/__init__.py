@@ -1,0 +1,33 @@
+"""Gridworlds for Gymnasium. Importing this package registers `SuttonGrid-v0` and its relatives."""
+
+import gymnasium as gym
+
+from gridworld_env.env import GridworldEnv
+from gridworld_env.layout import MAX_CELLS, Jump, Layout
+from gridworld_env.layout_file import load_layout
+from gridworld_env.vector import GridworldVectorEnv
+from gridworld_env.worlds import WORLDS, random_layout
+
+__all__ = [
+    "MAX_CELLS",
+    "WORLDS",
+    "GridworldEnv",
+    "GridworldVectorEnv",
+    "Jump",
+    "Layout",
+    "load_layout",
+    "random_layout",
+]
+
+for _id, _layout in WORLDS.items():
+    gym.register(
+        _id,
+        entry_point="gridworld_env:GridworldEnv",
+        vector_entry_point="gridworld_env:GridworldVectorEnv",
+        kwargs={"layout": _layout},
+        # Where episodes end by themselves, the limit only rescues a policy that never finds an exit.
+        max_episode_steps=10_000 if _layout.exits else 200,
+        # The env checks its own arguments and call order; each of these wrappers would slow every step.
+        order_enforce=False,
+        disable_env_checker=True,
+    )
