@@ -1,0 +1,101 @@
+"""Exact values, sampled estimates with honest error bars, and verdicts on whether the two agree.
+
+Each name is imported on first use, so that NumPy, Numba, SciPy and Matplotlib load only when needed.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from evaluators.checks.agreement import Agreement as Agreement
+    from evaluators.checks.agreement import check as check
+    from evaluators.checks.auditing import Audit as Audit
+    from evaluators.checks.auditing import audit as audit
+    from evaluators.checks.convergence import Convergence as Convergence
+    from evaluators.checks.convergence import assert_converges as assert_converges
+    from evaluators.checks.convergence import check_estimator as check_estimator
+    from evaluators.estimators.batch import batch_td as batch_td
+    from evaluators.estimators.estimate import Estimate as Estimate
+    from evaluators.estimators.monte_carlo import monte_carlo as monte_carlo
+    from evaluators.estimators.n_step import n_step_td as n_step_td
+    from evaluators.estimators.q_learning import ActionEstimate as ActionEstimate
+    from evaluators.estimators.q_learning import q_learning as q_learning
+    from evaluators.estimators.td0 import td0 as td0
+    from evaluators.estimators.td_lambda import td_lambda as td_lambda
+    from evaluators.exact.backup import lookahead as lookahead
+    from evaluators.exact.certificate import PrecisionError as PrecisionError
+    from evaluators.exact.control import Optimum as Optimum
+    from evaluators.exact.control import optimal as optimal
+    from evaluators.exact.evaluation import Evaluation as Evaluation
+    from evaluators.exact.evaluation import dynamic_programming as dynamic_programming
+    from evaluators.exact.explanation import Backup as Backup
+    from evaluators.exact.explanation import explain as explain
+    from evaluators.exact.floor import cramer_rao_floor as cramer_rao_floor
+    from evaluators.exact.returns import discounted_returns as discounted_returns
+    from evaluators.exact.sweeps import Sweep as Sweep
+    from evaluators.exact.sweeps import iterative_evaluation as iterative_evaluation
+    from evaluators.exact.sweeps import policy_iteration as policy_iteration
+    from evaluators.exact.sweeps import value_iteration as value_iteration
+    from evaluators.models.model import Model as Model
+    from evaluators.models.policy import epsilon_greedy as epsilon_greedy
+    from evaluators.models.policy import greedy as greedy
+    from evaluators.models.policy_file import load_policy as load_policy
+    from evaluators.models.process import NoFiniteValueError as NoFiniteValueError
+    from evaluators.reports.curves import plot_bias_variance as plot_bias_variance
+    from evaluators.reports.curves import plot_convergence as plot_convergence
+    from evaluators.reports.curves import plot_dp_convergence as plot_dp_convergence
+    from evaluators.reports.maps import plot_errors as plot_errors
+    from evaluators.reports.maps import plot_sweeps as plot_sweeps
+    from evaluators.reports.maps import plot_values as plot_values
+    from evaluators.reports.page import write_report as write_report
+    from evaluators.sampling.chunk import Chunk as Chunk
+    from evaluators.sampling.rollouts import Rollouts as Rollouts
+    from evaluators.sampling.rollouts import collect as collect
+    from evaluators.sampling.rollouts import stream as stream
+    from evaluators.studies.result import Study as Study
+    from evaluators.studies.running import study as study
+
+_NAMES = {
+    "checks.agreement": "Agreement check",
+    "checks.auditing": "Audit audit",
+    "checks.convergence": "Convergence assert_converges check_estimator",
+    "estimators.batch": "batch_td",
+    "estimators.estimate": "Estimate",
+    "estimators.monte_carlo": "monte_carlo",
+    "estimators.n_step": "n_step_td",
+    "estimators.q_learning": "ActionEstimate q_learning",
+    "estimators.td0": "td0",
+    "estimators.td_lambda": "td_lambda",
+    "exact.backup": "lookahead",
+    "exact.certificate": "PrecisionError",
+    "exact.control": "Optimum optimal",
+    "exact.evaluation": "Evaluation dynamic_programming",
+    "exact.explanation": "Backup explain",
+    "exact.floor": "cramer_rao_floor",
+    "exact.returns": "discounted_returns",
+    "exact.sweeps": "Sweep iterative_evaluation policy_iteration value_iteration",
+    "models.model": "Model",
+    "models.policy": "epsilon_greedy greedy",
+    "models.policy_file": "load_policy",
+    "models.process": "NoFiniteValueError",
+    "reports.curves": "plot_bias_variance plot_convergence plot_dp_convergence",
+    "reports.maps": "plot_errors plot_sweeps plot_values",
+    "reports.page": "write_report",
+    "sampling.chunk": "Chunk",
+    "sampling.rollouts": "Rollouts collect stream",
+    "studies.result": "Study",
+    "studies.running": "study",
+}
+_MODULES = {name: module for module, names in _NAMES.items() for name in names.split()}
+__all__ = sorted(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'evaluators' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"evaluators.{_MODULES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,113 @@
+"""Checks of the arguments that many functions share. Each returns the value in its working type."""
+
+import math
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from evaluators.arrays import Flags, Floats, Ints
+
+# Wide enough for probabilities that were rounded to float32, and far too narrow for 0.33 * 3.
+SUM_TOLERANCE = 1e-5
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def fraction(value: Any, name: str) -> float:
+    """Return a number in [0, 1]."""
+    if not _is_number(value) or not 0 <= value <= 1:
+        raise ValueError(f"{name} must be a number in [0, 1]; got {value!r}")
+    return float(value)
+
+
+def open_fraction(value: Any, name: str) -> float:
+    """Return a number strictly between 0 and 1."""
+    if not _is_number(value) or not 0 < value < 1:
+        raise ValueError(f"{name} must be a number strictly between 0 and 1; got {value!r}")
+    return float(value)
+
+
+def positive(value: Any, name: str) -> float:
+    """Return a finite number above 0."""
+    if not _is_number(value) or not 0 < value < math.inf:
+        raise ValueError(f"{name} must be a positive number; got {value!r}")
+    return float(value)
+
+
+def count(value: Any, name: str, minimum: int = 1) -> int:
+    """Return a whole number, which may be written as a float such as 1e6."""
+    whole = _is_number(value) and (isinstance(value, Integral) or float(value).is_integer())
+    if not whole or not minimum <= value < 2**63:
+        raise ValueError(f"{name} must be a whole number, at least {minimum}; got {value!r}")
+    return int(value)
+
+
+def seed_sequence(seed: Any) -> np.random.SeedSequence:
+    """Return the root of the random streams for a seed; None takes fresh entropy."""
+    if seed is not None and (not isinstance(seed, Integral) or int(seed) < 0):
+        raise ValueError(f"seed must be a non-negative integer or None; got {seed!r}")
+    return np.random.SeedSequence(None if seed is None else int(seed))
+
+
+def floats(values: Any, name: str) -> Floats:
+    """Return a float64 array, which may share memory with the argument."""
+    try:
+        if not np.iscomplexobj(values):
+            return np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError):
+        pass
+    raise ValueError(f"{name} must be real numbers, in rows of equal length")
+
+
+def finite(values: Any, name: str) -> Floats:
+    """Return a float64 array without NaN or infinity."""
+    array = floats(values, name)
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} must be finite; got {array[~np.isfinite(array)].flat[0]}")
+    return array
+
+
+def indices(values: Any, name: str, size: int, first: int = 0) -> Ints:
+    """Return members of `range(first, first + size)` as new int32 indices that count from 0."""
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise ValueError(f"{name} must be integers, not sequences") from None
+    if array.dtype.kind not in "iu":
+        array = floats(array, name)
+    in_range = not array.size or (first <= array.min() and array.max() < first + size)
+    if not in_range or (array.dtype.kind == "f" and (array % 1).any()):
+        bad = next(x for x in array.ravel().tolist() if not first <= x < first + size or x % 1)
+        raise ValueError(f"{name} must be integers from {first} to {first + size - 1}; got {bad}")
+    return (array.astype(np.int64) - first if first else array).astype(np.int32)
+
+
+def flags(values: Any, name: str) -> Flags:
+    """Return a new boolean array from booleans, or from zeros and ones."""
+    array = np.array(values)
+    return array if array.dtype == np.bool_ else np.asarray(indices(array, f"the {name} flags", 2), np.bool_)
+
+
+def distributions(weights: Floats, offsets: Ints, name: Callable[[int], str]) -> Floats:
+    """Check that each run `weights[offsets[k]:offsets[k + 1]]` is a distribution, and remove its rounding.
+
+    `name(k)` says what run k is. The result is `weights` itself if every run sums to exactly 1.
+    """
+    lengths = np.diff(offsets)
+    if not lengths.all():
+        raise ValueError(f"{name(int(lengths.argmin()))} sum to 0, not 1")
+    if not weights.min() >= 0:
+        entry = int(np.argmin(weights >= 0))
+        row = int(np.searchsorted(offsets, entry, side="right")) - 1
+        raise ValueError(f"{name(row)} must not be negative or NaN; got {weights[entry]}")
+    sums = weights if len(weights) == len(lengths) else np.add.reduceat(weights, offsets[:-1])
+    if sums.min() == sums.max() == 1:
+        return weights
+    worst = int(np.abs(sums - 1).argmax())
+    if abs(sums[worst] - 1) > SUM_TOLERANCE:
+        raise ValueError(f"{name(worst)} sum to {sums[worst]:.8g}, not 1")
+    return weights / np.repeat(sums, lengths)

@@ -1,0 +1,1 @@
+"""Estimates from sampled transitions, with their error bars."""

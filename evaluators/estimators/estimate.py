@@ -1,0 +1,160 @@
+"""What every sampled estimator returns, and the loop that feeds estimators their chunks."""
+
+from __future__ import annotations
+
+import dataclasses
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+
+from evaluators import arguments, display
+from evaluators.arrays import Floats, Ints, frozen
+from evaluators.estimators.counts import Counts
+from evaluators.models.policy import Policy
+from evaluators.models.process import RewardProcess
+from evaluators.models.spaces import Spaces
+from evaluators.sampling.chunk import Chunk
+from evaluators.sampling.rollouts import Stream, known_model, stream
+
+if TYPE_CHECKING:
+    from evaluators.estimators.error_bars import ErrorBars
+
+
+class Consumer(Protocol):
+    """Anything that takes chunks of transitions."""
+
+    def update(self, chunk: Chunk) -> None:
+        """Take the next transitions. How the stream is split into chunks changes no result."""
+
+
+class Estimator(Consumer, Protocol):
+    """An estimator in progress."""
+
+    name: str
+
+    def result(self) -> tuple[Floats, Floats]:
+        """Return new arrays of values, NaN where there are no data, and of the samples behind each."""
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Estimate(display.Printable):
+    """State values estimated from `steps` transitions.
+
+    Attributes:
+        values: The estimate of each state; NaN where there are no data.
+        visits: How many samples each value rests on.
+        checkpoints: The values after each of the requested numbers of steps.
+        policy: The policy that was followed; None for logged data that names none.
+    """
+
+    method: str
+    values: Floats
+    visits: Ints
+    steps: int
+    gamma: float
+    policy: Floats | None
+    spaces: Spaces
+    checkpoints: Mapping[int, Floats]
+    _error_bars: ErrorBars | None
+
+    @property
+    def error_bars(self) -> ErrorBars:
+        """What intervals and checks are computed from."""
+        if self._error_bars is None:
+            raise ValueError("this estimate was made with intervals=False, so it has no error bars")
+        return self._error_bars
+
+    def interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
+        """Return `(low, high)` for each state, or (-inf, inf) where the data cannot support an interval."""
+        radius = self.error_bars.radius(1 - arguments.open_fraction(level, "level"))
+        centre = np.where(np.isfinite(radius), self.values, 0.0)
+        return centre - radius, centre + radius
+
+    def __str__(self) -> str:
+        title = f"{self.method} at gamma {self.gamma:.12g}, from {self.steps:,} steps"
+        return f"{title}\n{display.value_grid(self.values, self.spaces)}"
+
+
+def estimate(
+    make: Callable[[Spaces, float], Estimator],
+    source: Any,
+    policy: Policy,
+    gamma: float,
+    steps: int | None,
+    seed: int | None,
+    checkpoints: Iterable[int],
+    intervals: bool,
+) -> Estimate:
+    """Run one estimator over a source. All the public estimators share these arguments."""
+    gamma = arguments.fraction(gamma, "gamma")
+    chunks = stream(source, policy, steps=steps, seed=seed)
+    if gamma == 1 and chunks.policy is not None and (model := known_model(source)):
+        RewardProcess.of(model, chunks.policy).solvable(model, gamma)
+    estimator, marks = make(chunks.spaces, gamma), checked_checkpoints(checkpoints, chunks.steps)
+    consumers: list[Consumer] = [estimator]
+    counts = estimator if isinstance(estimator, Counts) else None
+    if counts is None and (intervals or gamma == 1):
+        consumers.append(counts := Counts(chunks.spaces))
+    history = {mark: frozen(estimator.result()[0]) for mark, _ in feed(chunks, consumers, marks)}
+    if counts and gamma == 1:
+        counts.model(gamma).refuse_endless()
+    return conclude(estimator, chunks, gamma, counts if intervals else None, history)
+
+
+def conclude(
+    estimator: Estimator, chunks: Stream, gamma: float, counts: Counts | None, history: Mapping[int, Floats]
+) -> Estimate:
+    """Wrap up an estimator that has been fed a whole stream."""
+    values, visits = estimator.result()
+    bars = None
+    if counts is not None:
+        from evaluators.estimators.error_bars import ErrorBars
+
+        bars = ErrorBars(counts, gamma, values)
+    samples = frozen(visits.astype(np.int64))
+    return Estimate(
+        estimator.name,
+        frozen(values),
+        samples,
+        chunks.steps,
+        gamma,
+        chunks.policy,
+        chunks.spaces,
+        history,
+        bars,
+    )
+
+
+def checked_checkpoints(checkpoints: Iterable[int], steps: int) -> list[int]:
+    """Return the distinct checkpoints in order."""
+    if not isinstance(checkpoints, Iterable):
+        raise TypeError(f"checkpoints must be a sequence of step counts; got {checkpoints!r}")
+    marks = sorted({arguments.count(mark, "each checkpoint") for mark in checkpoints})
+    if marks and marks[-1] > steps:
+        raise ValueError(f"the checkpoint {marks[-1]:,} is past the budget of {steps:,} steps")
+    return marks
+
+
+def feed(
+    chunks: Iterable[Chunk], consumers: Sequence[Consumer], marks: Sequence[int]
+) -> Iterator[tuple[int, Floats]]:
+    """Give every chunk to every consumer, pausing at each mark.
+
+    Yields the mark, and the seconds spent so far: by each consumer and, last, on sampling.
+    """
+    seconds, done, ahead = np.zeros(len(consumers) + 1), 0, list(reversed(marks))
+    clock = time.perf_counter()
+    for chunk in chunks:
+        seconds[-1] += time.perf_counter() - clock
+        while chunk.steps:
+            size = min(chunk.steps, ahead[-1] - done) if ahead else chunk.steps
+            piece, chunk, done = chunk.part(0, size), chunk.part(size), done + size
+            for k, consumer in enumerate(consumers):
+                clock = time.perf_counter()
+                consumer.update(piece)
+                seconds[k] += time.perf_counter() - clock
+            if ahead and ahead[-1] == done:
+                yield ahead.pop(), seconds.copy()
+        clock = time.perf_counter()

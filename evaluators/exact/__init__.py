@@ -1,0 +1,1 @@
+"""Exact values, computed from a model and certified."""

@@ -1,0 +1,63 @@
+"""One-step lookahead: Q(s, a) = sum over outcomes of p * (reward + gamma * V(next state))."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from evaluators import arguments
+from evaluators.arrays import Flags, Floats, Ints
+from evaluators.compiled import inline, kernel
+from evaluators.models.model import Model, as_model
+from evaluators.models.readers import Outcomes
+from evaluators.models.spaces import Spaces
+
+Values = ArrayLike | Callable[[int], float]
+
+
+def lookahead(source: Any, values: Values, *, gamma: float) -> Floats:
+    """Return the `(S, A)` action values that back up `values`, a vector or a function of the state.
+
+    Nothing follows a terminating outcome. A NaN value makes NaN of just the actions that can lead to it.
+    """
+    model = as_model(source)
+    return action_values(model, value_vector(values, model.spaces), arguments.fraction(gamma, "gamma"))
+
+
+def value_vector(values: Values, spaces: Spaces) -> Floats:
+    """Return a new `(S,)` array from a vector, a grid of values or a function of the state."""
+    if callable(values):
+        values = [values(state + spaces.first_state) for state in range(spaces.n_states)]
+    vector = arguments.floats(values, "values")
+    if vector.shape != (spaces.n_states,) and not (spaces.grid and vector.shape == spaces.grid.shape):
+        raise ValueError(f"values must have shape ({spaces.n_states},); got {vector.shape}")
+    return vector.flatten()
+
+
+def action_values(model: Model, values: Floats, gamma: float) -> Floats:
+    """`lookahead`, for arguments that are already checked."""
+    return _action_values(model.arrays, model.terminal, model.n_actions, np.require(values, None, "W"), gamma)
+
+
+@inline
+def action_value(outcomes: Outcomes, pair: int, values: Floats, gamma: float) -> float:
+    """Back up one state and action, inside a kernel."""
+    offsets, probability, next_state, reward, terminated = outcomes
+    total, k = 0.0, np.uint64(offsets[np.uint64(pair)])
+    while k < np.uint64(offsets[np.uint64(pair + 1)]):
+        future = 0.0 if terminated[k] or gamma == 0 else gamma * values[np.uint32(next_state[k])]
+        total += probability[k] * (reward[k] + future)
+        k += np.uint64(1)
+    return total
+
+
+@kernel
+def _action_values(
+    outcomes: Outcomes, terminal: Flags, n_actions: int, values: Floats, gamma: float
+) -> Floats:
+    q = np.zeros((len(terminal), n_actions))
+    for state in range(len(terminal)):
+        for action in range(0 if terminal[state] else n_actions):
+            q[state, action] = action_value(outcomes, state * n_actions + action, values, gamma)
+    return q

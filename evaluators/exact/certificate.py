@@ -1,0 +1,80 @@
+"""Turn a Bellman residual into a bound on the error of the values, rounding included.
+
+The error of V is N times its residual, where N = (I - gamma P)^-1 has no negative entries. So it is at
+most the largest residual times the largest row sum of N: the longest expected discounted duration.
+"""
+
+import dataclasses
+import math
+
+import numpy as np
+
+from evaluators import arguments
+from evaluators.arrays import Floats, largest
+from evaluators.exact.linear import ROUNDOFF, LinearSystem
+from evaluators.models.process import RewardProcess
+
+DEFAULT_TOLERANCE = 1e-11  # Times the largest reward.
+_USELESS = 1e-3  # With no tolerance given, a bound above this share of the values is still refused.
+
+
+class PrecisionError(ValueError):
+    """Float64 rounding puts the tolerance out of reach."""
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Solution:
+    """Values, and a bound on the largest error among them."""
+
+    values: Floats
+    error_bound: float
+
+
+def rounding(terms: int, reward_size: float, value_size: float) -> float:
+    """Bound the rounding in one residual: that of its sums, and of normalising their probabilities."""
+    return (2 * terms + 4) * ROUNDOFF * (reward_size + value_size)
+
+
+def duration(system: LinearSystem, terms: int) -> float:
+    """Bound the row sums of N. If (I - gamma P) h >= m > 0 for some h, they are at most max(h) / m."""
+    steps, residual = system.solve(np.ones(len(system.chain)), 0.01)
+    margin = 1 - residual - rounding(terms, 1.0, largest(steps))
+    return largest(steps) / margin if margin > 0 else math.inf
+
+
+def solve(process: RewardProcess, gamma: float, tolerance: float, start: Floats | None = None) -> Solution:
+    """Solve a solvable process to within `tolerance`, or as nearly as rounding allows."""
+    reward_size = largest(process.reward_sizes)
+    if reward_size == 0:
+        return Solution(np.zeros(len(process.rewards)), 0.0)
+    system = LinearSystem(process.chain, gamma)
+    longest = 1 / (1 - gamma) if gamma < 1 else math.inf
+    if longest > 2000 and process.can_stop.any():  # Episodes may well end sooner than the discount does.
+        longest = min(longest, duration(system, process.terms))
+    values, target = start, 0.9 * tolerance / longest
+    for _ in range(2):  # The second pass makes room for the rounding that the first one reveals.
+        values, residual = system.solve(process.rewards, target, values)
+        noise = rounding(process.terms, reward_size, largest(values))
+        bound = longest * (residual + noise)
+        if bound <= tolerance or noise >= target:
+            break
+        target = (tolerance / longest - noise) / 2
+    assert values is not None
+    return Solution(values, bound)
+
+
+def aim(tolerance: float | None, reward_size: float) -> float:
+    """Return the caller's tolerance, or the default one for rewards of this size."""
+    return (
+        DEFAULT_TOLERANCE * reward_size if tolerance is None else arguments.positive(tolerance, "tolerance")
+    )
+
+
+def accept(solution: Solution, tolerance: float | None, reward_size: float) -> None:
+    """Raise unless the solution meets the caller's tolerance or, if there is none, is of any use."""
+    needed = _USELESS * max(largest(solution.values), reward_size) if tolerance is None else tolerance
+    if not solution.error_bound <= needed:
+        raise PrecisionError(
+            f"float64 rounding puts a tolerance of {needed:.3g} out of reach: the best certified bound is "
+            f"{solution.error_bound:.3g}. Ask for a larger tolerance, or use a smaller gamma or smaller rewards"
+        )

@@ -1,0 +1,139 @@
+"""Solve `x = b + gamma P x` without asking the caller for a method.
+
+Methods are tried from the usually quickest to the surest. Each proposes corrections, and a correction
+stands only if it shrinks the true residual, so a method that breaks down costs time and never accuracy.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from evaluators.arrays import Floats, Ints, largest
+from evaluators.compiled import kernel
+from evaluators.exact.krylov import Krylov
+from evaluators.models.graph import successors_first
+from evaluators.models.process import Chain
+
+ROUNDOFF = 2.0**-53
+_DENSE_STATES = 99  # Up to here LAPACK is quickest, and OpenBLAS keeps to one thread.
+
+Method = Callable[[Floats, float], Floats]
+
+
+class LinearSystem:
+    """The matrix `I - gamma P`. It remembers which method worked, for further right-hand sides."""
+
+    def __init__(self, chain: Chain, gamma: float) -> None:
+        self.chain, self.gamma = chain, gamma
+        self._untried = _methods(chain, gamma)
+        self._method: Method | None = None
+
+    def solve(self, right: Floats, target: float = 0.0, start: Floats | None = None) -> tuple[Floats, float]:
+        """Return a solution and its largest residual: at most `target`, unless rounding prevents that."""
+        solution = np.zeros(len(right)) if start is None else start
+        residual = right if start is None else self.chain.backup(right, self.gamma, start) - start
+        size = largest(residual)
+        while size > target:
+            self._method = self._method or next(self._untried)
+            noise = 4 * ROUNDOFF * max(largest(solution), size)
+            with np.errstate(all="ignore"):
+                proposal = solution + self._method(residual, max(target, noise, 1e-13 * size))
+                new_residual = self.chain.backup(right, self.gamma, proposal) - proposal
+            new_size = largest(new_residual)
+            stalled = not new_size < size / 4
+            if new_size < size:
+                solution, residual, size = proposal, new_residual, new_size
+            noise = 4 * ROUNDOFF * largest(solution)
+            if size <= max(target, noise) or (stalled and size <= noise * self._widest_row()):
+                break
+            if stalled:
+                if (method := next(self._untried, None)) is None:
+                    break
+                self._method = method
+        return solution, size
+
+    def _widest_row(self) -> int:
+        return int(np.diff(self.chain.offsets).max()) + 2
+
+
+def dense_matrix(chain: Chain, gamma: float) -> Floats:
+    """Return `I - gamma P` as an array."""
+    return _dense(chain.offsets, chain.targets, chain.weights, gamma)
+
+
+def _methods(chain: Chain, gamma: float) -> Iterator[Method]:
+    if len(chain) <= _DENSE_STATES:
+        yield partial(_solve_dense, dense_matrix(chain, gamma))
+        return
+    # The factorisation is exact on a chain or a tree whose states are in order, and finding one is cheap.
+    if len(chain.targets) > 2 * len(chain):
+        krylov = Krylov(chain, gamma)
+        yield partial(krylov.solve, patience=12)
+    order = successors_first(chain.offsets, chain.targets)
+    reordered = Chain(*_reorder(chain.offsets, chain.targets, chain.weights, order))
+    if len(chain.targets) <= 2 * len(chain) or _disorder(reordered) < _disorder(chain) / 2:
+        yield partial(_solve_reordered, Krylov(reordered, gamma), order)
+    else:
+        del reordered
+        yield partial(krylov.solve, patience=150)
+    yield _direct(chain, gamma)
+
+
+def _disorder(chain: Chain) -> float:
+    """Return the weight that one sweep, in the better direction, cannot carry beyond the next state."""
+    distance = chain.targets - chain.sources()
+    return float(min(chain.weights[distance > 1].sum(), chain.weights[distance < -1].sum()))
+
+
+def _solve_dense(matrix: Floats, right: Floats, _: float) -> Floats:
+    try:
+        return np.asarray(np.linalg.solve(matrix, right), np.float64)
+    except np.linalg.LinAlgError:  # Singular after rounding. The residual will show it.
+        return np.zeros_like(right)
+
+
+def _solve_reordered(krylov: Krylov, order: Ints, right: Floats, target: float) -> Floats:
+    solution = np.empty_like(right)
+    solution[order] = krylov.solve(right[order], target, patience=30)
+    return solution
+
+
+def _direct(chain: Chain, gamma: float) -> Method:
+    from scipy import sparse
+    from scipy.sparse.linalg import splu
+
+    try:
+        factors = splu((sparse.eye_array(len(chain)) - gamma * chain.matrix()).tocsc())
+    except RuntimeError:  # Singular after rounding.
+        return lambda right, _: np.zeros_like(right)
+    return lambda right, _: np.asarray(factors.solve(right), np.float64)
+
+
+@kernel
+def _dense(offsets: Ints, targets: Ints, weights: Floats, gamma: float) -> Floats:
+    matrix = np.zeros((len(offsets) - 1, len(offsets) - 1))
+    for row in range(len(matrix)):
+        matrix[row, row] = 1.0
+        for k in range(offsets[row], offsets[row + 1]):
+            matrix[row, targets[k]] -= gamma * weights[k]
+    return matrix
+
+
+@kernel
+def _reorder(offsets: Ints, targets: Ints, weights: Floats, order: Ints) -> tuple[Ints, Ints, Floats]:
+    position = np.empty(len(order), np.int32)
+    for row in range(len(order)):
+        position[order[row]] = row
+    new_offsets, new_targets, new_weights = (
+        np.zeros_like(offsets),
+        np.empty_like(targets),
+        np.empty_like(weights),
+    )
+    used = 0
+    for row in range(len(order)):
+        for k in range(offsets[order[row]], offsets[order[row] + 1]):
+            new_targets[used], new_weights[used] = position[targets[k]], weights[k]
+            used += 1
+        new_offsets[row + 1] = used
+    return new_offsets, new_targets, new_weights

@@ -1,0 +1,26 @@
+"""Discounted returns: G[t] = rewards[t] + gamma * G[t + 1]."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from evaluators import arguments
+from evaluators.arrays import Floats
+from evaluators.compiled import kernel
+
+
+def discounted_returns(rewards: ArrayLike, *, gamma: float, final_value: float = 0.0) -> Floats:
+    """Return the return from each step of one episode. `final_value` is the value of what follows it."""
+    sequence = np.array(arguments.finite(rewards, "rewards"))
+    if sequence.ndim != 1:
+        raise ValueError(f"rewards must be one sequence; got shape {sequence.shape}")
+    last = float(arguments.finite(final_value, "final_value"))
+    return returns_of(sequence, arguments.fraction(gamma, "gamma"), last)
+
+
+@kernel
+def returns_of(rewards: Floats, gamma: float, following: float) -> Floats:
+    """`discounted_returns`, for arguments that are already checked."""
+    returns = np.empty(len(rewards))
+    for t in range(len(rewards) - 1, -1, -1):
+        returns[t] = following = rewards[t] + gamma * following
+    return returns

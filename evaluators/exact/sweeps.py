@@ -1,0 +1,119 @@
+"""The textbook's iterative methods, one sweep at a time. For answers, the other solvers are faster."""
+
+import dataclasses
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from evaluators import arguments, display
+from evaluators.arrays import Floats, Ints, frozen, largest
+from evaluators.exact import certificate, control
+from evaluators.exact.backup import Values, action_values, value_vector
+from evaluators.models import process as processes
+from evaluators.models.model import Model, as_model
+from evaluators.models.policy import Policy
+from evaluators.models.process import RewardProcess, model_and_policy
+from evaluators.models.spaces import Spaces
+
+MAX_SWEEPS = 1_000_000
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Sweep(display.Printable):
+    """The values after sweep `number`, counted from 1, and the largest `change` that it made.
+
+    `policy` holds the actions that the sweep used, when it chose them.
+    """
+
+    number: int
+    values: Floats
+    change: float
+    spaces: Spaces
+    policy: Ints | None = None
+
+    def __str__(self) -> str:
+        grid = display.value_grid(self.values, self.spaces)
+        return f"Sweep {self.number} (largest change {self.change:.3g})\n{grid}"
+
+
+def iterative_evaluation(
+    source: Any,
+    policy: Policy = None,
+    *,
+    gamma: float,
+    threshold: float = 1e-5,
+    in_place: bool = False,
+    initial: Values | None = None,
+) -> Iterator[Sweep]:
+    """Yield the sweeps of iterative policy evaluation, up to the first that changes less than `threshold`.
+
+    A small change is not a small error: that can be gamma / (1 - gamma) times larger.
+    """
+    gamma = arguments.fraction(gamma, "gamma")
+    model, table = model_and_policy(source, policy)
+    process = RewardProcess.of(model, table).solvable(model, gamma)
+    chain = process.chain
+
+    def step(values: Floats) -> tuple[Floats, None]:
+        result = values.copy()
+        read = result if in_place else values
+        processes.sweep(chain.offsets, chain.targets, chain.weights, process.rewards, gamma, read, result)
+        return result, None
+
+    start = np.zeros(model.n_states) if initial is None else value_vector(initial, model.spaces)
+    start = np.where(model.terminal, 0.0, arguments.finite(start, "initial"))
+    return _until_settled(model, step, start, arguments.positive(threshold, "threshold"))
+
+
+def value_iteration(source: Any, *, gamma: float, threshold: float = 1e-5) -> Iterator[Sweep]:
+    """Yield the synchronous sweeps of value iteration from zero, until one changes less than `threshold`."""
+    gamma, model = arguments.fraction(gamma, "gamma"), as_model(source)
+    start = np.zeros(model.n_states)
+    if gamma == 1:
+        best = control.optimal(model, gamma=1)  # Raises at once if the sweeps would grow for ever.
+        if model.reward.min() < 0 < model.reward.max() and _has_free_loop(model, best):
+            # From zero, an agent could wait in the loop and grab a reward just before the sweeps run out,
+            # never paying what follows. From a real policy's values, the sweeps rise to V*.
+            start = next(control.improvements(model, gamma, 0.0, sweeps=0))[1].values
+
+    def step(values: Floats) -> tuple[Floats, Ints]:
+        q = action_values(model, values, gamma)
+        return q.max(axis=1), frozen(q.argmax(axis=1) + model.spaces.first_action)
+
+    return _until_settled(model, step, start, arguments.positive(threshold, "threshold"))
+
+
+def policy_iteration(source: Any, *, gamma: float) -> Iterator[Sweep]:
+    """Yield each policy of policy iteration with its exact values. A tie keeps the action it has."""
+    gamma, model = arguments.fraction(gamma, "gamma"), as_model(source)
+
+    def rounds() -> Iterator[Sweep]:
+        previous, aim = np.zeros(model.n_states), certificate.aim(None, model.reward_size)
+        for number, (actions, earned) in enumerate(control.improvements(model, gamma, aim, sweeps=0), 1):
+            change, previous = largest(earned.values - previous), earned.values
+            policy = frozen(actions + model.spaces.first_action)
+            yield Sweep(number, frozen(previous.copy()), change, model.spaces, policy)
+
+    return rounds()
+
+
+def _has_free_loop(model: Model, best: control.Optimum) -> bool:
+    from evaluators.exact.undiscounted import ActionGraph
+
+    return bool(ActionGraph(model).end_components(best.best_actions)[0].any())
+
+
+def _until_settled(
+    model: Model, step: Callable[[Floats], tuple[Floats, Ints | None]], values: Floats, threshold: float
+) -> Iterator[Sweep]:
+    for number in range(1, MAX_SWEEPS + 1):
+        updated, actions = step(values)
+        change, values = largest(updated - values), updated
+        yield Sweep(number, frozen(values.copy()), change, model.spaces, actions)
+        if change < threshold:
+            return
+    raise ValueError(
+        f"the values still change by {change:.3g} after {MAX_SWEEPS:,} sweeps; "
+        "raise the threshold, or use dynamic_programming or optimal"
+    )

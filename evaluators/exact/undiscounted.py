@@ -1,0 +1,88 @@
+"""What optimal control at gamma 1 must decide from the graph: where to rest, and how to get out."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from evaluators.arrays import Flags, Ints
+from evaluators.compiled import kernel
+from evaluators.models.model import Model
+from evaluators.models.process import NoFiniteValueError
+
+
+class ActionGraph:
+    """A model's edges, from pairs (state * n_actions + action) to the states where they go on."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.shape = model, (model.n_states, model.n_actions)
+        pairs = model.outcome_pairs()
+        acting = ~model.terminal[pairs // model.n_actions]
+        goes_on = acting & ~model.terminated
+        self._pairs, self._targets = pairs[goes_on], model.next_state[goes_on]
+        self.can_stop, self.pays = self._any(pairs[~goes_on]), self._any(pairs[acting & (model.reward != 0)])
+        self._incoming = self._pairs[np.argsort(self._targets, kind="stable")]
+        self._offsets = np.concatenate([[0], np.bincount(self._targets, minlength=model.n_states).cumsum()])
+
+    def finite_policy(self) -> Ints:
+        """Return actions whose values are finite, and are 0 wherever an agent can avoid all rewards."""
+        resting = self._keepable(~self.pays)
+        choices = np.where(resting.any(axis=1, keepdims=True), resting, self.can_stop)
+        actions = np.where(choices.any(axis=1), choices.argmax(axis=1), -1)
+        _head_for_goals(self._offsets, self._incoming, actions, self.shape[1])
+        if actions.min() < 0:
+            raise NoFiniteValueError(
+                f"no finite value at gamma 1: from state {self.model.spaces.state_name(int(actions.argmin()))} "
+                "no policy terminates, and rewards keep coming. Use gamma < 1"
+            )
+        return actions
+
+    def end_components(self, allowed: Flags) -> tuple[Flags, Ints]:
+        """Return the allowed actions that can be repeated for ever, and the label of each state's loop."""
+        kept = allowed & ~self.can_stop
+        while True:
+            kept = self._keepable(kept)
+            edges = kept.ravel()[self._pairs]
+            pairs, targets = self._pairs[edges], self._targets[edges]
+            sources = pairs // self.shape[1]
+            graph = sparse.csr_array((np.ones(len(pairs)), (sources, targets)), shape=(self.shape[0],) * 2)
+            _, labels = connected_components(graph, connection="strong")
+            leaving = self._any(pairs[labels[sources] != labels[targets]])
+            if not leaving.any():
+                return kept, labels
+            kept &= ~leaving
+
+    def _any(self, pairs: Ints) -> Flags:
+        marked = np.zeros(self.shape, np.bool_)
+        marked.ravel()[pairs] = True
+        return marked
+
+    def _keepable(self, allowed: Flags) -> Flags:
+        """Return the allowed actions after which, whatever happens, another such action is at hand."""
+        kept = allowed.copy()
+        _prune(self._offsets, self._incoming, kept.ravel(), kept.sum(axis=1), self.shape[1])
+        return kept
+
+
+@kernel
+def _prune(offsets: Ints, incoming: Ints, kept: Flags, remaining: Ints, n_actions: int) -> None:
+    stranded = [state for state in range(len(remaining)) if remaining[state] == 0]
+    while stranded:
+        state = stranded.pop()
+        for pair in incoming[offsets[state] : offsets[state + 1]]:
+            if kept[pair]:
+                kept[pair] = False
+                remaining[pair // n_actions] -= 1
+                if remaining[pair // n_actions] == 0:
+                    stranded.append(pair // n_actions)
+
+
+@kernel
+def _head_for_goals(offsets: Ints, incoming: Ints, actions: Ints, n_actions: int) -> None:
+    """Give each state without an action one that can bring it nearer to a state that has one."""
+    queue, head = [state for state in range(len(actions)) if actions[state] >= 0], 0
+    while head < len(queue):
+        state, head = queue[head], head + 1
+        for pair in incoming[offsets[state] : offsets[state + 1]]:
+            if actions[pair // n_actions] < 0:
+                actions[pair // n_actions] = pair % n_actions
+                queue.append(pair // n_actions)

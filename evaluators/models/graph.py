@@ -1,0 +1,49 @@
+"""Walks over a graph whose node s has the edges `targets[offsets[s]:offsets[s + 1]]`."""
+
+import numpy as np
+
+from evaluators.arrays import Flags, Ints
+from evaluators.compiled import kernel
+
+
+@kernel
+def reachable(offsets: Ints, targets: Ints, usable: Flags, sources: Flags) -> Flags:
+    """Return the nodes that the usable edges lead to from the sources, the sources included."""
+    seen = np.zeros(len(sources), np.bool_)
+    stack, height = np.empty(len(sources), np.int32), 0
+    for node in range(len(sources)):
+        if sources[node]:
+            seen[node], stack[height] = True, node
+            height += 1
+    while height:
+        height -= 1
+        node = stack[height]
+        for edge in range(offsets[node], offsets[node + 1]):
+            if usable[edge] and not seen[targets[edge]]:
+                seen[targets[edge]], stack[height] = True, targets[edge]
+                height += 1
+    return seen
+
+
+@kernel
+def successors_first(offsets: Ints, targets: Ints) -> Ints:
+    """Order the nodes so that each comes after its successors, except where an edge closes a cycle."""
+    size = len(offsets) - 1
+    order, stack = np.empty(size, np.int32), np.empty(size, np.int32)
+    next_edge, done = np.full(size, -1, np.int32), 0
+    for root in range(size):
+        if next_edge[root] >= 0:
+            continue
+        stack[0], next_edge[root], height = root, offsets[root], 1
+        while height:
+            node = stack[height - 1]
+            if next_edge[node] == offsets[node + 1]:
+                order[done] = node
+                done, height = done + 1, height - 1
+                continue
+            target = targets[next_edge[node]]
+            next_edge[node] += 1
+            if next_edge[target] < 0:
+                stack[height], next_edge[target] = target, offsets[target]
+                height += 1
+    return order

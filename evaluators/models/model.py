@@ -1,0 +1,215 @@
+"""A finite Markov decision process, validated once and stored as flat arrays of outcomes."""
+
+from __future__ import annotations
+
+import dataclasses
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from evaluators import arguments
+from evaluators.arrays import Flags, Floats, Ints, frozen, largest
+from evaluators.models import readers
+from evaluators.models.readers import Outcomes
+from evaluators.models.spaces import Spaces
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """Every outcome of every state and action. Build one with `from_env`, `from_table` or `from_arrays`.
+
+    The outcomes of state s and action a are entries `offsets[k]:offsets[k + 1]` of the four outcome
+    arrays, with k = s * n_actions + a. Termination belongs to an outcome. `time_limit` only affects
+    sampling: values never depend on it.
+    """
+
+    spaces: Spaces
+    offsets: Ints
+    probability: Floats
+    next_state: Ints
+    reward: Floats
+    terminated: Flags
+    starts: Floats
+    time_limit: int | None = None
+
+    def __post_init__(self) -> None:
+        # Compiled code trusts these arrays, so every way of making a model, `replace` too, passes here.
+        pairs, size = self.n_states * self.n_actions, len(self.probability)
+        offsets = arguments.indices(self.offsets, "offsets", min(size + 1, 2**31))
+        fits = offsets.shape == (pairs + 1,) and offsets[0] == 0 and offsets[-1] == size
+        parts = (self.probability, self.next_state, self.reward, self.terminated)
+        if not fits or (offsets[1:] < offsets[:-1]).any() or any(np.shape(part) != (size,) for part in parts):
+            raise ValueError("the outcome arrays and their offsets do not match the states and actions")
+        probability = arguments.distributions(
+            _own(self.probability, "probabilities"), offsets, self._row_name
+        )
+        reward = _own(self.reward, "rewards")
+        if not np.isfinite(reward).all():
+            entry = int(np.argmin(np.isfinite(reward)))
+            pair = int(np.searchsorted(offsets, entry, side="right")) - 1
+            raise ValueError(f"rewards must be finite; {self._pair_name(pair)} pays {reward[entry]}")
+        outcomes = {
+            "probability": probability,
+            "next_state": arguments.indices(self.next_state, "next states", self.n_states),
+            "reward": reward,
+            "terminated": arguments.flags(self.terminated, "terminated"),
+        }
+        if not probability.all():  # What cannot happen must not count as an edge of the graph.
+            possible = probability > 0
+            offsets = np.concatenate([[0], np.cumsum(possible)])[offsets].astype(np.int32)
+            outcomes = {name: array[possible] for name, array in outcomes.items()}
+        for name, array in {**outcomes, "offsets": offsets, "starts": self._checked_starts()}.items():
+            object.__setattr__(self, name, frozen(array))
+        if self.time_limit is not None:
+            object.__setattr__(self, "time_limit", arguments.count(self.time_limit, "time_limit"))
+
+    @classmethod
+    def from_env(cls, env: Any) -> Model:
+        """Read an env's `P`, `initial_state_distrib` and time limit. A `P` that may be stale is refused."""
+        spaces = Spaces.of_env(env)
+        readers.refuse_stale_table(env)
+        return cls(spaces, *readers.read_env(env, spaces))
+
+    @classmethod
+    def from_table(cls, table: Any, *, starts: Any = None, time_limit: int | None = None) -> Model:
+        """Read `table[state][action] = [(probability, next_state, reward, terminated), ...]`.
+
+        `starts` holds each state's probability of starting an episode, and is uniform by default.
+        """
+        spaces = readers.table_spaces(table)
+        return cls(spaces, *readers.read_table(table, spaces), starts, time_limit)
+
+    @classmethod
+    def from_arrays(
+        cls, transitions: Any, rewards: Any, *, starts: Any = None, time_limit: int | None = None
+    ) -> Model:
+        """Read `(A, S, S)` transitions, dense or one sparse matrix for each action, and `(S, A)` rewards.
+
+        As in MDP toolboxes, a state that no action leaves and that pays nothing stands for the end of an
+        episode, so the transitions into it terminate.
+        """
+        spaces, outcomes = readers.read_arrays(transitions, rewards)
+        return cls(spaces, *outcomes, starts, time_limit)
+
+    def to_arrays(self) -> tuple[list[Any], Floats]:
+        """Return one sparse `(S, S)` transition matrix for each action, and `(S, A)` expected rewards.
+
+        If episodes can terminate, there is one more state, the last, which absorbs them and pays nothing.
+        """
+        from scipy import sparse
+
+        pairs, size = self.outcome_pairs(), self.n_states + bool(self.terminated.any())
+        acting = ~self.terminal[pairs // self.n_actions]
+        targets = np.where(self.terminated | ~acting, size - 1, self.next_state)
+        rewards = np.bincount(pairs, self.probability * self.reward * acting, size * self.n_actions)
+        sink = np.arange(self.n_states * self.n_actions, size * self.n_actions)
+        entries = np.concatenate([self.probability, np.ones(len(sink))])
+        rows, columns = np.concatenate([pairs, sink]), np.concatenate([targets, sink // self.n_actions])
+        matrix = sparse.csr_array((entries, (rows, columns)), shape=(size * self.n_actions, size))
+        transitions = [matrix[action :: self.n_actions] for action in range(self.n_actions)]
+        return transitions, rewards.astype(np.float64).reshape(size, self.n_actions)
+
+    @property
+    def n_states(self) -> int:
+        """The number of states."""
+        return self.spaces.n_states
+
+    @property
+    def n_actions(self) -> int:
+        """The number of actions."""
+        return self.spaces.n_actions
+
+    @property
+    def arrays(self) -> Outcomes:
+        """The offsets and the four outcome arrays, as compiled code takes them."""
+        return self.offsets, self.probability, self.next_state, self.reward, self.terminated
+
+    @cached_property
+    def live(self) -> Flags:
+        """The states in which an agent can come to act, from the starts, under some policy."""
+        if self.starts.all():
+            return frozen(self.starts > 0)
+        from evaluators.models.graph import reachable
+
+        state_offsets = self.offsets[:: self.n_actions].copy()
+        return frozen(reachable(state_offsets, self.next_state, ~self.terminated, self.starts > 0))
+
+    @cached_property
+    def terminal(self) -> Flags:
+        """The states that an agent reaches only by terminating. They are worth 0, whatever their rows say."""
+        ended = np.zeros(self.n_states, np.bool_)
+        if not self.starts.all() and len(endings := np.flatnonzero(self.terminated)):
+            sources = (np.searchsorted(self.offsets, endings, side="right") - 1) // self.n_actions
+            ended[self.next_state[endings[self.live[sources]]]] = True
+            ended &= ~self.live
+        return frozen(ended)
+
+    @cached_property
+    def reward_size(self) -> float:
+        """The largest absolute reward."""
+        return largest(self.reward)
+
+    @cached_property
+    def widest_row(self) -> int:
+        """The most outcomes that one action has."""
+        return int(np.diff(self.offsets).max())
+
+    def outcome_pairs(self) -> Ints:
+        """Return `state * n_actions + action` for each outcome."""
+        return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
+
+    def outcomes(self, state: int, action: int) -> list[tuple[float, int, float, bool]]:
+        """Return `(probability, next_state, reward, terminated)` tuples. All indices count from 0."""
+        pair = state * self.n_actions + action
+        span = slice(self.offsets[pair], self.offsets[pair + 1])
+        parts = (self.probability, self.next_state, self.reward, self.terminated)
+        return list(zip(*(part[span].tolist() for part in parts), strict=True))
+
+    def __repr__(self) -> str:
+        return (
+            f"Model({self.n_states:,} states, {self.n_actions} actions, "
+            f"{len(self.reward):,} outcomes, time limit {self.time_limit})"
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (vars(self),)
+
+    def _pair_name(self, pair: int) -> str:
+        state, action = divmod(pair, self.n_actions)
+        return f"state {state + self.spaces.first_state}, action {action + self.spaces.first_action}"
+
+    def _row_name(self, pair: int) -> str:
+        return f"the transition probabilities of {self._pair_name(pair)}"
+
+    def _checked_starts(self) -> Floats:
+        if self.starts is None:
+            return np.full(self.n_states, 1 / self.n_states)
+        starts = _own(self.starts, "starts")
+        if starts.shape != (self.n_states,):
+            raise ValueError(
+                f"starts needs a probability for each of {self.n_states} states; got {starts.shape}"
+            )
+        return arguments.distributions(
+            starts, np.array([0, self.n_states]), lambda _: "the start probabilities"
+        )
+
+
+def as_model(source: Any) -> Model:
+    """Return a model as it is, or the model of an env."""
+    return source if isinstance(source, Model) else Model.from_env(source)
+
+
+def _own(values: Any, name: str) -> Floats:
+    """Return floats that the caller cannot change later. Arrays that are read-only already are shared."""
+    array = np.ascontiguousarray(arguments.floats(values, name))
+    return array.copy() if array.flags.writeable and np.may_share_memory(array, values) else array
+
+
+def _restore(fields: dict[str, Any]) -> Model:
+    """Rebuild a copied model bit for bit: validating it again would round its probabilities again."""
+    model = object.__new__(Model)
+    vars(model).update(
+        {k: frozen(np.asarray(v)) if isinstance(v, np.ndarray) else v for k, v in fields.items()}
+    )
+    return model

@@ -1,0 +1,143 @@
+"""Every way of writing a policy, reduced to one `(S, A)` array of probabilities."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from evaluators import arguments
+from evaluators.arrays import Flags, Floats, frozen
+from evaluators.models.spaces import Spaces
+
+Policy = ArrayLike | Mapping[int, Any] | Callable[[int], Any] | None
+
+
+def policy_table(policy: Policy, spaces: Spaces, idle: Callable[[], Flags | None] = lambda: None) -> Floats:
+    """Return read-only action probabilities for each state.
+
+    A mapping or a function gives, for each state, an action, a row of probabilities or a mapping from
+    actions to probabilities. A mapping may leave out the states where no agent ever acts, which
+    `idle` finds; they act uniformly.
+    """
+    shape = (spaces.n_states, spaces.n_actions)
+    if policy is None:
+        return np.broadcast_to(np.full(shape[1], 1 / shape[1]), shape)
+    if isinstance(policy, str):
+        raise TypeError(
+            f"a policy is None (uniform), an array, a mapping or a function, not the text {policy!r}"
+        )
+    if isinstance(policy, Mapping):
+        table = _from_mapping(policy, spaces, idle() if len(policy) < shape[0] else None)
+    elif callable(policy):
+        table = _from_function(policy, spaces)
+    else:
+        table = np.array(arguments.floats(policy, "the policy"), order="C")
+        if table.shape == shape[:1]:
+            actions = arguments.indices(table, "the policy's actions", shape[1], spaces.first_action)
+            return one_hot(actions, shape[1])
+    if table.shape != shape:
+        raise ValueError(
+            f"the policy must have shape {shape} for probabilities or {shape[:1]} for actions; got {table.shape}"
+        )
+    flat = arguments.distributions(
+        table.ravel(),
+        np.arange(0, table.size + 1, shape[1]),
+        lambda state: f"the policy's probabilities in state {state + spaces.first_state}",
+    )
+    return frozen(flat.reshape(shape))
+
+
+def same_policy(first: Floats, second: Floats) -> bool:
+    """Return whether two tables agree, up to float32 rounding."""
+    return first.shape == second.shape and np.allclose(
+        distinct_rows(first), distinct_rows(second), 1e-6, 1e-12
+    )
+
+
+def one_hot(actions: Any, n_actions: int) -> Floats:
+    """Return the table of the policy that always takes these action indices."""
+    table = np.zeros((len(actions), n_actions))
+    table[np.arange(len(actions)), actions] = 1.0
+    return frozen(table)
+
+
+def distinct_rows(table: Floats) -> Floats:
+    """Return a single row if the table only repeats it, as the uniform policy's does, and else all rows."""
+    return frozen(np.ascontiguousarray(table[:1] if table.strides[0] == 0 else table))
+
+
+def greedy(q: ArrayLike, *, tolerance: float = 1e-9) -> Floats:
+    """Return the policy that shares each state's probability among its best actions.
+
+    Actions tie when they differ by at most `tolerance` times the size of the best value. An action whose
+    value is NaN, for lack of data, is chosen only if all of them are.
+    """
+    values = arguments.floats(q, "q")
+    if values.ndim != 2 or not values.size or np.isposinf(values).any():
+        raise ValueError(
+            f"q must be a (states, actions) array with no infinite best value; got {values.shape}"
+        )
+    values = np.where(np.isnan(values), -np.inf, values)
+    best = values.max(axis=1, keepdims=True)
+    size = np.abs(np.where(np.isfinite(best), best, 0.0))
+    tied = values >= best - arguments.fraction(tolerance, "tolerance") * size
+    table: Floats = tied / tied.sum(axis=1, keepdims=True)
+    return table
+
+
+def epsilon_greedy(q: ArrayLike, epsilon: float) -> Floats:
+    """Return the policy that acts uniformly with probability `epsilon`, and else greedily."""
+    epsilon, table = arguments.fraction(epsilon, "epsilon"), greedy(q)
+    mixed: Floats = (1 - epsilon) * table + epsilon / table.shape[1]
+    return mixed
+
+
+def _from_mapping(policy: Mapping[int, Any], spaces: Spaces, optional: Flags | None) -> Floats:
+    arguments.indices(list(policy), "the policy's states", spaces.n_states, spaces.first_state)
+
+    def choice(state: int) -> Any:
+        try:
+            return policy[state]
+        except KeyError:
+            if optional is not None and optional[state - spaces.first_state]:
+                return np.full(spaces.n_actions, 1 / spaces.n_actions)
+            raise ValueError(f"the policy has no entry for state {state}") from None
+
+    return _from_function(choice, spaces)
+
+
+def _from_function(policy: Callable[[int], Any], spaces: Spaces) -> Floats:
+    table = np.zeros((spaces.n_states, spaces.n_actions))
+    actions = range(spaces.first_action, spaces.first_action + spaces.n_actions)
+    states = range(spaces.first_state, spaces.first_state + spaces.n_states)
+    for state, row in zip(states, table, strict=True):
+        choice, name = policy(state), f"the policy's choice in state {state}"
+        if isinstance(choice, int | np.integer) and int(choice) in actions:
+            row[int(choice) - actions[0]] = 1.0
+        elif isinstance(choice, Mapping):
+            chosen = arguments.indices(list(choice), name, len(actions), actions[0])
+            row[chosen] = arguments.floats(list(choice.values()), name)
+        elif (given := arguments.floats(choice, name)).ndim == 0:
+            row[arguments.indices(given, name, len(actions), actions[0])] = 1.0
+        elif given.shape == row.shape:
+            row[:] = given
+        else:
+            raise ValueError(f"{name} must be an action or {len(actions)} probabilities; got {choice!r}")
+    # A function that draws its action would be frozen at one draw, and a different policy evaluated.
+    if not isinstance(choice, Mapping) and np.ndim(choice) == 0:
+        _refuse_random(policy, table, states, actions[0])
+    return table
+
+
+def _refuse_random(policy: Callable[[int], Any], table: Floats, states: range, first_action: int) -> None:
+    for draw in range(512):
+        index = draw * 7919 % len(states)
+        choice = policy(states[index])
+        if isinstance(choice, Mapping) or np.ndim(choice):
+            continue
+        if table[index].argmax() != choice - first_action:
+            raise ValueError(
+                f"the policy function gave different actions for state {states[index]}; "
+                "a random policy must return its action probabilities, not a drawn action"
+            )

@@ -1,0 +1,140 @@
+"""Turn envs, tables and toolbox arrays into the flat outcome arrays of a `Model`, which validates them."""
+
+from collections.abc import Iterator, Mapping, Sized
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from evaluators import arguments
+from evaluators.arrays import Flags, Floats, Ints
+from evaluators.models.spaces import Spaces
+
+Outcomes = tuple[Ints, Floats, Ints, Floats, Flags]
+
+_HARMLESS_WRAPPERS = {
+    "Autoreset",
+    "DictInfoToList",
+    "HumanRendering",
+    "OrderEnforcing",
+    "PassiveEnvChecker",
+    "RecordEpisodeStatistics",
+    "RecordVideo",
+    "RenderCollection",
+    "TimeLimit",
+}
+
+
+def wrappers(env: Any) -> Iterator[Any]:
+    """Yield an env's wrappers, from the outermost."""
+    while isinstance(env, gym.Wrapper | gym.vector.VectorWrapper):
+        yield env
+        env = env.env
+
+
+def refuse_stale_table(env: Any) -> None:
+    """Raise if `step` may do something other than what `P` says."""
+    for wrapper in wrappers(env):
+        kind = type(wrapper)  # Exactly these classes: a subclass may do anything.
+        if not (kind.__module__.startswith("gymnasium.wrappers") and kind.__name__ in _HARMLESS_WRAPPERS):
+            raise ValueError(
+                f"P may be stale: it describes the bare env, and the wrapper {kind.__name__} may change "
+                "rewards, actions or observations. Pass env.unwrapped to evaluate the bare env, or a "
+                "corrected table to Model.from_table; audit(env) tests whether step() follows P"
+            )
+    if getattr(env.unwrapped, "fickle_passenger", False):
+        raise ValueError("P is stale: it leaves out Taxi's fickle passenger. Use fickle_passenger=False")
+
+
+def read_env(env: Any, spaces: Spaces) -> tuple[Ints, Floats, Ints, Floats, Flags, Any, int | None]:
+    """Return the outcomes, starts and time limit of an env."""
+    bare = env.unwrapped
+    if getattr(bare, "P", None) is None:
+        raise ValueError(
+            f"{type(bare).__name__} has no transition table P, which exact values need. Pass a single env "
+            "that has one, or build a model with Model.from_table or Model.from_arrays"
+        )
+    # TimeLimit has no public attribute for its limit, and `spec` is None for an env that was built by hand.
+    limits = [w._max_episode_steps for w in wrappers(env) if isinstance(w, gym.wrappers.TimeLimit)]
+    if isinstance(bare, gym.vector.VectorEnv) and (limit := getattr(bare, "max_episode_steps", None)):
+        limits.append(limit)
+    starts = getattr(bare, "initial_state_distrib", None)
+    return *read_table(bare.P, spaces), starts, min(limits, default=None)
+
+
+def table_spaces(table: Any) -> Spaces:
+    """Work out the states and actions of a bare table."""
+    try:
+        first_state = min(table) if isinstance(table, Mapping) else 0
+        row = table[first_state]
+        first_action = min(row) if isinstance(row, Mapping) else 0
+        spaces = Spaces(len(table), len(row), int(first_state), int(first_action))
+    except (TypeError, ValueError, LookupError):
+        spaces = None
+    if spaces is None or not spaces.n_actions:
+        raise ValueError("a table is P[state][action] = [(probability, next_state, reward, terminated), ...]")
+    return spaces
+
+
+def read_table(table: Any, spaces: Spaces) -> Outcomes:
+    """Flatten a toy-text table. One that offers `outcome_arrays()` is read without a Python loop."""
+    if not isinstance(table, Sized) or len(table) != spaces.n_states:
+        raise ValueError(f"P must have one entry for each of the {spaces.n_states} states")
+    if hasattr(table, "outcome_arrays"):
+        probability, next_state, reward, terminated = table.outcome_arrays()
+        offsets = np.arange(0, reward.size + 1, reward.shape[-1], dtype=np.int32)
+        return offsets, probability.ravel(), next_state.ravel(), reward.ravel(), terminated.ravel()
+    rows = [
+        row for state in range(spaces.n_states) for row in _rows(table, state + spaces.first_state, spaces)
+    ]
+    columns = arguments.floats([outcome for row in rows for outcome in row], "the entries of P").reshape(
+        -1, 4
+    )
+    next_state = arguments.indices(columns[:, 1], "the next states in P", spaces.n_states, spaces.first_state)
+    terminated = arguments.flags(columns[:, 3], "terminated")
+    return np.cumsum([0, *map(len, rows)]), columns[:, 0], next_state, columns[:, 2], terminated
+
+
+def _rows(table: Any, state: int, spaces: Spaces) -> list[Any]:
+    actions = range(spaces.first_action, spaces.first_action + spaces.n_actions)
+    try:
+        entry = table[state]
+        rows = [entry[action] for action in actions]
+        if len(entry) == len(actions) and all(len(outcome) == 4 for row in rows for outcome in row):
+            return rows
+    except (LookupError, TypeError):
+        pass
+    raise ValueError(
+        f"P[{state}] must hold, for each action from {actions[0]} to {actions[-1]}, "
+        "a list of (probability, next_state, reward, terminated)"
+    )
+
+
+def read_arrays(transitions: Any, rewards: Any) -> tuple[Spaces, Outcomes]:
+    """Flatten one transition matrix for each action, and expected rewards."""
+    from scipy import sparse
+
+    expected = arguments.floats(rewards, "rewards")
+    if expected.ndim != 2 or not expected.size:
+        raise ValueError(f"rewards must have shape (states, actions); got {expected.shape}")
+    n_states, n_actions = expected.shape
+    spaces = Spaces(n_states, n_actions)
+    listed = isinstance(transitions, Sized) and not sparse.issparse(transitions)
+    matrices: list[Any] = [
+        matrix if sparse.issparse(matrix) else arguments.floats(matrix, "transitions")
+        for matrix in (transitions if listed else [])
+    ]
+    if len(matrices) != n_actions or any(matrix.shape != (n_states, n_states) for matrix in matrices):
+        raise ValueError(
+            f"rewards of shape (S, A) = {expected.shape} need transitions of shape (A, S, S) = "
+            f"{(n_actions, n_states, n_states)}: one square matrix, dense or sparse, for each action"
+        )
+    stacked: Any = sparse.vstack([sparse.csr_array(matrix) for matrix in matrices], format="csr")
+    matrix = stacked[np.arange(n_states * n_actions).reshape(n_actions, n_states).T.ravel()]
+    matrix.eliminate_zeros()
+    next_state = arguments.indices(matrix.indices, "next states", n_states)
+    state = np.repeat(np.arange(n_states, dtype=np.int32), np.diff(matrix.indptr[::n_actions]))
+    is_end = ~expected.any(axis=1)
+    is_end[state[state != next_state]] = False
+    reward = np.repeat(expected.ravel(), np.diff(matrix.indptr))
+    return spaces, (matrix.indptr, matrix.data, next_state, reward, is_end[next_state])

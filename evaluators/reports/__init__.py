@@ -1,0 +1,1 @@
+"""Figures and pages that show what the rest of the package computed."""

@@ -1,0 +1,1 @@
+"""Chunks of transitions, from an env, a vector env, a model or logged data."""

@@ -1,0 +1,113 @@
+"""Sample a real env or vector env by stepping it, wrappers included."""
+
+from bisect import bisect
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode
+
+from evaluators.arrays import Floats
+from evaluators.models.policy import distinct_rows
+from evaluators.models.spaces import Spaces
+from evaluators.sampling.chunk import Chunk, checked_chunk, checked_states, empty_chunk, sealed, thresholds
+
+_ENV_CHUNK_STEPS = 2**13  # A real env is slow enough that progress needs smaller chunks.
+_BLOCK_STEPS = 2**21
+
+
+def _streams(seed: np.random.SeedSequence) -> tuple[int, np.random.Generator]:
+    """Return the env's seed and the policy's generator. From one seed, both would draw the same numbers."""
+    env_seed, policy_seed = seed.spawn(2)
+    return int(env_seed.generate_state(1)[0] >> 1), np.random.default_rng(policy_seed)
+
+
+class _Choices(dict[Any, list[float]]):
+    """The policy's thresholds by observation. Each observation is checked when it is first seen."""
+
+    def __init__(self, policy: Floats, spaces: Spaces) -> None:
+        self._rows, self._spaces = thresholds(policy), spaces
+
+    def __missing__(self, state: Any) -> list[float]:
+        return self.setdefault(state, self._rows[checked_states(state, self._spaces)].tolist())
+
+
+def step_env(
+    env: Any, spaces: Spaces, policy: Floats, steps: int, seed: np.random.SeedSequence
+) -> Iterator[Chunk]:
+    """Yield exactly `steps` transitions of one env."""
+    env_seed, rng = _streams(seed)
+    rows = distinct_rows(policy)
+    choices = _Choices(rows, spaces) if len(rows) > 1 else None
+    step, first_action = env.step, spaces.first_action
+    state, _ = env.reset(seed=env_seed)
+    for done in range(0, steps, _ENV_CHUNK_STEPS):
+        draws = rng.random(size := min(_ENV_CHUNK_STEPS, steps - done))
+        if choices is None:
+            draws = thresholds(rows)[0].searchsorted(draws, side="right") + first_action
+        # This loop is all that stands between the env's own speed and ours, so it records only what it must.
+        actions, rewards, next_states, starts, ends = draws.tolist(), [], [], {0: state}, []
+        for t, action in enumerate(actions):
+            if choices is not None:
+                actions[t] = action = bisect(choices[int(state)], action) + first_action
+            state, reward, terminated, truncated, _ = step(action)
+            rewards.append(reward)
+            next_states.append(state := state if type(state) is int else _plain(state))
+            if terminated or truncated:
+                ends.append((t, bool(terminated), bool(truncated)))
+                starts[t + 1] = state = _plain(env.reset()[0])
+        flags = np.zeros((2, size), np.bool_)
+        for t, terminated, truncated in ends:
+            flags[0, t], flags[1, t] = terminated, truncated
+        states = [state, *next_states]
+        for t, start in starts.items():
+            states[t] = start
+        yield checked_chunk(spaces, states[:-1], actions, rewards, next_states, *flags)
+
+
+def _plain(observation: Any) -> Any:
+    """Detach an observation from an array that the env may go on changing."""
+    return observation.tolist() if isinstance(observation, np.ndarray) else observation
+
+
+def step_vector_env(
+    env: Any, spaces: Spaces, policy: Floats, steps: int, seed: np.random.SeedSequence
+) -> Iterator[Chunk]:
+    """Yield exactly `steps` transitions of a vector env.
+
+    The copies run side by side for a block of steps. Then each copy's steps are handed on in one piece,
+    the last marked as truncated, which biases no estimator.
+    """
+    env_seed, rng = _streams(seed)
+    mode = getattr(env.unwrapped, "autoreset_mode", None) or env.metadata.get("autoreset_mode", "NextStep")
+    mode, copies, choices = AutoresetMode(mode), env.num_envs, thresholds(distinct_rows(policy))
+    length = min(max(_BLOCK_STEPS // copies, 16), 2**13)
+    states = checked_states(env.reset(seed=env_seed)[0], spaces)
+    restarting = np.zeros(copies, np.bool_)
+    while steps:
+        block = Chunk._make(column.reshape(length, copies) for column in empty_chunk(length * copies))
+        real, used = np.zeros((length, copies), np.bool_), 0
+        while steps and used < length:
+            passed = rng.random(copies) >= (choices[states] if len(choices) > 1 else choices).T
+            actions = passed.sum(axis=0) + spaces.first_action
+            observed, rewards, terminated, truncated, info = env.step(actions)
+            reached, ended = observed, np.logical_or(terminated, truncated)
+            if mode is AutoresetMode.SAME_STEP and ended.any():
+                reached = np.array(observed)
+                reached[ended] = info["final_obs"][ended]
+            row = checked_chunk(
+                spaces, states + spaces.first_state, actions, rewards, reached, terminated, truncated
+            )
+            for column, entries in zip(block, row, strict=True):
+                column[used] = entries
+            kept = np.flatnonzero(~restarting)[:steps]  # In NEXT_STEP mode, a restart is no transition.
+            real[used, kept] = True
+            steps, used = steps - len(kept), used + 1
+            if mode is AutoresetMode.NEXT_STEP:
+                restarting = ended
+            elif mode is AutoresetMode.DISABLED and ended.any():
+                observed, _ = env.reset(options={"reset_mask": ended})
+            states = checked_states(observed, spaces)
+        by_copy = real[:used].T
+        chunk = sealed(column[:used].T[by_copy] for column in block)
+        yield from chunk.cut_at(by_copy.sum(axis=1).cumsum() - 1).pieces()

@@ -1,0 +1,1 @@
+"""Many runs of many methods, and their stored results."""
