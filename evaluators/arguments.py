@@ -1,5 +1,6 @@
 """Checks of the arguments that many functions share. Each returns the value in its working type."""
 
+import ast
 import math
 from collections.abc import Callable
 from numbers import Integral, Real
@@ -51,6 +52,12 @@ def seed_sequence(seed: Any) -> np.random.SeedSequence:
     if seed is not None and (not isinstance(seed, Integral) or int(seed) < 0):
         raise ValueError(f"seed must be a non-negative integer or None; got {seed!r}")
     return np.random.SeedSequence(None if seed is None else int(seed))
+
+
+def run_seeds(seed: Any, runs: int) -> list[int]:
+    """Return distinct seeds for several runs, small enough for any library. More runs extend the list."""
+    first = int(seed_sequence(seed).generate_state(1)[0]) >> 2
+    return list(range(first, first + 2 * runs, 2))  # The odd ones are kept for seeding a user's env.
 
 
 def floats(values: Any, name: str) -> Floats:
@@ -111,3 +118,14 @@ def distributions(weights: Floats, offsets: Ints, name: Callable[[int], str]) ->
     if abs(sums[worst] - 1) > SUM_TOLERANCE:
         raise ValueError(f"{name(worst)} sum to {sums[worst]:.8g}, not 1")
     return weights / np.repeat(sums, lengths)
+
+
+def parse_setting(text: str) -> tuple[str, Any]:
+    """Read `key=value`, where the value is a Python literal, true, false, none or plain text."""
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not (equals and key.isidentifier()):
+        raise ValueError(f"expected key=value; got {text!r}")
+    try:
+        return key, ast.literal_eval(value.capitalize() if value.lower() in ("true", "false", "none") else value)
+    except (ValueError, SyntaxError, TypeError):
+        return key, value

@@ -4,6 +4,9 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -22,3 +25,20 @@ def vector_kernel(function: _Function) -> _Function:
     """Like `kernel`, but sums may be regrouped for speed. Only for results that are verified afterwards."""
     compile_ = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
     return cast(_Function, compile_(function))
+
+
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, values[0]).data
+        position = context.cast(builder, values[1], signature.args[1], numba.intp)
+        address, word = builder.bitcast(builder.gep(data, [position]), cgutils.voidptr_t), cgutils.int32_t
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind)
+        builder.call(function, [address, word(1), word(3), word(1)])  # For writing; keep it near; data.
+
+    return numba.void(array, index), generate
+
+
+# prefetch(array, index), in a kernel, asks the processor to start loading an entry. It changes no result.
+prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
+LOOKAHEAD = 48

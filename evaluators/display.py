@@ -64,9 +64,7 @@ def _shape(spaces: Spaces) -> tuple[int, int]:
 def _shown_states(spaces: Spaces) -> list[int]:
     rows, columns = _shape(spaces)
     if rows > _MAX_ROWS or columns > _MAX_COLUMNS:
-        corner = [
-            row * columns + column for row in range(min(rows, 10)) for column in range(min(columns, 10))
-        ]
+        corner = [row * columns + column for row in range(min(rows, 10)) for column in range(min(columns, 10))]
         return [state for state in corner if state < spaces.n_states]
     return list(range(spaces.n_states))
 

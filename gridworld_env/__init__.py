@@ -6,7 +6,7 @@ from gridworld_env.env import GridworldEnv
 from gridworld_env.layout import MAX_CELLS, Jump, Layout
 from gridworld_env.layout_file import load_layout
 from gridworld_env.vector import GridworldVectorEnv
-from gridworld_env.worlds import WORLDS, random_layout
+from gridworld_env.worlds import WORLDS, default_time_limit, random_layout
 
 __all__ = [
     "MAX_CELLS",
@@ -15,6 +15,7 @@ __all__ = [
     "GridworldVectorEnv",
     "Jump",
     "Layout",
+    "default_time_limit",
     "load_layout",
     "random_layout",
 ]
@@ -25,8 +26,7 @@ for _id, _layout in WORLDS.items():
         entry_point="gridworld_env:GridworldEnv",
         vector_entry_point="gridworld_env:GridworldVectorEnv",
         kwargs={"layout": _layout},
-        # Where episodes end by themselves, the limit only rescues a policy that never finds an exit.
-        max_episode_steps=10_000 if _layout.exits else 200,
+        max_episode_steps=default_time_limit(_layout),
         # The env checks its own arguments and call order; each of these wrappers would slow every step.
         order_enforce=False,
         disable_env_checker=True,

@@ -26,9 +26,7 @@ class Dynamics:
         self.is_wall, self._is_exit = self._mask(layout.walls), self._mask(exits)
         closed = self.is_wall | self._is_exit
 
-        turns = [
-            (p, turn) for p, turn in [(1 - 2 * layout.slip, 0), (layout.slip, 1), (layout.slip, -1)] if p
-        ]
+        turns = [(p, turn) for p, turn in [(1 - 2 * layout.slip, 0), (layout.slip, 1), (layout.slip, -1)] if p]
         self.probability = np.array([p for p, _ in turns])
         shape = (self.n_states, self.n_actions, len(turns))
         self.next_state = np.empty(shape, np.int32)
@@ -77,9 +75,7 @@ class Dynamics:
         except TypeError:
             start = -1
         if not 0 <= start < self.n_states:
-            raise ValueError(
-                f"the start state must be an integer from 0 to {self.n_states - 1}; got {state!r}"
-            )
+            raise ValueError(f"the start state must be an integer from 0 to {self.n_states - 1}; got {state!r}")
         if self.is_wall[start]:
             raise ValueError(f"the start state {start} is a wall")
         return start

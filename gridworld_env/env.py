@@ -24,9 +24,7 @@ class GridworldEnv(Gridworld, gym.Env[int, int]):
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": 4}  # noqa: RUF012
 
-    def __init__(
-        self, layout: LayoutLike = SUTTON_GRID, render_mode: str | None = None, **changes: Any
-    ) -> None:
+    def __init__(self, layout: LayoutLike = SUTTON_GRID, render_mode: str | None = None, **changes: Any) -> None:
         super().__init__(layout, render_mode, changes)
         dynamics = self._dynamics
         self.observation_space = gym.spaces.Discrete(dynamics.n_states)  # type: ignore[assignment]
@@ -46,9 +44,7 @@ class GridworldEnv(Gridworld, gym.Env[int, int]):
     def s(self, state: int) -> None:
         self._state = self._dynamics.checked_start(state)
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[int, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[int, dict[str, Any]]:
         """Start an episode in a random start cell, or in `options["state"]`."""
         super().reset(seed=seed)
         if options:

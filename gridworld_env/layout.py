@@ -97,9 +97,7 @@ class Layout:
         if not 0 <= self.slip <= 0.5:
             raise ValueError(f"slip is the probability of each side, so it lies in [0, 0.5]; got {self.slip}")
         if self.wind and len(self.wind) != self.shape[1]:
-            raise ValueError(
-                f"wind needs one number for each of {self.shape[1]} columns; got {len(self.wind)}"
-            )
+            raise ValueError(f"wind needs one number for each of {self.shape[1]} columns; got {len(self.wind)}")
         if not self.moves or len(set(self.moves) & set(DIRECTIONS)) != len(self.moves):
             raise ValueError(f"moves must be distinct letters from 'NSWE'; got {self.moves!r}")
 

@@ -99,8 +99,6 @@ def _jump(symbol: str, entry: Any, drawn: dict[str, list[Cell]]) -> tuple[Any, A
     if isinstance(target, str):
         cells = drawn.get(target.upper(), [])
         if len(cells) != 1:
-            raise ValueError(
-                f"jump {symbol} needs one {target} on the map to land on; there are {len(cells)}"
-            )
+            raise ValueError(f"jump {symbol} needs one {target} on the map to land on; there are {len(cells)}")
         target = cells[0]
     return target, fields["reward"]

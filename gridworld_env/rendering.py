@@ -15,9 +15,7 @@ _GLYPHS = (
     "N65555 O25552 P65644 Q25573 R65655 S34216 T72222 U55557 V55552 W55775 X55255 Y55222 Z71247 "
     "075557 126227 261247 361216 455711 574616 634757 771222 875757 975716 '44000 ?61202"
 )
-_FONT = {
-    glyph[0]: [[int(row) >> bit & 1 for bit in (2, 1, 0)] for row in glyph[1:]] for glyph in _GLYPHS.split()
-}
+_FONT = {glyph[0]: [[int(row) >> bit & 1 for bit in (2, 1, 0)] for row in glyph[1:]] for glyph in _GLYPHS.split()}
 
 
 def as_text(layout: Layout, agent: int) -> str:

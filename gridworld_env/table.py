@@ -29,9 +29,7 @@ class TransitionTable(Mapping[int, Mapping[int, list[Outcome]]]):
             raise KeyError(state)
         dynamics, row = self._dynamics, int(state)
         probability = dynamics.probability.tolist()
-        columns = (
-            array[row].tolist() for array in (dynamics.next_state, dynamics.reward, dynamics.terminated)
-        )
+        columns = (array[row].tolist() for array in (dynamics.next_state, dynamics.reward, dynamics.terminated))
         return _Actions([list(zip(probability, *parts, strict=True)) for parts in zip(*columns, strict=True)])
 
     def __repr__(self) -> str:

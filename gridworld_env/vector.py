@@ -59,9 +59,7 @@ class GridworldVectorEnv(Gridworld, VectorEnv[States, Any, Any]):
         self._clock, self._first_deadline = 0, _NEVER
         self._deadlines = np.full(num_envs, _NEVER)
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[States, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[States, dict[str, Any]]:
         """Reset every copy, or those in `options["reset_mask"]`; `options["state"]` chooses the starts."""
         options = options or {}
         check_keys(options, ["state", "reset_mask"], "reset option")
@@ -157,9 +155,7 @@ class GridworldVectorEnv(Gridworld, VectorEnv[States, Any, Any]):
     def _checked_actions(self, actions: Any) -> States:
         given = np.asarray(actions)
         if given.shape != (self.num_envs,) or given.dtype.kind not in "iu":
-            raise ValueError(
-                f"actions must be {self.num_envs} integers; got shape {given.shape} of type {given.dtype}"
-            )
+            raise ValueError(f"actions must be {self.num_envs} integers; got shape {given.shape} of type {given.dtype}")
         moves = given.astype(np.int64, copy=False)
         unsigned = moves.view(np.uint64)  # Negative numbers become huge, so one pass checks both ends.
         worst = unsigned.argmax()

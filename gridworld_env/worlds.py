@@ -12,9 +12,7 @@ def _random_walk(states: int, left_reward: float) -> Layout:
 
 WORLDS = {
     # Sutton and Barto, second edition: Figure 3.2, Figure 4.1, Examples 6.2, 7.1 and 6.5.
-    "SuttonGrid-v0": Layout(
-        (5, 5), jumps=[Jump((0, 1), (4, 1), 10), Jump((0, 3), (2, 3), 5)], border_reward=-1
-    ),
+    "SuttonGrid-v0": Layout((5, 5), jumps=[Jump((0, 1), (4, 1), 10), Jump((0, 3), (2, 3), 5)], border_reward=-1),
     "CornerGrid-v0": Layout((4, 4), exits={(0, 0): -1, (3, 3): -1}, step_reward=-1),
     "RandomWalk5-v0": _random_walk(5, left_reward=0),
     "RandomWalk19-v0": _random_walk(19, left_reward=-1),
@@ -28,9 +26,12 @@ WORLDS = {
 }
 
 
-def random_layout(
-    shape: tuple[int, int], *, seed: int, jump_share: float = 1 / 500, wall_share: float = 0.0
-) -> Layout:
+def default_time_limit(layout: Layout) -> int:
+    """Return 200 steps or, where episodes end by themselves, a limit that only rescues a lost agent."""
+    return 10_000 if layout.exits else 200
+
+
+def random_layout(shape: tuple[int, int], *, seed: int, jump_share: float = 1 / 500, wall_share: float = 0.0) -> Layout:
     """Return a grid with SuttonGrid's rules and random jumps, each paying between 1 and 10.
 
     `jump_share` and `wall_share` are shares of all cells. A positive `jump_share` gives at least one jump.
@@ -43,9 +44,7 @@ def random_layout(
     if 2 * jumps + walls > cells:
         raise ValueError(f"a {rows}x{columns} grid is too small for {jumps} jumps and {walls} walls")
     rng = np.random.default_rng(seed)
-    chosen = [
-        divmod(state, columns) for state in rng.choice(cells, 2 * jumps + walls, replace=False).tolist()
-    ]
+    chosen = [divmod(state, columns) for state in rng.choice(cells, 2 * jumps + walls, replace=False).tolist()]
     rewards = rng.uniform(1, 10, jumps).tolist()
     return Layout(
         (rows, columns),

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evaluators.arrays import Flags, Floats, Ints, largest
-from evaluators.compiled import inline, kernel
+from evaluators.compiled import LOOKAHEAD, inline, kernel, prefetch
 from evaluators.exact.linear import LinearSystem
 from evaluators.models.process import Chain, NoFiniteValueError
 from evaluators.models.spaces import Spaces
@@ -44,9 +44,7 @@ class Counts:
         offsets, entries = _by_state(self._table, self.spaces.n_states)
         sources = np.repeat(np.arange(self.spaces.n_states), np.diff(offsets))
         targets = ((entries["key"] & 0xFFFFFFFF) - 1).astype(np.int32)
-        return CountedModel(
-            self.spaces, gamma, sources, targets, *(entries[k] for k in ("count", "mean", "scatter"))
-        )
+        return CountedModel(self.spaces, gamma, sources, targets, *(entries[k] for k in ("count", "mean", "scatter")))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -122,11 +120,16 @@ class CountedModel:
 
 
 @inline
-def _slot(table: NDArray[Any], key: int) -> Any:
+def _hash(key: int) -> Any:
+    mixed = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)
+    return (mixed ^ mixed >> np.uint64(29)) * np.uint64(0xBF58476D1CE4E5B9) >> np.uint64(32)
+
+
+@inline
+def _slot(table: NDArray[Any], key: int, hashed: Any) -> Any:
     """Return where a key is, or where it belongs."""
     mask = np.uint64(len(table) - 1)
-    mixed = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)
-    slot = (mixed ^ mixed >> np.uint64(29)) * np.uint64(0xBF58476D1CE4E5B9) >> np.uint64(32) & mask
+    slot = hashed & mask
     while table[slot].key != key and table[slot].key != 0:
         slot = slot + np.uint64(1) & mask
     return slot
@@ -136,10 +139,13 @@ def _slot(table: NDArray[Any], key: int) -> Any:
 def _count(table: NDArray[Any], room: int, chunk: Chunk) -> tuple[int, int]:
     """Count until `room` new entries are used up. Return how many steps and entries that took."""
     states, _, rewards, next_states, terminated, _ = chunk
-    added = 0
+    keys, hashes, added = np.empty(len(states), np.int64), np.zeros(len(states) + LOOKAHEAD, np.uint32), 0
     for t in range(len(states)):
-        key = (states[t] + 1) << 32 | (next_states[t] + 1) * (1 - terminated[t])
-        entry = table[_slot(table, key)]
+        keys[t] = (states[t] + 1) << 32 | (next_states[t] + 1) * (1 - terminated[t])
+        hashes[t] = _hash(keys[t]) & np.uint64(len(table) - 1)
+    for t, key in enumerate(keys):
+        prefetch(table, hashes[t + LOOKAHEAD])
+        entry = table[_slot(table, key, hashes[t])]
         if entry.key == 0:
             if added >= room:
                 return t, added
@@ -156,7 +162,7 @@ def _count(table: NDArray[Any], room: int, chunk: Chunk) -> tuple[int, int]:
 def _rehash(old: NDArray[Any], new: NDArray[Any]) -> None:
     for k in range(len(old)):
         if old[k].key:
-            new[_slot(new, old[k].key)] = old[k]
+            new[_slot(new, old[k].key, _hash(old[k].key))] = old[k]
 
 
 @kernel

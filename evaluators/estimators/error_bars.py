@@ -15,10 +15,10 @@ from scipy.special import ndtri, stdtrit
 from evaluators.arrays import Flags, Floats, largest
 from evaluators.estimators.counts import CountedModel, Counts
 from evaluators.exact import floor
-from evaluators.exact.linear import ROUNDOFF
 
-MIN_VISITS = 20
-SURPRISE = 0.5
+MIN_VISITS = 5
+_THIN_VISITS = 30  # With fewer, even a likely transition can go unseen.
+_MARGIN = 1.15  # The variances are estimates too, and the errors only nearly normal.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -27,7 +27,7 @@ class _Noise:
     unseen: Floats  # What one more surprising transition from each state would add to it.
     leak: Floats  # The most that states of unknown value can change a value.
     supported: Flags
-    silent: Flags
+    noiseless: Flags
 
 
 class ErrorBars:
@@ -47,9 +47,9 @@ class ErrorBars:
         return np.abs(self._values - self.counted.values)
 
     @property
-    def silent(self) -> Flags:
-        """The well-visited states after which no reward was ever seen."""
-        return self._noise.silent
+    def noiseless(self) -> Flags:
+        """The well-visited states whose returns never varied: certain, or hiding a rare event."""
+        return self._noise.noiseless
 
     def radius(self, miss: float) -> Floats:
         """Return half-widths that each miss the truth with probability at most `miss`, or infinity."""
@@ -57,23 +57,24 @@ class ErrorBars:
         exact = len(self._values) <= floor.EXACT_STATES
         z = -float(ndtri(miss / 2) if exact else stdtrit(floor.PROBES, miss / 2))
         # As in Wilson's interval for a proportion, the allowance for rare events grows with z squared.
-        sampling = z * np.sqrt(noise.variance + (SURPRISE * z) ** 2 * noise.unseen)
-        radius = self.distance + sampling + noise.leak + 64 * ROUNDOFF * np.abs(self._values)
+        sampling = _MARGIN * z * np.sqrt(noise.variance + z**2 / 4 * noise.unseen)
+        radius = self.distance + sampling + noise.leak
         return np.where(noise.supported & np.isfinite(radius), radius, np.inf)
 
     @cached_property
     def _noise(self) -> _Noise:
         counted, gamma = self.counted, self._gamma
         values, visits, known = counted.values, np.maximum(counted.visits, 1), ~counted.unknown
-        following = np.where(counted.targets < 0, 0.0, values[counted.targets])
-        errors = counted.mean + gamma * following - values[counted.sources]
+        ends = counted.targets < 0
+        errors = counted.mean + gamma * np.where(ends, 0.0, values[counted.targets]) - values[counted.sources]
         spread = np.sqrt(counted.scatter / counted.count)
         reward_size = largest(np.abs(counted.mean) + spread)
-        reliable = known[counted.sources] & ((counted.targets < 0) | known[counted.targets])
-        surprise = max(largest((np.abs(errors) + spread)[reliable]), reward_size)
-        error_variance = counted.total(counted.count * errors**2 + counted.scatter) / np.maximum(
-            visits - 1, 1
-        )
+        reliable = known[counted.sources] & (ends | known[counted.targets])
+        worst = np.zeros(len(values))
+        np.maximum.at(worst, counted.sources, (np.abs(errors) + spread) * reliable)
+
+        error_variance = counted.total(counted.count * errors**2 + counted.scatter) / np.maximum(visits - 1, 1)
+        surprise = _surprise(worst, reward_size, counted)
         variance, unseen = floor.propagated(
             counted.system, [known * error_variance / visits, known * (surprise / visits) ** 2]
         )
@@ -82,5 +83,16 @@ class ErrorBars:
             value_size = reward_size / (1 - gamma) if gamma < 1 else largest(values) + reward_size
             leak = value_size * np.abs(counted.system.solve(~known * 1.0, 1e-12)[0])
         sound = known & (counted.visits >= MIN_VISITS) & (leak**2 <= variance + unseen)
-        rewarded = counted.system.chain.leads_to(counted.pays) if gamma > 0 else counted.pays
-        return _Noise(variance, unseen, leak, sound & rewarded, sound & ~rewarded)
+        varied = floor.feels_noise(counted.system.chain, gamma, worst, reward_size + largest(values))
+        return _Noise(variance, unseen, leak, sound & varied, sound & ~varied & (leak == 0))
+
+
+def _surprise(worst: Floats, reward_size: float, counted: CountedModel) -> Floats:
+    """Return the TD error to expect of a transition that was never seen.
+
+    It is the worst seen in that state or in a typical one or, where visits are few, the worst seen anywhere.
+    """
+    typical = np.sqrt((worst**2).sum() / max((~counted.unknown).sum(), 1))
+    thinness = _THIN_VISITS / np.maximum(counted.visits, _THIN_VISITS)
+    surprise: Floats = np.maximum(np.maximum(worst, typical), thinness * max(largest(worst), reward_size))
+    return surprise

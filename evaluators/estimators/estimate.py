@@ -12,11 +12,12 @@ import numpy as np
 from evaluators import arguments, display
 from evaluators.arrays import Floats, Ints, frozen
 from evaluators.estimators.counts import Counts
+from evaluators.models.model import Model
 from evaluators.models.policy import Policy
 from evaluators.models.process import RewardProcess
 from evaluators.models.spaces import Spaces
-from evaluators.sampling.chunk import Chunk
-from evaluators.sampling.rollouts import Stream, known_model, stream
+from evaluators.sampling.chunk import CHUNK_STEPS, Chunk
+from evaluators.sampling.rollouts import Stream, known_model, read_ahead, stream
 
 if TYPE_CHECKING:
     from evaluators.estimators.error_bars import ErrorBars
@@ -60,6 +61,11 @@ class Estimate(display.Printable):
     _error_bars: ErrorBars | None
 
     @property
+    def has_intervals(self) -> bool:
+        """Whether transitions were counted for `interval` and `check`."""
+        return self._error_bars is not None
+
+    @property
     def error_bars(self) -> ErrorBars:
         """What intervals and checks are computed from."""
         if self._error_bars is None:
@@ -97,7 +103,9 @@ def estimate(
     counts = estimator if isinstance(estimator, Counts) else None
     if counts is None and (intervals or gamma == 1):
         consumers.append(counts := Counts(chunks.spaces))
-    history = {mark: frozen(estimator.result()[0]) for mark, _ in feed(chunks, consumers, marks)}
+    # Only the simulator runs without the interpreter's lock; a user's env stays on the user's thread.
+    supply = read_ahead(chunks) if isinstance(source, Model) and chunks.steps > 4 * CHUNK_STEPS else chunks
+    history = {mark: frozen(estimator.result()[0]) for mark, _ in feed(supply, consumers, marks)}
     if counts and gamma == 1:
         counts.model(gamma).refuse_endless()
     return conclude(estimator, chunks, gamma, counts if intervals else None, history)
@@ -137,9 +145,7 @@ def checked_checkpoints(checkpoints: Iterable[int], steps: int) -> list[int]:
     return marks
 
 
-def feed(
-    chunks: Iterable[Chunk], consumers: Sequence[Consumer], marks: Sequence[int]
-) -> Iterator[tuple[int, Floats]]:
+def feed(chunks: Iterable[Chunk], consumers: Sequence[Consumer], marks: Sequence[int]) -> Iterator[tuple[int, Floats]]:
     """Give every chunk to every consumer, pausing at each mark.
 
     Yields the mark, and the seconds spent so far: by each consumer and, last, on sampling.

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from evaluators.arrays import Floats, largest
-from evaluators.compiled import kernel
+from evaluators.compiled import kernel, prefetch
 from evaluators.estimators.episodes import LONGEST_EPISODE, Episodes
 from evaluators.estimators.estimate import Estimate, estimate
 from evaluators.estimators.online import initial_values
@@ -135,6 +135,7 @@ def _monte_carlo(
         following, discount = 0.0 if terminated[end] or deferring else table[last].value, 1.0
         for back in range(end + 1 - start):
             t = np.uint32(end - back)
+            prefetch(table, states[t])
             returns[t] = following = rewards[t] + gamma * following
             discounts[t] = discount = gamma * discount if discount > 1e-30 else 0.0  # Subnormals are slow.
         for t in range(np.uint32(start), np.uint32(end + 1)):  # type: ignore[assignment]

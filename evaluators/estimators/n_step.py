@@ -49,26 +49,25 @@ class NStepTD(OnlineEstimator):
         super().__init__(initial_values(initial, (spaces.n_states,)), gamma, step_size)
         self._n = arguments.count(n, "n")
         self.name = f"{self._n}-step TD"
-        self._waiting, self._waiting_sizes = sealed(empty_chunk(0)), frozen(np.empty(0))
+        self._waiting, self._sizes, self._by_visits = sealed(empty_chunk(0)), frozen(np.empty(0)), False
 
-    def _learn(self, chunk: Chunk, step_sizes: Floats, scale: float) -> None:
-        chunk, sizes = (
-            joined([self._waiting, chunk]),
-            frozen(np.concatenate([self._waiting_sizes, step_sizes])),
-        )
-        oldest = _n_step(self.table, chunk, self.gamma, self._n, sizes, scale)
-        self._waiting, self._waiting_sizes = chunk.part(oldest), sizes[oldest:]
+    def _learn(self, chunk: Chunk, step_sizes: Floats, by_visits: bool) -> None:
+        chunk = joined([self._waiting, chunk])
+        sizes = step_sizes if by_visits else frozen(np.concatenate([self._sizes, step_sizes]))
+        oldest = _n_step(self.table, chunk, self.gamma, self._n, sizes, by_visits)
+        self._waiting, self._by_visits = chunk.part(oldest), by_visits
+        self._sizes = sizes if by_visits else sizes[oldest:]
 
     def _finished_table(self) -> Table:
         if not self._waiting.steps:
             return self.table
         table = self.table.copy()
-        _n_step(table, self._waiting.cut_at(-1), self.gamma, self._n, self._waiting_sizes, self._scale)
+        _n_step(table, self._waiting.cut_at(-1), self.gamma, self._n, self._sizes, self._by_visits)
         return table
 
 
 @kernel
-def _n_step(table: Table, chunk: Chunk, gamma: float, n: int, step_sizes: Floats, scale: float) -> int:
+def _n_step(table: Table, chunk: Chunk, gamma: float, n: int, step_sizes: Floats, by_visits: bool) -> int:
     """Update every state whose target is known, and return the position of the first that must wait."""
     states, _, rewards, next_states, terminated, truncated = chunk
     oldest = 0
@@ -77,12 +76,12 @@ def _n_step(table: Table, chunk: Chunk, gamma: float, n: int, step_sizes: Floats
         if terminated[t] or truncated[t]:
             for target in returns_of(rewards[oldest : t + 1], gamma, following):
                 here = table[states[oldest]]
-                move(here, target, visit(here, step_sizes, oldest, scale))
+                move(here, target, visit(here, step_sizes, oldest, by_visits))
                 oldest += 1
         elif t + 1 - oldest == n:
             for k in range(t, oldest - 1, -1):
                 following = rewards[k] + gamma * following
             here = table[states[oldest]]
-            move(here, following, visit(here, step_sizes, oldest, scale))
+            move(here, following, visit(here, step_sizes, oldest, by_visits))
             oldest += 1
     return oldest

@@ -26,8 +26,9 @@ from evaluators.sampling.chunk import Chunk
 Table = NDArray[Any]
 
 # One record for each state, so that an update touches one cache line. `total` sums the value over visits.
-_RECORD = np.dtype([(name, np.float64) for name in ("value", "visits", "total", "arrivals")])
-_DEFAULT_STEPS = frozen(np.empty(0))
+_RECORD = np.dtype([(name, np.float64) for name in ("value", "visits", "total")])
+# Every visit number up to 32, then 16 to each doubling: the leading bits of a float64 index them.
+_BUCKETS = np.outer(2.0 ** np.arange(54), 1 + np.arange(16) / 16).ravel()
 
 
 class OnlineEstimator:
@@ -39,21 +40,21 @@ class OnlineEstimator:
         self.table["value"] = initial
         self._step_sizes = None if step_size is None else StepSizes(step_size, len(initial))
         self._steps = self._terminations = 0
-        self._reward_sum = 0.0
+        self._reward_sum, self._surplus = 0.0, np.zeros(len(initial))
         self._next_epoch = max(256, len(initial))  # An epoch costs a pass over the table.
         self._sums: deque[tuple[Floats, Floats]] = deque(maxlen=3)
-        self._scale = _scale(1 / max(1 - gamma, 0.1))
+        self._schedule = _default_schedule(1 / max(1 - gamma, 0.1))
 
     def update(self, chunk: Chunk) -> None:
         """Learn from more transitions."""
         if self._step_sizes is not None:
-            self._learn(chunk, self._step_sizes(self._entries(chunk)), 0.0)
+            self._learn(chunk, self._step_sizes(self._entries(chunk)), False)
             return
         while chunk.steps:
             size = min(chunk.steps, self._next_epoch - self._steps)
             piece, chunk = chunk.part(0, size), chunk.part(size)
-            self._learn(piece, _DEFAULT_STEPS, self._scale)
-            self._reward_sum = _tally(self.table, piece, self._reward_sum)
+            self._learn(piece, self._schedule, True)
+            self._reward_sum = _tally(self._surplus, piece, self._reward_sum)
             self._steps += size
             self._terminations += int(np.count_nonzero(piece.terminated))
             if self._steps == self._next_epoch:
@@ -66,14 +67,12 @@ class OnlineEstimator:
         if self._step_sizes is None:
             if self._sums:
                 old_total, old_visits = self._sums[0]
-                np.divide(
-                    table["total"] - old_total, visits - old_visits, out=values, where=visits > old_visits
-                )
+                np.divide(table["total"] - old_total, visits - old_visits, out=values, where=visits > old_visits)
             values += self._shift(values, visits)
         values[visits == 0] = np.nan
         return values, visits
 
-    def _learn(self, chunk: Chunk, step_sizes: Floats, scale: float) -> None:
+    def _learn(self, chunk: Chunk, step_sizes: Floats, by_visits: bool) -> None:
         raise NotImplementedError
 
     def _entries(self, chunk: Chunk) -> Ints:
@@ -89,19 +88,20 @@ class OnlineEstimator:
         return (1 - self.gamma) * self._steps + self.gamma * self._terminations
 
     def _shift(self, values: Floats, visits: Floats) -> float:
-        errors = self._reward_sum + float((values * (self.gamma * self.table["arrivals"] - visits)).sum())
+        errors = self._reward_sum + float((values * (self.gamma * (visits + self._surplus) - visits)).sum())
         return errors / self._leak() if self._leak() else 0.0
 
     def _end_epoch(self) -> None:
         self.table["value"] += self._shift(self.table["value"], self._finished_table()["visits"])
         self._sums.append((self.table["total"].copy(), self.table["visits"].copy()))
-        self._scale = _scale(self._steps / max(self._leak(), 1.0))
+        self._schedule = _default_schedule(self._steps / max(self._leak(), 1.0))
         self._next_epoch *= 2
 
 
-def _scale(horizon: float) -> float:
-    """Return c. Accuracy is flat around this choice on the toy-text envs, at gammas from 0.9 to 1."""
-    return min(100.0, 3 * math.sqrt(horizon))
+def _default_schedule(horizon: float) -> Floats:
+    """Tabulate the default step by `_BUCKETS`, because a power at every step would cost more than the update."""
+    scale = min(100.0, 3 * math.sqrt(horizon))  # Accuracy is flat around this on the toy-text envs.
+    return frozen((scale / (scale + _BUCKETS - 1)) ** 0.75)
 
 
 def initial_values(initial: Any, shape: tuple[int, ...]) -> Floats:
@@ -113,13 +113,11 @@ def initial_values(initial: Any, shape: tuple[int, ...]) -> Floats:
 
 
 @inline
-def visit(record: Any, step_sizes: Floats, t: int, scale: float) -> float:
-    """Count a visit to a record of the table, and return the step size for it."""
+def visit(record: Any, step_sizes: Floats, t: int, by_visits: bool) -> float:
+    """Count a visit to a record of the table, and return its step size: by visit number, or by time."""
     record.visits += 1
-    if len(step_sizes):
-        return float(step_sizes[t])
-    ratio = np.float32(scale) / np.float32(scale - 1 + record.visits)
-    return float(np.sqrt(ratio * np.sqrt(ratio)))  # The power 0.75, several times faster than pow.
+    bucket = (np.float64(record.visits).view(np.int64) >> 48) - (1023 << 4)
+    return float(step_sizes[np.uint32(bucket if by_visits else t)])
 
 
 @inline
@@ -130,9 +128,14 @@ def move(record: Any, target: float, step_size: float) -> None:
 
 
 @kernel
-def _tally(table: Table, chunk: Chunk, reward_sum: float) -> float:
-    _, _, rewards, next_states, terminated, _ = chunk
-    for t in range(len(rewards)):
+def _tally(surplus: Floats, chunk: Chunk, reward_sum: float) -> float:
+    """Add up the rewards, and each state's arrivals less its departures, which cancel within a path."""
+    states, _, rewards, next_states, terminated, truncated = chunk
+    surplus[states[0]] -= 1
+    for t in range(len(rewards) - 1):
         reward_sum += rewards[t]
-        table[np.uint32(next_states[t])].arrivals += 1 - terminated[t]
-    return reward_sum
+        if terminated[t] | truncated[t]:
+            surplus[next_states[t]] += 1 - terminated[t]
+            surplus[states[t + 1]] -= 1
+    surplus[next_states[-1]] += 1 - terminated[-1]
+    return float(reward_sum + rewards[-1])

@@ -31,6 +31,7 @@ class ActionEstimate(display.Printable):
     gamma: float
     spaces: Spaces
     checkpoints: Mapping[int, Floats]
+    method = "Q-learning"
 
     @property
     def values(self) -> Floats:
@@ -60,11 +61,7 @@ def q_learning(
 ) -> ActionEstimate:
     """Estimate Q* from rollouts of a fixed behaviour policy. The arguments are as for `td0`."""
     gamma, chunks = arguments.fraction(gamma, "gamma"), stream(source, policy, steps=steps, seed=seed)
-    if (
-        not isinstance(source, Rollouts)
-        and chunks.policy is not None
-        and not distinct_rows(chunks.policy).all()
-    ):
+    if not isinstance(source, Rollouts) and chunks.policy is not None and not distinct_rows(chunks.policy).all():
         raise ValueError("Q-learning needs a behaviour policy that tries every action; use epsilon_greedy")
     learner, counts = QLearning(chunks.spaces, gamma, step_size, initial), Counts(chunks.spaces)
     consumers: list[Consumer] = [learner]
@@ -77,9 +74,7 @@ def q_learning(
     if counts in consumers:
         counts.model(gamma).refuse_endless()
     q, visits = (array.reshape(shape) for array in learner.result())
-    return ActionEstimate(
-        frozen(q), frozen(visits.astype(np.int64)), chunks.steps, gamma, chunks.spaces, history
-    )
+    return ActionEstimate(frozen(q), frozen(visits.astype(np.int64)), chunks.steps, gamma, chunks.spaces, history)
 
 
 class QLearning(OnlineEstimator):
@@ -89,8 +84,8 @@ class QLearning(OnlineEstimator):
         super().__init__(initial_values(initial, (spaces.n_states, spaces.n_actions)), gamma, step_size)
         self._n_actions = spaces.n_actions
 
-    def _learn(self, chunk: Chunk, step_sizes: Floats, scale: float) -> None:
-        _q_learning(self.table.reshape(-1, self._n_actions), chunk, self.gamma, step_sizes, scale)
+    def _learn(self, chunk: Chunk, step_sizes: Floats, by_visits: bool) -> None:
+        _q_learning(self.table.reshape(-1, self._n_actions), chunk, self.gamma, step_sizes, by_visits)
 
     def _entries(self, chunk: Chunk) -> Ints:
         return chunk.states.astype(np.int64) * self._n_actions + chunk.actions
@@ -100,7 +95,7 @@ class QLearning(OnlineEstimator):
 
 
 @kernel
-def _q_learning(table: Table, chunk: Chunk, gamma: float, step_sizes: Floats, scale: float) -> None:
+def _q_learning(table: Table, chunk: Chunk, gamma: float, step_sizes: Floats, by_visits: bool) -> None:
     states, actions, rewards, next_states, terminated, _ = chunk
     for t in range(len(states)):
         best = -np.inf
@@ -108,4 +103,4 @@ def _q_learning(table: Table, chunk: Chunk, gamma: float, step_sizes: Floats, sc
             best = max(best, table[next_states[t], action].value)
         here = table[states[t], actions[t]]
         target = rewards[t] if terminated[t] else rewards[t] + gamma * best
-        move(here, target, visit(here, step_sizes, t, scale))
+        move(here, target, visit(here, step_sizes, t, by_visits))

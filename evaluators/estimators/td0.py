@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evaluators.arrays import Floats
-from evaluators.compiled import kernel
+from evaluators.compiled import LOOKAHEAD, kernel, prefetch
 from evaluators.estimators.estimate import Estimate, estimate
 from evaluators.estimators.online import OnlineEstimator, Table, initial_values, move, visit
 from evaluators.estimators.step_sizes import StepSize
@@ -52,20 +52,19 @@ class TD0(OnlineEstimator):
 
     name = "TD(0)"
 
-    def __init__(
-        self, spaces: Spaces, gamma: float, step_size: StepSize = None, initial: ArrayLike = 0.0
-    ) -> None:
+    def __init__(self, spaces: Spaces, gamma: float, step_size: StepSize = None, initial: ArrayLike = 0.0) -> None:
         super().__init__(initial_values(initial, (spaces.n_states,)), gamma, step_size)
 
-    def _learn(self, chunk: Chunk, step_sizes: Floats, scale: float) -> None:
-        _td0(self.table, chunk, self.gamma, step_sizes, scale)
+    def _learn(self, chunk: Chunk, step_sizes: Floats, by_visits: bool) -> None:
+        _td0(self.table, chunk, self.gamma, step_sizes, by_visits)
 
 
 @kernel
-def _td0(table: Table, chunk: Chunk, gamma: float, step_sizes: Floats, scale: float) -> None:
+def _td0(table: Table, chunk: Chunk, gamma: float, step_sizes: Floats, by_visits: bool) -> None:
     states, _, rewards, next_states, terminated, _ = chunk
     for t in range(len(states)):
+        prefetch(table, states[np.uint32(min(t + LOOKAHEAD, len(states) - 1))])
         here, there = table[np.uint32(states[t])], table[np.uint32(next_states[t])]
         # Only termination ends the future. A time limit does not, so TD bootstraps through it.
         target = rewards[t] if terminated[t] else rewards[t] + gamma * there.value
-        move(here, target, visit(here, step_sizes, t, scale))
+        move(here, target, visit(here, step_sizes, t, by_visits))

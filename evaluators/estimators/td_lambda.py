@@ -62,20 +62,16 @@ class TDLambda(OnlineEstimator):
         if trace not in get_args(Trace):
             raise ValueError(f"trace must be 'dutch' or 'accumulating'; got {trace!r}")
         if trace == "accumulating" and step_size is None:
-            raise ValueError(
-                "accumulating traces diverge with large steps, so they need an explicit step_size"
-            )
+            raise ValueError("accumulating traces diverge with large steps, so they need an explicit step_size")
         self._lam, self._dutch = arguments.fraction(lam, "lam"), trace == "dutch"
         self.name = f"TD({self._lam:g})"
         self._traces, self._active = np.zeros(spaces.n_states), np.empty(spaces.n_states, np.int32)
         self._memory = (0, 0.0)  # The number of active states, and the value last bootstrapped from.
         self._initial_size, self._reward_size, self._fed = largest(values), 0.0, 0
 
-    def _learn(self, chunk: Chunk, step_sizes: Floats, scale: float) -> None:
+    def _learn(self, chunk: Chunk, step_sizes: Floats, by_visits: bool) -> None:
         traces = (self._traces, self._active, *self._memory)
-        self._memory = _td_lambda(
-            self.table, chunk, self.gamma, self._lam, self._dutch, traces, step_sizes, scale
-        )
+        self._memory = _td_lambda(self.table, chunk, self.gamma, self._lam, self._dutch, traces, step_sizes, by_visits)
         if not self._dutch:
             self._refuse_divergence(chunk)
 
@@ -95,14 +91,14 @@ def _td_lambda(
     dutch: bool,
     memory: tuple[Floats, Ints, int, float],
     step_sizes: Floats,
-    scale: float,
+    by_visits: bool,
 ) -> tuple[int, float]:
     """The traces include the step size, which lets it differ between states."""
     states, _, rewards, next_states, terminated, truncated = chunk
     traces, active, n_active, old_value = memory
     for t in range(len(states)):
         state, here = states[t], table[states[t]]
-        step_size = visit(here, step_sizes, t, scale)
+        step_size = visit(here, step_sizes, t, by_visits)
         following = 0.0 if terminated[t] else table[next_states[t]].value
         if not dutch or n_active == 0:
             old_value = here.value

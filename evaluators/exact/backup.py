@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evaluators import arguments
-from evaluators.arrays import Flags, Floats, Ints
+from evaluators.arrays import Flags, Floats
 from evaluators.compiled import inline, kernel
 from evaluators.models.model import Model, as_model
 from evaluators.models.readers import Outcomes
@@ -53,9 +53,7 @@ def action_value(outcomes: Outcomes, pair: int, values: Floats, gamma: float) ->
 
 
 @kernel
-def _action_values(
-    outcomes: Outcomes, terminal: Flags, n_actions: int, values: Floats, gamma: float
-) -> Floats:
+def _action_values(outcomes: Outcomes, terminal: Flags, n_actions: int, values: Floats, gamma: float) -> Floats:
     q = np.zeros((len(terminal), n_actions))
     for state in range(len(terminal)):
         for action in range(0 if terminal[state] else n_actions):

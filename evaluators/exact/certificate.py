@@ -65,9 +65,7 @@ def solve(process: RewardProcess, gamma: float, tolerance: float, start: Floats 
 
 def aim(tolerance: float | None, reward_size: float) -> float:
     """Return the caller's tolerance, or the default one for rewards of this size."""
-    return (
-        DEFAULT_TOLERANCE * reward_size if tolerance is None else arguments.positive(tolerance, "tolerance")
-    )
+    return DEFAULT_TOLERANCE * reward_size if tolerance is None else arguments.positive(tolerance, "tolerance")
 
 
 def accept(solution: Solution, tolerance: float | None, reward_size: float) -> None:

@@ -52,7 +52,7 @@ class Optimum(display.Printable):
         return float((self.model.starts * self.values).sum())
 
     def __str__(self) -> str:
-        shown = self.best_actions * ~self.model.terminal[:, None] * 1.0
+        shown = self.best_actions * ~self.model.over[:, None] * 1.0
         return (
             f"Optimal values at gamma {self.gamma:.12g} (error at most {self.error_bound:.1e})\n"
             f"{display.value_grid(self.values, self.spaces)}\n\n"
@@ -138,9 +138,7 @@ def _shortfall(model: Model, gamma: float, earned: Solution, q: Floats) -> float
             return gain / (1 - gamma)
         pairs = model.outcome_pairs()
         counted = (tied & ~looping).ravel()[pairs]
-        timer = dataclasses.replace(
-            model, reward=counted * 1.0, terminated=model.terminated | ~tied.ravel()[pairs]
-        )
+        timer = dataclasses.replace(model, reward=counted * 1.0, terminated=model.terminated | ~tied.ravel()[pairs])
         vars(timer)["terminal"] = model.terminal
         steps = _search(timer, 1.0, 0.0)[1]
         longest = 1.01 * (largest(steps.values) + steps.error_bound) + 1

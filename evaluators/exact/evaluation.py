@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from evaluators import arguments, display
-from evaluators.arrays import Floats, frozen, largest
+from evaluators.arrays import Flags, Floats, frozen, largest, rms
 from evaluators.exact import certificate
 from evaluators.exact.backup import action_values
 from evaluators.exact.certificate import Solution
@@ -50,6 +50,11 @@ class Evaluation(display.Printable):
         """The value averaged over the start distribution."""
         return float((self.model.starts * self.values).sum())
 
+    def size(self, states: Flags) -> float:
+        """Return the scale to judge errors by: these states' RMS value or, if that is 0, the largest reward."""
+        size = rms(self.values[states])
+        return size if size > self.error_bound else self.model.reward_size or 1.0
+
     def __str__(self) -> str:
         horizon = "" if self.horizon is None else f", horizon {self.horizon}"
         title = f"Exact values at gamma {self.gamma:.12g}{horizon} (error at most {self.error_bound:.1e})"
@@ -90,9 +95,7 @@ def dynamic_programming(
         horizon = arguments.count(horizon, "horizon", minimum=0)
         solution, next_values = _backward_induction(process, gamma, horizon)
     certificate.accept(solution, tolerance, reward_size)
-    return Evaluation(
-        frozen(solution.values), solution.error_bound, gamma, table, horizon, model, next_values
-    )
+    return Evaluation(frozen(solution.values), solution.error_bound, gamma, table, horizon, model, next_values)
 
 
 def _backward_induction(process: RewardProcess, gamma: float, horizon: int) -> tuple[Solution, Floats]:

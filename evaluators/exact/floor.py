@@ -11,7 +11,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from evaluators import arguments
-from evaluators.arrays import Floats, largest
+from evaluators.arrays import Flags, Floats, largest
 from evaluators.exact.evaluation import Evaluation, dynamic_programming
 from evaluators.exact.linear import LinearSystem, dense_matrix
 from evaluators.models.model import Model
@@ -19,7 +19,7 @@ from evaluators.models.policy import Policy
 from evaluators.models.process import Chain, RewardProcess
 
 EXACT_STATES = 1500
-PROBES = 24
+PROBES = 16
 
 
 def cramer_rao_floor(source: Any, policy: Policy = None, *, gamma: float, steps: int) -> Floats:
@@ -30,18 +30,28 @@ def cramer_rao_floor(source: Any, policy: Policy = None, *, gamma: float, steps:
 
 def floor_and_visits(exact: Evaluation, steps: int) -> tuple[Floats, Floats]:
     """Return the floor and the expected number of visits, for each state."""
-    model, pairs = exact.model, exact.model.outcome_pairs()
+    model, variance = exact.model, td_error_variance(exact)
     process = RewardProcess.of(model, exact.policy)
     visits = steps * visit_shares(model, process.chain, steps)
-    states = pairs // model.n_actions
-    errors = (
-        model.reward + exact.gamma * exact.values[model.next_state] * ~model.terminated - exact.values[states]
-    )
-    variance = np.bincount(states, exact.policy.ravel()[pairs] * model.probability * errors**2)
     seen = visits > 1e-9
     noise = np.where(seen, variance / np.where(seen, visits, 1), 0.0)
     system = LinearSystem(process.solvable(model, exact.gamma).chain, exact.gamma)
     return np.where(seen, np.sqrt(propagated(system, [noise])[0]), np.nan), visits
+
+
+def td_error_variance(exact: Evaluation) -> Floats:
+    """Return the variance of one step's TD error in each state."""
+    model, pairs = exact.model, exact.model.outcome_pairs()
+    states, following = pairs // model.n_actions, exact.values[model.next_state] * ~model.terminated
+    errors = model.reward + exact.gamma * following - exact.values[states]
+    variance = np.bincount(states, exact.policy.ravel()[pairs] * model.probability * errors**2)
+    return np.where(model.terminal, 0.0, variance)
+
+
+def feels_noise(chain: Chain, gamma: float, td_errors: Floats, scale: float) -> Flags:
+    """Return the states whose returns can vary: those that lead to a TD error that is more than rounding."""
+    noisy = td_errors > 1e-9 * scale
+    return noisy if gamma == 0 or noisy.all() else chain.leads_to(noisy)
 
 
 def visit_shares(model: Model, chain: Chain, steps: int) -> Floats:
@@ -70,7 +80,7 @@ def propagated(system: LinearSystem, variances: list[Floats]) -> list[Floats]:
     rng, results = np.random.default_rng(0), []
     for variance in variances:
         total, deviation = np.zeros(size), np.sqrt(variance)
-        accuracy = 1e-3 * float(np.median(deviation[deviation > 0])) if largest(deviation) else 0.0
+        accuracy = 1e-2 * float(np.median(deviation[deviation > 0])) if largest(deviation) else 0.0
         for _ in range(PROBES):
             total += system.solve(deviation * rng.standard_normal(size), accuracy)[0] ** 2
         results.append(total / PROBES)

@@ -1,7 +1,8 @@
 """The textbook's iterative methods, one sweep at a time. For answers, the other solvers are faster."""
 
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from evaluators import arguments, display
 from evaluators.arrays import Floats, Ints, frozen, largest
 from evaluators.exact import certificate, control
 from evaluators.exact.backup import Values, action_values, value_vector
+from evaluators.exact.evaluation import Evaluation
 from evaluators.models import process as processes
 from evaluators.models.model import Model, as_model
 from evaluators.models.policy import Policy
@@ -66,6 +68,13 @@ def iterative_evaluation(
     return _until_settled(model, step, start, arguments.positive(threshold, "threshold"))
 
 
+def limited_sweeps(exact: Evaluation) -> Iterator[Sweep]:
+    """Yield the synchronous sweeps towards these values, but no more than a second or so of them."""
+    threshold = min(1e-5, 1e-4 * exact.model.reward_size) or 1e-5
+    sweeps = iterative_evaluation(exact.model, exact.policy, gamma=exact.gamma, threshold=threshold)
+    return islice(sweeps, min(20_000, max(20, 10**9 // len(exact.model.reward))))
+
+
 def value_iteration(source: Any, *, gamma: float, threshold: float = 1e-5) -> Iterator[Sweep]:
     """Yield the synchronous sweeps of value iteration from zero, until one changes less than `threshold`."""
     gamma, model = arguments.fraction(gamma, "gamma"), as_model(source)
@@ -96,6 +105,17 @@ def policy_iteration(source: Any, *, gamma: float) -> Iterator[Sweep]:
             yield Sweep(number, frozen(previous.copy()), change, model.spaces, policy)
 
     return rounds()
+
+
+def thinned(sweeps: Iterable[Sweep], count: int) -> list[Sweep]:
+    """Return at most `count` sweeps, in bounded memory: the last, the first few, and others ever further apart."""
+    kept: list[Sweep] = []
+    for sweep in sweeps:
+        kept.append(sweep)
+        if len(kept) > count:  # Drop the one whose neighbours are closest on a logarithmic scale.
+            gaps = {k: kept[k + 1].number / kept[k - 1].number for k in range(1, count)}
+            del kept[min(gaps, key=gaps.__getitem__, default=0)]
+    return kept
 
 
 def _has_free_loop(model: Model, best: control.Optimum) -> bool:

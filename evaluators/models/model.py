@@ -41,9 +41,7 @@ class Model:
         parts = (self.probability, self.next_state, self.reward, self.terminated)
         if not fits or (offsets[1:] < offsets[:-1]).any() or any(np.shape(part) != (size,) for part in parts):
             raise ValueError("the outcome arrays and their offsets do not match the states and actions")
-        probability = arguments.distributions(
-            _own(self.probability, "probabilities"), offsets, self._row_name
-        )
+        probability = arguments.distributions(_own(self.probability, "probabilities"), offsets, self._row_name)
         reward = _own(self.reward, "rewards")
         if not np.isfinite(reward).all():
             entry = int(np.argmin(np.isfinite(reward)))
@@ -81,9 +79,7 @@ class Model:
         return cls(spaces, *readers.read_table(table, spaces), starts, time_limit)
 
     @classmethod
-    def from_arrays(
-        cls, transitions: Any, rewards: Any, *, starts: Any = None, time_limit: int | None = None
-    ) -> Model:
+    def from_arrays(cls, transitions: Any, rewards: Any, *, starts: Any = None, time_limit: int | None = None) -> Model:
         """Read `(A, S, S)` transitions, dense or one sparse matrix for each action, and `(S, A)` rewards.
 
         As in MDP toolboxes, a state that no action leaves and that pays nothing stands for the end of an
@@ -146,6 +142,13 @@ class Model:
         return frozen(ended)
 
     @cached_property
+    def over(self) -> Flags:
+        """The states with nothing to decide: terminal ones, and those such as walls that only end at once."""
+        states = self.outcome_pairs() // self.n_actions
+        acts = ~self.terminated | (self.reward != 0) | (self.next_state != states)
+        return frozen(self.terminal | (np.bincount(states[acts], minlength=self.n_states) == 0))
+
+    @cached_property
     def reward_size(self) -> float:
         """The largest absolute reward."""
         return largest(self.reward)
@@ -187,17 +190,18 @@ class Model:
             return np.full(self.n_states, 1 / self.n_states)
         starts = _own(self.starts, "starts")
         if starts.shape != (self.n_states,):
-            raise ValueError(
-                f"starts needs a probability for each of {self.n_states} states; got {starts.shape}"
-            )
-        return arguments.distributions(
-            starts, np.array([0, self.n_states]), lambda _: "the start probabilities"
-        )
+            raise ValueError(f"starts needs a probability for each of {self.n_states} states; got {starts.shape}")
+        return arguments.distributions(starts, np.array([0, self.n_states]), lambda _: "the start probabilities")
 
 
 def as_model(source: Any) -> Model:
     """Return a model as it is, or the model of an env."""
     return source if isinstance(source, Model) else Model.from_env(source)
+
+
+def spaces_of(source: Any) -> Spaces:
+    """Return the spaces of a model or an env."""
+    return source.spaces if isinstance(source, Model) else Spaces.of_env(source)
 
 
 def _own(values: Any, name: str) -> Floats:
@@ -209,7 +213,5 @@ def _own(values: Any, name: str) -> Floats:
 def _restore(fields: dict[str, Any]) -> Model:
     """Rebuild a copied model bit for bit: validating it again would round its probabilities again."""
     model = object.__new__(Model)
-    vars(model).update(
-        {k: frozen(np.asarray(v)) if isinstance(v, np.ndarray) else v for k, v in fields.items()}
-    )
+    vars(model).update({k: frozen(np.asarray(v)) if isinstance(v, np.ndarray) else v for k, v in fields.items()})
     return model

@@ -21,9 +21,7 @@ class ModelEnv(gym.Env[int, int]):
         self._rows: dict[tuple[int, int], tuple[list[float], list[tuple[int, float, bool]]]] = {}
         self._state: int | None = None
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[int, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[int, dict[str, Any]]:
         """Draw a start state."""
         super().reset(seed=seed)
         start = self._starts.searchsorted(self.np_random.random() * self._starts[-1], side="right")
@@ -38,6 +36,11 @@ class ModelEnv(gym.Env[int, int]):
         thresholds, outcomes = self._rows.get(pair) or self._read_row(*pair)
         self._state, reward, terminated = outcomes[bisect(thresholds, self.np_random.random())]
         return self._state, reward, terminated, False, {}
+
+    def describe_grid(self) -> dict[str, Any] | None:
+        """Return the model's geometry, if it has one."""
+        grid = self.model.spaces.grid
+        return vars(grid) if grid else None
 
     def _read_row(self, state: int, action: int) -> tuple[list[float], list[tuple[int, float, bool]]]:
         spaces = self.model.spaces

@@ -24,15 +24,13 @@ def policy_table(policy: Policy, spaces: Spaces, idle: Callable[[], Flags | None
     if policy is None:
         return np.broadcast_to(np.full(shape[1], 1 / shape[1]), shape)
     if isinstance(policy, str):
-        raise TypeError(
-            f"a policy is None (uniform), an array, a mapping or a function, not the text {policy!r}"
-        )
+        raise TypeError(f"a policy is None (uniform), an array, a mapping or a function, not the text {policy!r}")
     if isinstance(policy, Mapping):
         table = _from_mapping(policy, spaces, idle() if len(policy) < shape[0] else None)
     elif callable(policy):
         table = _from_function(policy, spaces)
     else:
-        table = np.array(arguments.floats(policy, "the policy"), order="C")
+        table = arguments.floats(policy, "the policy")
         if table.shape == shape[:1]:
             actions = arguments.indices(table, "the policy's actions", shape[1], spaces.first_action)
             return one_hot(actions, shape[1])
@@ -40,19 +38,18 @@ def policy_table(policy: Policy, spaces: Spaces, idle: Callable[[], Flags | None
         raise ValueError(
             f"the policy must have shape {shape} for probabilities or {shape[:1]} for actions; got {table.shape}"
         )
+    rows = np.array(table[:1] if (table == table[0]).all() else table, order="C")
     flat = arguments.distributions(
-        table.ravel(),
-        np.arange(0, table.size + 1, shape[1]),
+        rows.ravel(),
+        np.arange(0, rows.size + 1, shape[1]),
         lambda state: f"the policy's probabilities in state {state + spaces.first_state}",
     )
-    return frozen(flat.reshape(shape))
+    return np.broadcast_to(flat.reshape(rows.shape), shape)
 
 
 def same_policy(first: Floats, second: Floats) -> bool:
     """Return whether two tables agree, up to float32 rounding."""
-    return first.shape == second.shape and np.allclose(
-        distinct_rows(first), distinct_rows(second), 1e-6, 1e-12
-    )
+    return first.shape == second.shape and np.allclose(distinct_rows(first), distinct_rows(second), 1e-6, 1e-12)
 
 
 def one_hot(actions: Any, n_actions: int) -> Floats:
@@ -75,9 +72,7 @@ def greedy(q: ArrayLike, *, tolerance: float = 1e-9) -> Floats:
     """
     values = arguments.floats(q, "q")
     if values.ndim != 2 or not values.size or np.isposinf(values).any():
-        raise ValueError(
-            f"q must be a (states, actions) array with no infinite best value; got {values.shape}"
-        )
+        raise ValueError(f"q must be a (states, actions) array with no infinite best value; got {values.shape}")
     values = np.where(np.isnan(values), -np.inf, values)
     best = values.max(axis=1, keepdims=True)
     size = np.abs(np.where(np.isfinite(best), best, 0.0))

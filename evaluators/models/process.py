@@ -110,9 +110,7 @@ class RewardProcess:
                 f"no finite value at gamma 1: from state {model.spaces.state_name(int(paying.argmax()))} the "
                 "policy never terminates and rewards keep coming. Use gamma < 1 or a finite horizon"
             )
-        return dataclasses.replace(
-            self, chain=self.chain.without_rows(closed), can_stop=self.can_stop | closed
-        )
+        return dataclasses.replace(self, chain=self.chain.without_rows(closed), can_stop=self.can_stop | closed)
 
 
 def model_and_policy(source: Any, policy: Policy) -> tuple[Model, Floats]:

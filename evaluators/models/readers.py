@@ -84,12 +84,8 @@ def read_table(table: Any, spaces: Spaces) -> Outcomes:
         probability, next_state, reward, terminated = table.outcome_arrays()
         offsets = np.arange(0, reward.size + 1, reward.shape[-1], dtype=np.int32)
         return offsets, probability.ravel(), next_state.ravel(), reward.ravel(), terminated.ravel()
-    rows = [
-        row for state in range(spaces.n_states) for row in _rows(table, state + spaces.first_state, spaces)
-    ]
-    columns = arguments.floats([outcome for row in rows for outcome in row], "the entries of P").reshape(
-        -1, 4
-    )
+    rows = [row for state in range(spaces.n_states) for row in _rows(table, state + spaces.first_state, spaces)]
+    columns = arguments.floats([outcome for row in rows for outcome in row], "the entries of P").reshape(-1, 4)
     next_state = arguments.indices(columns[:, 1], "the next states in P", spaces.n_states, spaces.first_state)
     terminated = arguments.flags(columns[:, 3], "terminated")
     return np.cumsum([0, *map(len, rows)]), columns[:, 0], next_state, columns[:, 2], terminated

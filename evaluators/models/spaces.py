@@ -46,9 +46,7 @@ class Spaces:
             hint = f"; use gym.make({env!r})" if isinstance(env, str) else ""
             raise TypeError(f"expected a Gymnasium env or a Model, not {type(env).__name__}{hint}")
         prefix = "single_" if isinstance(env, gym.vector.VectorEnv) else ""
-        states, actions = (
-            _discrete(getattr(env, f"{prefix}{k}_space"), k) for k in ("observation", "action")
-        )
+        states, actions = (_discrete(getattr(env, f"{prefix}{k}_space"), k) for k in ("observation", "action"))
         grid = _grid(env.unwrapped, int(states.n), int(actions.n))
         return cls(int(states.n), int(actions.n), int(states.start), int(actions.start), grid)
 
@@ -68,11 +66,7 @@ class Spaces:
 
     def action_symbol(self, index: int) -> str:
         """Return an action's arrow, or else its number."""
-        return (
-            ARROWS[self.grid.moves[index]]
-            if self.grid and self.grid.moves
-            else str(index + self.first_action)
-        )
+        return ARROWS[self.grid.moves[index]] if self.grid and self.grid.moves else str(index + self.first_action)
 
 
 def _discrete(space: Any, kind: str) -> Any:
@@ -85,8 +79,8 @@ def _discrete(space: Any, kind: str) -> Any:
 
 
 def _grid(env: Any, n_states: int, n_actions: int) -> Grid | None:
-    if hasattr(env, "describe_grid"):
-        grid = Grid(**env.describe_grid())
+    if hasattr(env, "describe_grid") and (geometry := env.describe_grid()):
+        grid = Grid(**geometry)
     elif moves := _TOY_TEXT_MOVES.get(type(env).__name__):
         rows, columns = env.desc.shape if hasattr(env, "desc") else env.shape
         grid = Grid((int(rows), int(columns)), moves)

@@ -77,12 +77,8 @@ def checked_chunk(
         arguments.flags(truncated, "truncated"),
     )
     if columns[0].ndim != 1 or any(column.shape != columns[0].shape for column in columns):
-        shapes = ", ".join(
-            f"{name} {column.shape}" for name, column in zip(Chunk._fields, columns, strict=True)
-        )
-        raise ValueError(
-            f"transitions need one number in each column for each step; the shapes are: {shapes}"
-        )
+        shapes = ", ".join(f"{name} {column.shape}" for name, column in zip(Chunk._fields, columns, strict=True))
+        raise ValueError(f"transitions need one number in each column for each step; the shapes are: {shapes}")
     return sealed(columns)
 
 

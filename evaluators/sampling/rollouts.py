@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import gymnasium as gym
@@ -93,9 +95,7 @@ class Rollouts:
         return f"Rollouts({self.steps:,} steps, {self.spaces.n_states:,} states)"
 
 
-def stream(
-    source: Any, policy: Policy = None, *, steps: int | None = None, seed: int | None = None
-) -> Stream:
+def stream(source: Any, policy: Policy = None, *, steps: int | None = None, seed: int | None = None) -> Stream:
     """Follow a policy for exactly `steps` transitions, and yield them in chunks.
 
     An env or a vector env is really stepped, a `Model` is simulated, and `Rollouts` are replayed: all of
@@ -128,6 +128,16 @@ def collect(source: Any, policy: Policy = None, *, steps: int, seed: int | None 
             column[done : done + chunk.steps] = entries
         done += chunk.steps
     return Rollouts(chunks.spaces, chunks.policy, sealed(kept))
+
+
+def read_ahead(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+    """Yield the same chunks, while a second thread makes the next ones."""
+    source = iter(chunks)
+    with ThreadPoolExecutor(max_workers=1) as worker:
+        coming = deque(worker.submit(next, source, None) for _ in range(3))
+        while (chunk := coming.popleft().result()) is not None:
+            coming.append(worker.submit(next, source, None))
+            yield chunk
 
 
 def known_model(source: Any) -> Model | None:

@@ -5,27 +5,46 @@ from collections.abc import Iterator
 import numpy as np
 
 from evaluators.arrays import Floats, Ints
-from evaluators.compiled import inline, kernel
+from evaluators.compiled import inline, kernel, prefetch
 from evaluators.models.model import Model
-from evaluators.models.readers import Outcomes
 from evaluators.models.policy import distinct_rows
+from evaluators.models.readers import Outcomes
 from evaluators.sampling.chunk import CHUNK_STEPS, Chunk, empty_chunk, sealed, thresholds
+
+_LANES = 16
 
 
 def simulate(model: Model, policy: Floats, steps: int, seed: np.random.SeedSequence) -> Iterator[Chunk]:
     """Yield exactly `steps` transitions. A longer run with the same seed begins with the shorter one."""
-    action_rng, outcome_rng, start_rng = map(np.random.default_rng, seed.spawn(3))
+    keys = seed.generate_state(3, np.uint64)  # For the actions, the outcomes and the starts.
     starts = np.flatnonzero(model.starts)
     start_table = (starts, _cumulative(np.array([0, len(starts)], np.int32), model.starts[starts]))
     is_random = len(model.reward) > model.n_states * model.n_actions
-    cumulative = _cumulative(model.offsets.copy(), model.probability.copy()) if is_random else np.empty(0)
-    choices, position = thresholds(distinct_rows(policy)), np.array([-1, 0])
-    for done in range(0, steps, CHUNK_STEPS):
-        chunk = empty_chunk(min(CHUNK_STEPS, steps - done))
-        draws = (action_rng.random(chunk.steps), outcome_rng.random(chunk.steps * is_random))
-        limit = model.time_limit or -1
-        _fill(chunk, model.arrays, cumulative, choices, start_table, limit, position, draws, start_rng)
-        yield sealed(chunk)
+    cumulative = _cumulative(model.offsets.copy(), model.probability.copy()) if is_random else None
+    choices, limit = thresholds(distinct_rows(policy)), model.time_limit or -1
+    by_state = choices if len(choices) > 1 else None
+    # Each step waits for the one before it. But if all episodes have one length, their places in the chunk
+    # are known, so several can run side by side and the processor overlaps their waits.
+    side_by_side = 0 < limit * _LANES <= CHUNK_STEPS and not model.terminated.any()
+    lanes, unit = (_LANES, limit * _LANES) if side_by_side else (1, 1)
+    position, full_size = np.full((2, lanes), -1), CHUNK_STEPS // unit * unit
+    for done in range(0, steps, full_size):
+        size = min(full_size, steps - done)
+        chunk = empty_chunk(-(-size // unit) * unit)
+        if by_state is None:
+            _choose_all(choices[0], keys, chunk.actions)
+        _fill(chunk, model.arrays, model.n_actions, cumulative, by_state, start_table, limit, position, keys)
+        keys += np.uint64(chunk.steps)
+        yield sealed(chunk).part(0, size)
+
+
+@inline
+def _uniform(key: int, t: int) -> float:
+    """Return draw `key + t` of SplitMix64, in [0, 1). NumPy's generators would take half of the time here."""
+    bits = (np.uint64(key) + np.uint64(t)) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return float(np.int64((bits ^ bits >> np.uint64(31)) >> np.uint64(11))) * 2.0**-53
 
 
 @kernel
@@ -35,6 +54,17 @@ def _cumulative(offsets: Ints, probability: Floats) -> Floats:
         for k in range(offsets[row] + 1, offsets[row + 1]):
             probability[k] += probability[k - 1]
     return probability
+
+
+@kernel
+def _choose_all(choices: Floats, keys: Ints, actions: Ints) -> None:
+    """Choose actions for a policy that is the same in every state, in loops that vectorise."""
+    key, draws = keys[0], np.empty(len(actions))
+    for t in range(len(draws)):
+        draws[t], actions[t] = _uniform(key, t), 0
+    for threshold in choices:
+        for t in range(len(draws)):
+            actions[t] += draws[t] >= threshold
 
 
 @inline
@@ -48,7 +78,7 @@ def _pick(cumulative: Floats, first: int, stop: int, draw: float) -> int:
     return first
 
 
-@inline
+@kernel
 def _start(states: Ints, cumulative: Floats, draw: float) -> int:
     entry = int(draw * len(states))  # The answer when the starts are uniform, as they usually are.
     if draw >= cumulative[entry] or (entry > 0 and draw < cumulative[entry - 1]):
@@ -60,37 +90,38 @@ def _start(states: Ints, cumulative: Floats, draw: float) -> int:
 def _fill(
     chunk: Chunk,
     outcomes: Outcomes,
-    cumulative: Floats,
-    choices: Floats,
+    n_actions: int,
+    cumulative: Floats | None,
+    choices: Floats | None,
     starts: tuple[Ints, Floats],
     limit: int,
     position: Ints,
-    draws: tuple[Floats, Floats],
-    rng: np.random.Generator,
+    keys: Ints,
 ) -> None:
-    """Fill a chunk, going on from `position`: the state (-1 between episodes) and the episode's age."""
+    """Fill a chunk, going on from `position`: each lane's state (-1 between episodes) and episode age."""
     offsets, _, next_state, reward, terminated = outcomes
     states, actions, rewards, next_states, terminations, truncations = chunk
-    (action_draws, outcome_draws), n_actions = draws, choices.shape[1] + 1
-    state, age = position[0], position[1]
-    for t in range(len(states)):
-        if state < 0:
-            state, age = _start(starts[0], starts[1], rng.random()), 0
-        action = 0
-        if len(choices) == 1:  # The same in every state, so the choice need not wait for the state.
-            for k in range(n_actions - 1):
-                action += action_draws[t] >= choices[0, k]
-        else:
-            for k in range(n_actions - 1):
-                action += action_draws[t] >= choices[np.uint32(state), k]
-        outcome = np.uint32(state * n_actions + action)
-        if len(outcome_draws):
-            first, stop = int(offsets[outcome]), int(offsets[outcome + 1])
-            outcome = np.uint32(_pick(cumulative, first, stop, outcome_draws[t]))
-        age += 1
-        states[t], actions[t], rewards[t] = state, action, reward[outcome]
-        next_states[t] = state = next_state[outcome]
-        terminations[t], truncations[t] = terminated[outcome], age == limit
-        if terminated[outcome] or age == limit:
-            state = -1
-    position[0], position[1] = state, age
+    action_key, outcome_key, start_key, lanes = keys[0], keys[1], keys[2], position.shape[1]
+    length = limit if lanes > 1 else len(states)
+    current, ages = position[0], position[1]
+    for block in range(0, len(states), lanes * length):
+        for step in range(length):
+            for lane in range(lanes):
+                t, state = np.uint32(block + lane * length + step), current[lane]
+                if state < 0:
+                    state, ages[lane] = _start(starts[0], starts[1], _uniform(start_key, t)), 0
+                if choices is not None:
+                    action, draw = 0, _uniform(action_key, t)
+                    for k in range(n_actions - 1):
+                        action += draw >= choices[np.uint32(state), k]
+                    actions[t] = action
+                outcome = np.uint32(state * n_actions + actions[t])
+                if cumulative is not None:
+                    first, stop = int(offsets[outcome]), int(offsets[outcome + 1])
+                    outcome = np.uint32(_pick(cumulative, first, stop, _uniform(outcome_key, t)))
+                reached, ended, age = next_state[outcome], lanes == 1 and terminated[outcome], ages[lane] + 1
+                prefetch(next_state, reached * n_actions)
+                prefetch(reward, reached * n_actions)
+                states[t], rewards[t], next_states[t] = state, reward[outcome], reached
+                terminations[t], truncations[t] = ended, age == limit
+                current[lane], ages[lane] = -1 if ended or age == limit else reached, age

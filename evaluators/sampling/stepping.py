@@ -32,9 +32,7 @@ class _Choices(dict[Any, list[float]]):
         return self.setdefault(state, self._rows[checked_states(state, self._spaces)].tolist())
 
 
-def step_env(
-    env: Any, spaces: Spaces, policy: Floats, steps: int, seed: np.random.SeedSequence
-) -> Iterator[Chunk]:
+def step_env(env: Any, spaces: Spaces, policy: Floats, steps: int, seed: np.random.SeedSequence) -> Iterator[Chunk]:
     """Yield exactly `steps` transitions of one env."""
     env_seed, rng = _streams(seed)
     rows = distinct_rows(policy)
@@ -95,9 +93,7 @@ def step_vector_env(
             if mode is AutoresetMode.SAME_STEP and ended.any():
                 reached = np.array(observed)
                 reached[ended] = info["final_obs"][ended]
-            row = checked_chunk(
-                spaces, states + spaces.first_state, actions, rewards, reached, terminated, truncated
-            )
+            row = checked_chunk(spaces, states + spaces.first_state, actions, rewards, reached, terminated, truncated)
             for column, entries in zip(block, row, strict=True):
                 column[used] = entries
             kept = np.flatnonzero(~restarting)[:steps]  # In NEXT_STEP mode, a restart is no transition.

@@ -1,0 +1,5 @@
+"""`python -m evaluators` is the `sutton-grid` command."""
+
+from evaluators.cli.app import main
+
+main()

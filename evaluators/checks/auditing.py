@@ -1,0 +1,167 @@
+"""Does an env's `step` do what its `P` says?"""
+
+import dataclasses
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from scipy.special import bdtr, bdtrc
+
+from evaluators import arguments, display
+from evaluators.arrays import Floats, Ints
+from evaluators.checks.agreement import Verdict
+from evaluators.compiled import kernel
+from evaluators.models import readers
+from evaluators.models.model import Model
+from evaluators.models.policy import Policy
+from evaluators.models.spaces import Spaces
+from evaluators.sampling.chunk import Chunk, sealed
+from evaluators.sampling.rollouts import stream
+
+_KINDS = {-1: "wrong reward", -2: "wrong flag", -3: "impossible transition"}  # From the nearest miss.
+_MIN_COVERAGE = 0.5
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Audit(display.Printable):
+    """The outcome of `audit`. It is true only if it passed.
+
+    Attributes:
+        findings: For each kind of fault found, a description with an example.
+        tried, reachable: How many state-action pairs were tried, and how many an agent can reach.
+    """
+
+    findings: dict[str, str]
+    tried: int
+    reachable: int
+    steps: int
+    false_alarm_rate: float
+
+    @property
+    def coverage(self) -> float:
+        """The share of the reachable state-action pairs that were tried."""
+        return self.tried / self.reachable
+
+    @property
+    def verdict(self) -> Verdict:
+        """Failed on any finding; otherwise passed, unless under half of the table was reached."""
+        return "failed" if self.findings else "passed" if self.coverage >= _MIN_COVERAGE else "inconclusive"
+
+    @property
+    def passed(self) -> bool:
+        """Whether enough of the table was reached, and `step` followed it."""
+        return self.verdict == "passed"
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __str__(self) -> str:
+        headline = {
+            "passed": "step() follows P",
+            "failed": "step() does not follow P",
+            "inconclusive": "No fault showed, but too little of P was reached; use more steps",
+        }[self.verdict]
+        scope = (
+            f"{self.steps:,} steps tried {self.tried:,} of {self.reachable:,} reachable state-action pairs "
+            f"({self.coverage:.0%}; false alarms: at most {100 * self.false_alarm_rate:g}%)."
+        )
+        found = [f"- {kind}: {text}" for kind, text in self.findings.items()]
+        return "\n".join([f"{self.verdict.upper()}. {headline}.", *found, scope])
+
+
+def audit(
+    env: Any,
+    policy: Policy = None,
+    *,
+    steps: int = 200_000,
+    seed: int | None = None,
+    false_alarm_rate: float = 0.01,
+    progress: Callable[[float], None] = lambda _: None,
+) -> Audit:
+    """Step an env, wrappers included, and compare every transition with the `P` of the env inside."""
+    rate, spaces = arguments.open_fraction(false_alarm_rate, "false_alarm_rate"), Spaces.of_env(env)
+    if spaces != Spaces.of_env(env.unwrapped):
+        raise ValueError("P is stale: a wrapper has changed the env's spaces, so P cannot describe it")
+    model = Model(spaces, *readers.read_env(env, spaces))
+    chunks, done = stream(env, policy, steps=steps, seed=seed), 0
+    hits, tries = np.zeros(len(model.reward)), np.zeros(model.n_states * model.n_actions)
+    faults, examples = dict.fromkeys(_KINDS, 0), {}
+    for chunk in chunks:
+        matches = _match(model.arrays, model.n_actions, chunk)
+        np.add.at(hits, matches[matches >= 0], 1.0)
+        np.add.at(tries, chunk.states.astype(np.int64) * model.n_actions + chunk.actions, 1.0)
+        for code in np.unique(matches[matches < 0]).tolist():
+            faults[code] += int((matches == code).sum())
+            examples.setdefault(code, _example(model, chunk, int(np.argmax(matches == code))))
+        progress((done := done + chunk.steps) / chunks.steps)
+    findings = {_KINDS[code]: f"{faults[code]:,} times, such as {text}" for code, text in examples.items()}
+    if not findings:  # Steps that match nothing would distort the frequencies of the rest.
+        findings = dict(_wrong_frequency(model, hits, tries, rate))
+    reachable = np.repeat(model.live, model.n_actions)
+    return Audit(findings, int((tries[reachable] > 0).sum()), int(reachable.sum()), chunks.steps, rate)
+
+
+def _example(model: Model, chunk: Chunk, t: int) -> str:
+    state, action, reward, reached, terminated, _ = (column[t].item() for column in chunk)
+    listed = [_describe(model, *outcome[1:]) for outcome in model.outcomes(state, action)]
+    options = " or ".join(list(dict.fromkeys(listed))[:4])
+    return f"{_pair(model, state, action)} gave {_describe(model, reached, reward, terminated)}; P lists {options}"
+
+
+def _pair(model: Model, state: int, action: int) -> str:
+    return f"{model.spaces.action_name(action)} in state {model.spaces.state_name(state)}"
+
+
+def _describe(model: Model, reached: int, reward: float, terminated: bool) -> str:
+    return f"(state {reached + model.spaces.first_state}, reward {reward:.7g}{', terminated' * terminated})"
+
+
+def _wrong_frequency(model: Model, hits: Floats, tries: Floats, rate: float) -> Iterator[tuple[str, str]]:
+    """Test each outcome's count, and the pooled counts of outcomes that are listed alike.
+
+    Pooling finds a slip that is slightly off everywhere, where no single action is tried often enough.
+    """
+    pairs = model.outcome_pairs()
+    states, actions = (part.astype(np.int32) for part in np.divmod(pairs, model.n_actions))
+    listed = sealed([states, actions, model.reward, model.next_state, model.terminated, model.terminated])
+    # An outcome that is listed twice is always matched to its first listing.
+    chance = np.bincount(_match(model.arrays, model.n_actions, listed), model.probability, len(hits))
+    tested = np.flatnonzero((chance > 0) & (chance < 1 - 1e-12) & (tries[pairs] > 0))
+    if not len(tested):
+        return
+    alike = np.column_stack([chance[tested].round(12), tested - model.offsets[pairs[tested]]])
+    _, first, pool = np.unique(alike, axis=0, return_index=True, return_inverse=True)
+    seen, trials = (np.concatenate([x, np.bincount(pool.ravel(), x)]) for x in (hits[tested], tries[pairs[tested]]))
+    outcomes = np.concatenate([tested, tested[first]])
+    whole = trials.astype(np.int64)
+    tails = np.minimum(bdtr(seen, whole, chance[outcomes]), bdtrc(seen - 1, whole, chance[outcomes]))
+    worst = int(tails.argmin())
+    if 2 * tails[worst] * len(tails) < rate:
+        k = outcomes[worst]
+        outcome = _describe(model, int(model.next_state[k]), model.reward[k], bool(model.terminated[k]))
+        others = ", with the outcomes that P lists like it," if worst >= len(tested) else ""
+        yield (
+            "wrong frequency",
+            f"{outcome} after {_pair(model, int(states[k]), int(actions[k]))}{others} came up in "
+            f"{seen[worst] / trials[worst]:.3f} of {trials[worst]:,.0f} tries; P says {chance[k]:.3f}",
+        )
+
+
+@kernel
+def _match(outcomes: readers.Outcomes, n_actions: int, chunk: Chunk) -> Ints:
+    """Return the outcome that each transition is or, if there is none, the code of its nearest miss."""
+    offsets, _, next_state, reward, terminated = outcomes
+    matches = np.full(len(chunk.states), -3)
+    for t in range(len(matches)):
+        pair = chunk.states[t] * n_actions + chunk.actions[t]
+        for k in range(offsets[pair], offsets[pair + 1]):
+            if next_state[k] != chunk.next_states[t]:
+                continue
+            if terminated[k] != chunk.terminated[t]:
+                matches[t] = max(matches[t], -2)
+            elif abs(reward[k] - chunk.rewards[t]) > 2e-7 * abs(reward[k]):  # Float32 rounding is no fault.
+                matches[t] = -1
+            else:
+                matches[t] = k
+                break
+    return matches

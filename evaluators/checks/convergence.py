@@ -1,0 +1,233 @@
+"""Judge someone's estimator by running it: does it converge to the truth and, if not, why not?"""
+
+import dataclasses
+import textwrap
+import traceback
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from evaluators import arguments, display
+from evaluators.arrays import Flags, Floats, largest, rms
+from evaluators.checks import mistakes, probes
+from evaluators.checks.trend import GROWTH, Trend, Verdict
+from evaluators.estimators.foreign import BrokenEstimatorError, UserEstimator, call_estimator
+from evaluators.exact.evaluation import Evaluation, dynamic_programming
+from evaluators.exact.floor import floor_and_visits
+from evaluators.exact.linear import LinearSystem
+from evaluators.models.model_env import as_env
+from evaluators.models.policy import Policy
+from evaluators.models.process import RewardProcess
+
+_ON_ENV, _ON_PROBES = (2**17, 8), (2**14, 12)  # Steps and seeds: a million and a half steps in all.
+_BUDGETS = 4
+_JUDGED_VISITS = 100
+_WORST_FIRST: list[Verdict] = ["broken", "wrong limit", "stalls", "inconclusive", "converges"]
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Convergence(display.Printable):
+    """The outcome of `check_estimator`. It is true only if it passed.
+
+    Attributes:
+        diagnosis: The verdict in words, with the likely bug if there is one.
+        mistakes: The classic mistakes whose limits match a wrong limit, best first.
+        unexposed: The mistakes that this run could not have seen.
+        errors: The RMS error at each budget.
+        rate: The power of the budget that the error follows; -0.5 is the best possible.
+        floor_ratio: The mean squared error at the largest budget, over the Cramer-Rao floor's.
+        probes: With no env given, the outcome on each probe env.
+    """
+
+    verdict: Verdict
+    diagnosis: str
+    mistakes: tuple[str, ...] = ()
+    unexposed: tuple[str, ...] = ()
+    errors: Mapping[int, float] = dataclasses.field(default_factory=dict)
+    rate: float = np.nan
+    floor_ratio: float = np.nan
+    probes: Mapping[str, "Convergence"] = dataclasses.field(default_factory=dict)
+
+    @property
+    def passed(self) -> bool:
+        """Whether the estimator converges to the truth."""
+        return self.verdict == "converges"
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __str__(self) -> str:
+        headline = f"{self.verdict.upper()}. {self.diagnosis}"
+        parts = ["\n".join(textwrap.fill(line, 100) for line in headline.splitlines())]
+        if self.errors:
+            rows = [
+                ["Steps", *(f"{n:,}" for n in self.errors)],
+                ["RMS error", *map("{:.3g}".format, self.errors.values())],
+            ]
+            parts.append(display.table(rows))
+        if self.probes:
+            rows = [[name, probe.verdict, "; ".join(probe.mistakes)] for name, probe in self.probes.items()]
+            parts.append(display.table([["Probe", "Verdict", "Matches"], *rows], left=3))
+        if self.unexposed and not self.mistakes:
+            where = "The probes" if self.probes else "This env, policy and budget"
+            remedy = "" if self.probes else " Leave out the env to run probes that can."
+            parts.append(textwrap.fill(f"{where} cannot expose: {'; '.join(self.unexposed)}.{remedy}", 100))
+        return "\n\n".join(parts)
+
+
+def check_estimator(
+    estimator: UserEstimator,
+    env: Any = None,
+    policy: Policy = None,
+    *,
+    gamma: float | None = None,
+    steps: int | None = None,
+    seeds: int | None = None,
+    seed: int | None = 0,
+    progress: Callable[[float], None] = lambda _: None,
+) -> Convergence:
+    """Run `estimator(env, policy, gamma, steps, seed)` at four budgets over several seeds, and judge it.
+
+    Args:
+        estimator: Gets an env, an `(S, A)` policy, gamma, a budget and a seed, and returns `(S,)` values.
+        env: An env that has `P`, or a `Model`. If None, the estimator runs on a battery of probe envs.
+        policy: The policy to evaluate on `env`.
+        gamma: Required with an env. The probes use 0.5 unless it is given.
+        steps: The largest budget; by default 131,072 on an env and 16,384 on each probe.
+        seeds: The runs at each budget; by default 8 on an env and 12 on each probe.
+        seed: Fixes those runs' seeds, so that by default a test gives the same verdict every time.
+        progress: Called with the share of the work that is done.
+    """
+    if not callable(estimator):
+        raise TypeError("the estimator must be a function of (env, policy, gamma, steps, seed)")
+    usual_steps, usual_seeds = _ON_PROBES if env is None else _ON_ENV
+    steps = usual_steps if steps is None else arguments.count(steps, "steps", GROWTH**_BUDGETS)
+    run_seeds = arguments.run_seeds(seed, usual_seeds if seeds is None else arguments.count(seeds, "seeds", 4))
+    if env is not None:
+        exact = dynamic_programming(env, policy, gamma=arguments.fraction(gamma, "gamma"))
+        return _judge(estimator, as_env(env), exact, steps, run_seeds, progress)
+    if policy is not None:
+        raise ValueError("the probe envs bring their own policies; give an env to use yours")
+    gamma = probes.GAMMA if gamma is None else arguments.fraction(gamma, "gamma")
+    battery, outcomes = probes.probes(gamma), {}
+    for name, (model, table) in battery.items():
+        exact = dynamic_programming(model, table, gamma=gamma)
+        outcomes[name] = _judge(estimator, as_env(model), exact, steps, run_seeds, lambda _: None)
+        progress(len(outcomes) / len(battery))
+    return _combined(outcomes)
+
+
+def assert_converges(
+    estimator: UserEstimator,
+    env: Any = None,
+    policy: Policy = None,
+    *,
+    allow_stall: bool = False,
+    **options: Any,
+) -> Convergence:
+    """`check_estimator` as a test assertion. `allow_stall` accepts the noise floor of a constant step."""
+    __tracebackhide__ = True
+    outcome = check_estimator(estimator, env, policy, **options)
+    if not (outcome.passed or (allow_stall and outcome.verdict == "stalls")):
+        raise AssertionError(str(outcome))
+    return outcome
+
+
+def _judge(
+    estimator: UserEstimator,
+    env: Any,
+    exact: Evaluation,
+    steps: int,
+    seeds: list[int],
+    progress: Callable[[float], None],
+) -> Convergence:
+    budgets = [steps // GROWTH**k for k in reversed(range(_BUDGETS))]
+    floor, visits = floor_and_visits(exact, steps)
+    runs = np.empty((len(budgets), len(seeds), len(visits)))
+    try:
+        for k, seed in enumerate(seeds):
+            runs[:, k] = [call_estimator(estimator, env, exact.policy, exact.gamma, n, seed) for n in budgets]
+            progress((k + 1) / len(seeds))
+        judged = _judged_states(runs[-1], visits, exact)
+    except BrokenEstimatorError as error:
+        cause = error.__cause__
+        frames = traceback.format_tb(cause.__traceback__)[1:][-3:] if cause else []
+        return Convergence("broken", "\n".join([f"The estimator {error}", *frames]).rstrip())
+    if visits[judged].sum() < steps / 2:
+        return Convergence("inconclusive", f"Most states get under {_JUDGED_VISITS} visits. Use more steps.")
+
+    # On a small budget a state may have no estimate yet, which counts as the usual start of 0.
+    errors = np.nan_to_num(runs[:, :, judged], posinf=0.0, neginf=0.0).clip(-1e100, 1e100) - exact.values[judged]
+    limits = mistakes.limits(exact, visits) if len(visits) <= mistakes.MAX_STATES else []
+    gaps = [dataclasses.replace(limit, values=(limit.values - exact.values)[judged]) for limit in limits]
+    chain = RewardProcess.of(exact.model, exact.policy).solvable(exact.model, exact.gamma).chain
+    horizon = largest(LinearSystem(chain, exact.gamma).solve(np.ones(len(chain)), 0.01)[0][judged])
+    trend = Trend(errors, floor[judged], exact.size(judged), horizon, gaps)
+    verdict, suspects = trend.verdict()
+    ratio = (rms(errors[-1]) / rms(trend.floor)) ** 2 if rms(trend.floor) > 1e-9 * trend.size else np.nan
+    return Convergence(
+        verdict,
+        _diagnosis(verdict, suspects, rms(errors[-1]), trend.rate(), ratio),
+        suspects,
+        tuple(name for name in mistakes.ADVICE if name not in trend.exposed()),
+        {budget: rms(error) for budget, error in zip(budgets, errors, strict=True)},
+        trend.rate(),
+        ratio,
+    )
+
+
+def _judged_states(last: Floats, visits: Floats, exact: Evaluation) -> Flags:
+    """Return the well-visited states. One may lack a value in a run only if the run could have missed it."""
+    judged, missing = visits >= _JUDGED_VISITS, ~np.isfinite(last)
+    lost = judged & (np.isinf(last).any(axis=0) | missing.all(axis=0) | (missing.any(axis=0) & (visits >= 1000)))
+    if lost.any():
+        state = int(lost.argmax())
+        raise BrokenEstimatorError(
+            f"returned {'infinity' if np.isinf(last[:, state]).any() else 'NaN'} for state "
+            f"{exact.spaces.state_name(state)}, which a run visits about {visits[state]:,.0f} times."
+        )
+    return np.asarray(judged & ~missing.any(axis=0))
+
+
+def _diagnosis(verdict: Verdict, suspects: tuple[str, ...], error: float, rate: float, ratio: float) -> str:
+    if verdict == "converges":
+        speed = "" if np.isnan(rate) else f", falling as steps^{rate:.2f} (the best possible is -0.5)"
+        floor = "" if np.isnan(ratio) else f" Its mean squared error is {ratio:,.1f}x the Cramer-Rao floor."
+        return f"It converges to the truth: its RMS error is {error:.2g}{speed}.{floor}"
+    if verdict == "stalls":
+        return (
+            f"It stalls at a noise floor around the truth, with an RMS error of {error:.2g}. "
+            "A constant step size does that; let the step shrink as visits grow."
+        )
+    if verdict == "inconclusive":
+        return f"Its RMS error is still {error:.2g}, and it is not yet clear where it is heading. Use more steps."
+    return f"It converges to something else, an RMS distance of {error:.2g} from the truth. {_blame(suspects)}"
+
+
+def _blame(suspects: tuple[str, ...]) -> str:
+    if not suspects:
+        return "No classic mistake has that limit."
+    others = f" The same limit fits: {'; '.join(suspects[1:])}." if suspects[1:] else ""
+    return f"Likely bug: {suspects[0]}. {mistakes.ADVICE[suspects[0]]}{others}"
+
+
+def _combined(outcomes: dict[str, Convergence]) -> Convergence:
+    """The worst probe decides. The likely bug is the one that explains the most probes."""
+    name, worst = min(outcomes.items(), key=lambda item: _WORST_FIRST.index(item[1].verdict))
+    votes = Counter(mistake for outcome in outcomes.values() for mistake in outcome.mistakes).most_common()
+    suspects = tuple(mistake for mistake, count in votes if count == votes[0][1])
+    unexposed = tuple(m for m in mistakes.ADVICE if all(m in outcome.unexposed for outcome in outcomes.values()))
+    rate, ratio = (float(np.median([getattr(o, k) for o in outcomes.values()])) for k in ("rate", "floor_ratio"))
+    if worst.verdict == "wrong limit":
+        wrong = sum(outcome.verdict == "wrong limit" for outcome in outcomes.values())
+        diagnosis = f"It converges to something else on {wrong} of {len(outcomes)} probes. {_blame(suspects)}"
+    elif worst.passed:
+        diagnosis = (
+            f"It converges to the truth on all {len(outcomes)} probes. At the median, its error falls as "
+            f"steps^{rate:.2f} and its mean squared error is {ratio:,.1f}x the Cramer-Rao floor."
+        )
+    else:
+        diagnosis = f"On the probe '{name}': {worst.diagnosis}"
+    return Convergence(worst.verdict, diagnosis, suspects, unexposed, {}, rate, ratio, outcomes)

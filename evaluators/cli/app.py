@@ -1,0 +1,197 @@
+"""The commands and their options. Each imports what does the work only when it runs."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from evaluators.cli import options as o
+
+app = typer.Typer(
+    help="Ground truth for tabular reinforcement learning.\n\n"
+    "Exit status: 0 passed, 1 failed, 2 bad input, 3 inconclusive, 130 interrupted.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+class Sample(StrEnum):
+    """Where rollouts come from."""
+
+    ENV = "env"
+    MODEL = "model"
+
+
+class Iteration(StrEnum):
+    """The textbook methods whose sweeps can be shown."""
+
+    SYNCHRONOUS = "synchronous"
+    IN_PLACE = "in-place"
+    VALUE = "value"
+    POLICY = "policy"
+
+
+@app.command()
+def compare(
+    env: o.Env = o.DEFAULT_ENV,
+    kwarg: o.Kwargs = None,
+    random: o.Random = None,
+    policy: o.Policy = "uniform",
+    gamma: o.Gamma = 0.9,
+    steps: o.Steps = 1_000_000,
+    method: Annotated[
+        list[str] | None,
+        Option(
+            "--method",
+            "-m",
+            help="mc, td0, batch_td, n_step_td:n=4, td_lambda:lam=0.8, with any settings, as in "
+            "td0:step_size=0.1; or your own file.py:function. Repeatable. By default, mc and td0.",
+        ),
+    ] = None,
+    seeds: Annotated[int, Option(help="The number of runs. Several split the error into bias and spread.")] = 1,
+    seed: o.Seed = 0,
+    sample: Annotated[Sample, Option(help="Step the env, or simulate its model in compiled code.")] = Sample.ENV,
+    jobs: Annotated[int, Option(help="Worker processes for the runs; -1 for all cores.")] = 1,
+    json: o.Json = False,
+    plot: o.Plot = None,
+    html: o.Html = None,
+    csv: o.Csv = None,
+    save: o.Save = None,
+) -> None:
+    """Show exact values beside estimates from rollouts, and check that they agree."""
+    from evaluators.cli import comparing, inputs
+
+    inputs.check_outputs(plot, html, csv, save)
+    task = inputs.task(env, kwarg, random, policy, gamma)
+    study = comparing.run(task, method, sample is Sample.MODEL, steps=steps, seeds=seeds, seed=seed, jobs=jobs)
+    raise typer.Exit(comparing.report(study, json, plot, html, csv, save))
+
+
+@app.command()
+def solve(
+    env: o.Env = o.DEFAULT_ENV,
+    kwarg: o.Kwargs = None,
+    random: o.Random = None,
+    policy: o.Policy = "uniform",
+    gamma: o.Gamma = 0.9,
+    horizon: Annotated[int | None, Option(help="Count only this many steps.")] = None,
+    tolerance: Annotated[float | None, Option(help="The largest error to accept.")] = None,
+    q: Annotated[bool, Option("--q", help="Show the action values too.")] = False,
+    sweeps: Annotated[bool, Option("--sweeps", help="Show a textbook method's sweeps instead.")] = False,
+    iteration: Annotated[
+        Iteration | None,
+        Option(help="The method for --sweeps. By default synchronous, or value with --policy optimal."),
+    ] = None,
+    show: Annotated[str | None, Option(metavar="1,2,10", help="The sweeps to show, or all.")] = None,
+    threshold: Annotated[float, Option(help="Sweeps stop when the largest change is below this.")] = 1e-5,
+    json: o.Json = False,
+    plot: o.Plot = None,
+) -> None:
+    """Print a policy's exact values, or the optimal ones with --policy optimal."""
+    from evaluators.cli import inputs, solving
+
+    inputs.check_outputs(plot)
+    task = inputs.task(env, kwarg, random, policy, gamma)
+    if not (sweeps or iteration or show):
+        solving.values(task, horizon, tolerance, q, json, plot)
+    elif horizon is not None or tolerance is not None or q:
+        raise ValueError("sweeps stop at --threshold, and cannot be combined with --horizon, --tolerance or --q")
+    else:
+        solving.sweeps(task, iteration, show, threshold, json, plot)
+
+
+@app.command()
+def explain(
+    env: o.Env = o.DEFAULT_ENV,
+    state: Annotated[str, Option(help="A state's number, a cell as row,column, or a label such as A.")] = "0",
+    kwarg: o.Kwargs = None,
+    random: o.Random = None,
+    policy: o.Policy = "uniform",
+    gamma: o.Gamma = 0.9,
+    json: o.Json = False,
+) -> None:
+    """Open up the Bellman equation of one state."""
+    from evaluators.cli import inputs, solving
+
+    solving.explain(inputs.task(env, kwarg, random, policy, gamma), state, json)
+
+
+@app.command()
+def check(
+    function: Annotated[str, Argument(help="file.py:name, a function of (env, policy, gamma, steps, seed).")],
+    env: Annotated[str | None, Argument(help="An env id or layout file. By default, a battery of probes.")] = None,
+    kwarg: o.Kwargs = None,
+    random: o.Random = None,
+    policy: o.Policy = "uniform",
+    gamma: Annotated[float | None, Option(help="By default 0.9 on an env, and 0.5 on the probes.")] = None,
+    steps: Annotated[float | None, Option(metavar="N", help="The largest budget.")] = None,
+    seeds: Annotated[int | None, Option(help="The runs at each budget.")] = None,
+    seed: o.Seed = 0,
+    json: o.Json = False,
+) -> None:
+    """Run your own estimator, and say whether it converges to the truth."""
+    from evaluators.cli import checking, inputs
+
+    task = None
+    if env or random:
+        task = inputs.task(env or o.DEFAULT_ENV, kwarg, random, policy, 0.9 if gamma is None else gamma)
+    elif kwarg or policy != "uniform":
+        raise ValueError("--kwarg and --policy need an env; the probes bring their own")
+    raise typer.Exit(checking.estimator(function, task, gamma, json, steps=steps, seeds=seeds, seed=seed))
+
+
+@app.command()
+def audit(
+    env: o.Env = o.DEFAULT_ENV,
+    kwarg: o.Kwargs = None,
+    random: o.Random = None,
+    steps: o.Steps = 200_000,
+    seed: o.Seed = 0,
+    json: o.Json = False,
+) -> None:
+    """Test whether an env's step() follows its P."""
+    from evaluators.cli import checking, inputs
+
+    raise typer.Exit(checking.audit(inputs.make_env(env, kwarg, random), json, steps=steps, seed=seed))
+
+
+@app.command()
+def plot(
+    study: Annotated[Path, Argument(help="A study stored by compare --save.")],
+    figure: Annotated[Path, Argument(help="The .png or .svg file to write.")],
+) -> None:
+    """Draw the curves of a stored study."""
+    from evaluators.cli import comparing, inputs
+
+    inputs.check_outputs(figure)
+    comparing.plot_stored(study, figure)
+
+
+@app.command()
+def book(
+    folder: Annotated[Path, Argument(help="Where to write the figures.")] = Path("book"),
+    svg: Annotated[bool, Option("--svg", help="Write SVG instead of PNG.")] = False,
+    runs: Annotated[int, Option(min=1, help="The runs to average; the book has 100.")] = 100,
+    seed: o.Seed = 0,
+) -> None:
+    """Redraw six of Sutton and Barto's figures, and print our numbers beside theirs."""
+    from evaluators.cli.book import reproduce
+
+    reproduce(folder, ".svg" if svg else ".png", runs, seed)
+
+
+def main() -> None:
+    """Run the command line. Bad input ends in one line on standard error, and status 2."""
+    for stream in (sys.stdout, sys.stderr):  # Arrows must not crash a console that has no code for them.
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        app()
+    except (ValueError, TypeError, OSError, MemoryError) as error:
+        named = isinstance(error, OSError) and error.filename
+        message = f"{error.filename}: {error.strerror}" if named else str(error)  # type: ignore[union-attr]
+        print(f"error: {message or type(error).__name__}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,84 @@
+"""The compare and plot commands."""
+
+import dataclasses
+import shutil
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import evaluators as ev
+from evaluators import display
+from evaluators.cli import inputs, output
+from evaluators.studies import storage
+from evaluators.studies.result import Study
+
+
+def run(task: inputs.Task, methods: list[str] | None, simulate: bool, **budget: Any) -> Study:
+    """Run the study."""
+    with output.progress("Sampling") as progress:
+        chosen = [inputs.load_function(m) if ".py:" in m.lower() else m for m in methods or ["mc", "td0"]]
+        source = task.model if simulate else task.env
+        study = ev.study(source, task.policy, gamma=task.gamma, methods=chosen, progress=progress, **budget)
+    return dataclasses.replace(study, settings={**study.settings, "source": task.name, "policy": task.policy_name})
+
+
+def report(study: Study, json: bool, plot: Path | None, html: Path | None, csv: Path | None, save: Path | None) -> int:
+    """Write the files, print the results, and return the exit status."""
+    for path, write in [(save, Study.to_json), (csv, Study.to_csv)]:  # First, in case nobody reads the rest.
+        if path is not None:
+            write(study, path)
+            output.wrote(path)
+    if json:
+        first_run = {label: _first_run(outcome) for label, outcome in study.checks.items()}
+        output.print_json({**storage.document(study), "verdict": study.verdict, "first_run": first_run})
+    else:
+        print(_text(study), flush=True)
+    output.draw("study_sheet", study, plot)
+    if html is not None:
+        ev.write_report(study, html)
+        output.wrote(html)
+    return 130 if study.interrupted else output.status(study.verdict)
+
+
+def plot_stored(path: Path, figure: Path) -> None:
+    """Draw a stored study."""
+    output.draw("study_sheet", Study.from_json(path), figure)
+
+
+def _first_run(outcome: ev.Agreement) -> dict[str, Any]:
+    estimate = outcome.estimate
+    low, high = estimate.interval()
+    numbers = {"values": estimate.values, "visits": estimate.visits, "low": low, "high": high}
+    return numbers | {name: getattr(outcome, name) for name in ("verdict", "reason", "resolution")}
+
+
+def _text(study: Study) -> str:
+    assert study.exact is not None
+    spaces, form = study.exact.spaces, display.number_format(study.exact_values)
+    values, widths = {"DP (exact)": display.value_grid(study.exact_values, spaces, form)}, {}
+    for label, curve in study.curves.items():
+        if label not in study.checks:
+            values[f"{label} (mean of runs)"] = display.value_grid(curve.mean_values, spaces, form)
+            continue
+        estimate = study.checks[label].estimate
+        low, high = estimate.interval()
+        radius = np.where(estimate.visits > 0, (high - low) / 2, np.nan)
+        values[label] = display.value_grid(estimate.values, spaces, form)
+        widths[f"{label}, 95% interval +/-"] = display.value_grid(radius, spaces, display.number_format(radius, 2))
+    heading = f"{study.title()}, {study.settings['policy']} policy"
+    if len(study.seeds) > 1 and study.checks:
+        heading += "\nGrids and checks are from the first run; the table is over all runs."
+    checks = [str(outcome) for outcome in study.checks.values()] or ["To judge your own code, use sutton-grid check."]
+    parts = [heading, _side_by_side(values), _side_by_side(widths), display.table(study.summary()), *checks]
+    return "\n\n".join([*filter(None, parts), f"Verdict: {study.verdict.upper()}"])
+
+
+def _side_by_side(blocks: dict[str, str]) -> str:
+    """Put titled blocks of text next to each other, as many to a row as the terminal holds."""
+    columns = [[f" {title}", *text.splitlines()] for title, text in blocks.items()]
+    width = max((len(line) for column in columns for line in column), default=0) + 3
+    across = max(1, (shutil.get_terminal_size((100, 24)).columns + 3) // width)
+    rows = [zip_longest(*columns[k : k + across], fillvalue="") for k in range(0, len(columns), across)]
+    return "\n\n".join("\n".join("".join(p.ljust(width) for p in parts).rstrip() for parts in row) for row in rows)

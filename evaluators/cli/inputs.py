@@ -1,0 +1,115 @@
+"""Turn what was typed into envs, policies and functions."""
+
+import dataclasses
+import re
+import runpy
+import sys
+import warnings
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+
+import evaluators as ev
+import gridworld_env
+from evaluators import arguments, files
+from evaluators.arrays import Floats, Ints
+from evaluators.cli.options import DEFAULT_ENV
+from evaluators.models.model import Model
+
+_EPSILON_GREEDY = re.compile(r"(?:epsilon|eps|e|ε)[-_ ]?greedy(?:[:=](.*))?")
+
+
+@dataclasses.dataclass(frozen=True)
+class Task:
+    """An env, a policy as it was typed, and gamma."""
+
+    env: Any
+    name: str
+    policy_name: str
+    gamma: float
+
+    @cached_property
+    def model(self) -> Model:
+        """The env's model."""
+        return Model.from_env(self.env)
+
+    @property
+    def is_optimal(self) -> bool:
+        """Whether the optimal policy was asked for."""
+        return self.policy_name.lower() == "optimal"
+
+    @cached_property
+    def policy(self) -> Floats | Ints | None:
+        """The policy, in a form that every evaluator takes."""
+        word = self.policy_name.lower()
+        if word == "uniform":
+            return None
+        if self.is_optimal:
+            return ev.optimal(self.model, gamma=self.gamma).policy
+        if match := _EPSILON_GREEDY.fullmatch(word):
+            epsilon = arguments.fraction(arguments.parse_setting(f"e={match[1] or 0.1}")[1], "epsilon")
+            return ev.epsilon_greedy(ev.optimal(self.model, gamma=self.gamma).best_actions, epsilon)
+        if not Path(self.policy_name).exists():
+            raise ValueError(f"the policy {self.policy_name!r} is not uniform, optimal, epsilon-greedy or a file")
+        return ev.load_policy(self.policy_name, self.env)
+
+
+def task(env: str, kwargs: list[str] | None, random: str | None, policy: str, gamma: float) -> Task:
+    """Build the task that the shared options describe."""
+    gamma = arguments.fraction(gamma, "gamma")
+    name = " ".join([f"Random {random} grid" if random else env, *(kwargs or [])])
+    return Task(make_env(env, kwargs, random), name, policy, gamma)
+
+
+def make_env(name: str, kwargs: list[str] | None, random: str | None) -> Any:
+    """Make a registered env, the env of a layout file, or a random grid."""
+    settings = dict(map(arguments.parse_setting, kwargs or []))
+    if random:
+        if name != DEFAULT_ENV or not (sides := re.fullmatch(r"(\d+)(?:[x,](\d+))?", random.lower())):
+            raise ValueError("--random takes a size such as 100x100, in place of an env")
+        settings["layout"] = gridworld_env.random_layout((int(sides[1]), int(sides[2] or sides[1])), seed=0)
+    elif name.lower().endswith(".toml") or Path(name).is_file():
+        layout = settings["layout"] = gridworld_env.load_layout(name)
+        settings.setdefault("max_episode_steps", gridworld_env.default_time_limit(layout))
+        name = DEFAULT_ENV
+    if ":" in name:
+        sys.path.append(str(Path.cwd()))  # For "module:Env-v0", as Python itself would look.
+    try:
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            return gym.make(name, **settings)
+    except ValueError:
+        raise
+    except Exception as error:  # An env's constructor can raise anything about its arguments.
+        cause = error.__cause__ if isinstance(error, TypeError) and error.__cause__ else error
+        detail = f"it has no choice {cause}" if isinstance(cause, KeyError) else cause
+        raise ValueError(f"cannot make {name}: {detail}") from None
+
+
+def load_function(text: str) -> Any:
+    """Run a user's Python file, without its `__main__` block, and return the function that `text` names."""
+    path, _, name = text.rpartition(":")
+    if not path.lower().endswith(".py") or not name.isidentifier():
+        raise ValueError(f"expected file.py:function; got {text!r}")
+    if not Path(path).is_file():
+        raise ValueError(f"there is no file {path}")
+    sys.path.insert(0, str(Path(path).resolve().parent))
+    try:
+        names = runpy.run_path(path)
+    except (Exception, SystemExit) as error:
+        raise ValueError(f"running {path} raised {type(error).__name__}: {error}") from None
+    if not callable(names.get(name)):
+        raise ValueError(f"{path} has no function {name!r}")
+    return names[name]
+
+
+def check_outputs(figure: Path | None, *others: Path | None) -> None:
+    """Refuse, before any work, files that could not be written after it."""
+    if figure is not None and figure.suffix.lower() not in (".png", ".svg"):
+        raise ValueError(f"a figure's file name must end in .png or .svg; got {figure}")
+    paths = [path for path in (figure, *others) if path is not None]
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise ValueError("two outputs have the same file name, and one would replace the other")
+    for path in paths:
+        files.ensure_writable(path)

@@ -1,0 +1,97 @@
+"""The solve and explain commands."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import evaluators as ev
+from evaluators import display
+from evaluators.cli import output
+from evaluators.cli.inputs import Task
+from evaluators.exact.sweeps import Sweep
+from evaluators.models.policy import policy_table
+
+_MAX_KEPT_VALUES = 10**8
+
+
+def values(task: Task, horizon: int | None, tolerance: float | None, q: bool, json: bool, plot: Path | None) -> None:
+    """Print exact or optimal values."""
+    result: ev.Optimum | ev.Evaluation
+    if task.is_optimal and horizon is not None:
+        raise ValueError("with a horizon, the best action depends on the time left; give a fixed policy instead")
+    with output.progress("Solving"):
+        if task.is_optimal:
+            result = ev.optimal(task.model, gamma=task.gamma, tolerance=tolerance)
+        else:
+            result = ev.dynamic_programming(
+                task.model, task.policy, gamma=task.gamma, tolerance=tolerance, horizon=horizon
+            )
+    spaces = result.spaces
+    if json:
+        extra = ["policy", "best_actions"] if task.is_optimal else ["horizon"]
+        names = ["gamma", "values", "error_bound", "start_value", *extra, *["q"] * q]
+        shape = spaces.grid.shape if spaces.grid else None
+        output.print_json({"env": task.name, "shape": shape, **{name: getattr(result, name) for name in names}})
+    else:
+        print(f"{task.name}, {task.policy_name} policy\n{result}\n\nValue at the start: {result.start_value:.10g}")
+        for action in range(spaces.n_actions if q else 0):
+            print(f"\nQ for {spaces.action_name(action)}\n{display.value_grid(result.q[:, action], spaces)}")
+    output.draw("values_sheet", result, plot)
+
+
+def sweeps(task: Task, method: str | None, show: str | None, threshold: float, json: bool, plot: Path | None) -> None:
+    """Print some sweeps of a textbook method, and always the last."""
+    if show is not None and not re.fullmatch(r"all|\d+(,\d+)*", show):
+        raise ValueError(f"--show takes sweep numbers such as 1,2,10, or all; got {show!r}")
+    with output.progress("Sweeping"):
+        every = _sweeps(task, method or ("value" if task.is_optimal else "synchronous"), threshold)
+        kept = _chosen(every, show or ("all" if method == "policy" else "1,2,3,10"))
+    if json:
+        shown = [{name: getattr(sweep, name) for name in ("number", "change", "values", "policy")} for sweep in kept]
+        output.print_json({"env": task.name, "gamma": task.gamma, "count": kept[-1].number, "sweeps": shown})
+    else:
+        for sweep in kept:
+            print(sweep, end="\n\n")
+            if sweep.policy is not None:
+                acting = policy_table(sweep.policy, sweep.spaces) * ~task.model.over[:, None]
+                print(display.action_grid(acting, sweep.spaces), end="\n\n")
+        print(f"Stopped after {kept[-1].number:,} sweeps.")
+    output.draw("sweeps_sheet", kept, plot)
+
+
+def _sweeps(task: Task, method: str, threshold: float) -> Iterator[Sweep]:
+    if method in ("value", "policy") and not (task.is_optimal or task.policy is None):
+        raise ValueError(f"{method} iteration finds the optimal policy, and cannot be given another")
+    if method == "value":
+        return ev.value_iteration(task.model, gamma=task.gamma, threshold=threshold)
+    if method == "policy":
+        return ev.policy_iteration(task.model, gamma=task.gamma)
+    in_place = method == "in-place"
+    return ev.iterative_evaluation(task.model, task.policy, gamma=task.gamma, threshold=threshold, in_place=in_place)
+
+
+def _chosen(every: Iterator[Sweep], show: str) -> list[Sweep]:
+    numbers, kept = None if show == "all" else set(map(int, show.split(","))), []
+    for sweep in every:
+        if numbers is None or sweep.number in numbers:
+            kept.append(sweep)
+            if len(kept) * len(sweep.values) > _MAX_KEPT_VALUES:
+                raise ValueError(f"those sweeps hold over {_MAX_KEPT_VALUES:,} values; choose fewer with --show")
+    return kept if kept and kept[-1] is sweep else [*kept, sweep]
+
+
+def explain(task: Task, state: str, json: bool) -> None:
+    """Print one state's backup."""
+    spaces = task.model.spaces
+    labelled = {label.upper(): index for index, label in (spaces.grid.labels if spaces.grid else {}).items()}
+    chosen: Any = labelled.get(state.upper())
+    if chosen is None:
+        if not (match := re.fullmatch(r"\(?\s*(-?\d+)\s*(?:,\s*(-?\d+)\s*)?\)?", state)):
+            raise ValueError(f"--state takes a number, a cell as row,column, or a label on the grid; got {state!r}")
+        chosen = int(match[1]) if match[2] is None else (int(match[1]), int(match[2]))
+    backup = ev.explain(task.model, task.policy, gamma=task.gamma, state=chosen)
+    if json:
+        output.print_json({name: getattr(backup, name) for name in ("state", "gamma", "actions", "value")})
+    else:
+        print(backup)

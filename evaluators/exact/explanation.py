@@ -1,0 +1,149 @@
+"""Open up the Bellman equation of one state, term by term."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from evaluators import arguments, display
+from evaluators.arrays import Floats
+from evaluators.exact.backup import Values, action_values, value_vector
+from evaluators.exact.evaluation import dynamic_programming
+from evaluators.models.model import Model
+from evaluators.models.policy import Policy
+from evaluators.models.process import model_and_policy
+from evaluators.models.spaces import Spaces
+
+_MAX_SHOWN = 12
+
+
+@dataclasses.dataclass(frozen=True)
+class Leaf:
+    """One outcome of an action. `discounted` is gamma times `next_value`, or 0 if the episode ends."""
+
+    probability: float
+    next_state: int
+    reward: float
+    terminated: bool
+    next_value: float
+    discounted: float
+
+
+@dataclasses.dataclass(frozen=True)
+class Branch:
+    """One action: how likely the policy is to take it, its outcomes, and its value q."""
+
+    action: int
+    probability: float
+    outcomes: tuple[Leaf, ...]
+    q: float
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Backup(display.Printable):
+    """The Bellman equation of one state, whose sum is `value`. States and actions are indices from 0.
+
+    A terminal state has no actions.
+    """
+
+    state: int
+    gamma: float
+    actions: tuple[Branch, ...]
+    value: float
+    spaces: Spaces
+
+    def outline(self) -> tuple[str, list[tuple[str, list[str]]], str]:
+        """Return the words: a title, a heading and lines for each action, and the sum."""
+        title = f"State {self.spaces.state_name(self.state)}, gamma {self.gamma:.12g}"
+        name = f"V({self.state + self.spaces.first_state})"
+        if not self.actions:
+            return title, [], f"The episode is over in this state and nothing follows, so {name} = 0"
+        taken = [branch for branch in self.actions if branch.probability > 0]
+        terms = " + ".join(f"{b.probability:.4g} * {_term(b.q)}" for b in taken[:_MAX_SHOWN])
+        terms += " + ..." * (len(taken) > _MAX_SHOWN)
+        if len(taken) == 1:
+            terms = f"Q({self.spaces.action_name(taken[0].action)})"
+        branches = [(self._heading(branch), self._lines(branch)) for branch in self.actions]
+        return title, branches, f"{name} = {terms} = {self.value:z.4g}"
+
+    def __str__(self) -> str:
+        title, branches, total = self.outline()
+        body = [line for heading, lines in branches for line in (f"  {heading}", *(f"      {x}" for x in lines))]
+        return "\n".join([title, *body, total])
+
+    def _heading(self, branch: Branch) -> str:
+        words = {0.0: "never taken", 1.0: "always taken"}
+        chance = words.get(branch.probability, f"probability {branch.probability:.4g}")
+        return f"{self.spaces.action_name(branch.action)}, {chance}: Q = {branch.q:z.4g}"
+
+    def _lines(self, branch: Branch) -> list[str]:
+        lines = []
+        for leaf in branch.outcomes[:_MAX_SHOWN] if branch.probability else ():
+            chance = "" if len(branch.outcomes) == 1 else f"with probability {leaf.probability:.4g}, "
+            if leaf.terminated:
+                future = ", and the episode ends"
+            elif self.gamma == 0:
+                future = ", and at gamma 0 nothing later counts"
+            else:
+                future = (
+                    f" + {self.gamma:.12g} * {_term(leaf.next_value)} = {leaf.reward:z.4g} + "
+                    f"{_term(leaf.discounted)} = {leaf.reward + leaf.discounted:z.4g}"
+                )
+            lines.append(f"{chance}to {self.spaces.state_name(leaf.next_state)}: reward {leaf.reward:z.4g}{future}")
+        if lines and len(branch.outcomes) > _MAX_SHOWN:
+            lines.append(f"and {len(branch.outcomes) - _MAX_SHOWN:,} more outcomes")
+        return lines
+
+
+def explain(source: Any, policy: Policy = None, *, gamma: float, state: Any, values: Values | None = None) -> Backup:
+    """Show how a state's value is made of its successors' values.
+
+    Args:
+        state: A state as the env numbers it or, on a grid, a (row, column) cell.
+        values: The values to back up. By default, the policy's exact ones.
+    """
+    gamma = arguments.fraction(gamma, "gamma")
+    model, table = model_and_policy(source, policy)
+    index = _state_index(state, model.spaces)
+    if values is None:
+        values = dynamic_programming(model, table, gamma=gamma).values
+    return backups(model, table, gamma, value_vector(values, model.spaces), [index])[0]
+
+
+def backups(model: Model, policy: Floats, gamma: float, values: Floats, states: list[int]) -> list[Backup]:
+    """`explain`, for several states and arguments that are already checked."""
+    q = action_values(model, values, gamma)
+
+    def branch(state: int, action: int) -> Branch:
+        leaves = tuple(
+            Leaf(
+                p,
+                target,
+                reward,
+                ends,
+                float(values[target]),
+                0.0 if ends or not gamma else gamma * values[target],
+            )
+            for p, target, reward, ends in model.outcomes(state, action)
+        )
+        return Branch(action, float(policy[state, action]), leaves, float(q[state, action]))
+
+    def backup(state: int) -> Backup:
+        actions = tuple(branch(state, action) for action in range(0 if model.over[state] else model.n_actions))
+        value = sum((b.probability * b.q for b in actions if b.probability), 0.0)
+        return Backup(state, gamma, actions, value, model.spaces)
+
+    return [backup(state) for state in states]
+
+
+def _term(number: float) -> str:
+    return f"({number:.4g})" if number < 0 else f"{number:z.4g}"
+
+
+def _state_index(state: Any, spaces: Spaces) -> int:
+    if np.ndim(state) == 0:
+        return int(arguments.indices(state, "states", spaces.n_states, spaces.first_state))
+    if spaces.grid is None or np.shape(state) != (2,):
+        raise ValueError(f"the state must be one integer or, on a grid, (row, column); got {state!r}")
+    rows, columns = spaces.grid.shape
+    return int(arguments.indices(state[0], "rows", rows) * columns + arguments.indices(state[1], "columns", columns))

@@ -1,0 +1,63 @@
+"""Whole figures, made of the plotting functions' panels."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from evaluators.exact.sweeps import Sweep, thinned
+from evaluators.reports.curves import plot_bias_variance, plot_convergence, plot_dp_convergence
+from evaluators.reports.maps import plot_errors, plot_sweeps, plot_values
+from evaluators.reports.style import literal, panels
+from evaluators.studies.result import Study
+
+Panel = Callable[[Axes], Any]
+
+
+def curve_panels(study: Study) -> dict[str, Panel]:
+    """Return the curves that a study can show, by description."""
+    found: dict[str, Panel] = {
+        "RMS error against steps": partial(plot_convergence, study),
+        "RMS error against seconds": partial(plot_convergence, study, against="seconds"),
+        "DP's error against sweeps": partial(plot_dp_convergence, study),
+    }
+    if len(study.seeds) > 1:
+        found["Bias and standard deviation against steps"] = partial(plot_bias_variance, study)
+    return found
+
+
+def map_panels(study: Study) -> dict[str, Panel]:
+    """Return the exact values and each method's errors, by description. A stored study has none."""
+    found: dict[str, Panel] = {"Exact values": partial(plot_values, study.exact)} if study.exact else {}
+    return found | {f"Errors of {k}": partial(plot_errors, c.estimate, c.exact) for k, c in study.checks.items()}
+
+
+def sheet(drawings: Iterable[Panel], title: str = "", size: tuple[float, float] = (4.6, 3.9)) -> Figure:
+    """Draw panels in rows."""
+    listed = list(drawings)
+    figure, axes = panels(len(listed), 4 if len(listed) > 6 else 2 if len(listed) == 4 else 3, size)
+    for draw, ax in zip(listed, axes, strict=True):
+        draw(ax)
+    if title:
+        figure.suptitle(literal(title))
+    return figure
+
+
+def study_sheet(study: Study) -> Figure:
+    """Draw everything about a study."""
+    return sheet((map_panels(study) | curve_panels(study)).values(), study.title())
+
+
+def values_sheet(result: Any) -> Figure:
+    """Draw one result's values."""
+    return sheet([partial(plot_values, result)], size=(6.4, 5.4))
+
+
+def sweeps_sheet(sweeps: Iterable[Sweep]) -> Figure:
+    """Draw up to six of the sweeps."""
+    kept = thinned(sweeps, 6)
+    figure, axes = panels(len(kept))
+    plot_sweeps(kept, axes)
+    return figure

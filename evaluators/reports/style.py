@@ -1,0 +1,50 @@
+"""What all figures share: colours that colour-blind readers can tell apart, and how they are saved."""
+
+from pathlib import Path
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from evaluators import files
+
+# Okabe and Ito's palette. Markers differ too, so that colour is never the only cue.
+_COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
+_MARKERS = "os^Dv<>P"
+
+
+def series_style(index: int) -> dict[str, Any]:
+    """Return the colour and marker of the n-th curve."""
+    return {
+        "color": _COLOURS[index % len(_COLOURS)],
+        "marker": _MARKERS[index % len(_MARKERS)],
+        "markersize": 4,
+    }
+
+
+def literal(text: str) -> str:
+    """Keep Matplotlib from reading a user's text as mathematics, or as a label to hide."""
+    return (" " if text.startswith("_") else "") + text.replace("$", r"\$")
+
+
+def axes_or_new(ax: Axes | None) -> Axes:
+    """Return the given axes, or those of a new pyplot figure, which notebooks show by themselves."""
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return pyplot.subplots(layout="constrained")[1]
+
+
+def panels(count: int, columns: int = 3, size: tuple[float, float] = (4.6, 3.9)) -> tuple[Figure, list[Axes]]:
+    """Return a figure that needs no screen, and `count` axes in rows."""
+    columns = min(columns, count)
+    rows = -(-count // columns)
+    figure = Figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, k + 1) for k in range(count)]
+
+
+def save(figure: Figure, path: files.PathLike) -> None:
+    """Write a figure whole or not at all."""
+    with files.replacing(path) as draft:
+        figure.savefig(draft, dpi=130, format=Path(path).suffix[1:].lower())

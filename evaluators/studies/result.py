@@ -1,0 +1,127 @@
+"""What a study found."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from evaluators import display
+from evaluators.arrays import Floats
+from evaluators.files import PathLike
+
+if TYPE_CHECKING:
+    from evaluators.checks.agreement import Agreement
+    from evaluators.exact.evaluation import Evaluation
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Curve:
+    """One method's results. Errors are over the states that a run has an estimate for.
+
+    Attributes:
+        errors, seconds: The RMS error and the time so far, sampling included, by run and checkpoint.
+        mse, squared_bias, variance: By checkpoint. The last two add up to the first; one run cannot tell
+            them apart, and then they are NaN.
+        mean_values: Each state's final estimate, averaged over the runs.
+    """
+
+    errors: Floats
+    seconds: Floats
+    mse: Floats
+    squared_bias: Floats
+    variance: Floats
+    mean_values: Floats
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class SweepCurve:
+    """The RMS error and the time of textbook DP after some of its sweeps; and how the solver did."""
+
+    sweeps: Floats
+    errors: Floats
+    seconds: Floats
+    solver_seconds: float
+    error_bound: float
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Study(display.Printable):
+    """The outcome of `study`.
+
+    Attributes:
+        seeds: The seed of each finished run. An estimator called with it gives that run's numbers.
+        steps: The checkpoints.
+        policy: One row for each state, or a single row for all.
+        floor: The RMS Cramer-Rao floor at each checkpoint.
+        verdicts: The verdict of `check` on the first run, for each of our methods.
+        exact, checks: The exact values and those checks in full. They are not stored in files.
+    """
+
+    settings: Mapping[str, Any]
+    libraries: Mapping[str, str]
+    seeds: list[int]
+    steps: list[int]
+    exact_values: Floats
+    policy: Floats
+    floor: Floats
+    dp: SweepCurve
+    curves: Mapping[str, Curve]
+    verdicts: Mapping[str, str]
+    exact: Evaluation | None = None
+    checks: Mapping[str, Agreement] = dataclasses.field(default_factory=dict)
+
+    @property
+    def interrupted(self) -> bool:
+        """Whether Ctrl-C stopped the study before its last run."""
+        return len(self.seeds) < int(self.settings["planned_runs"])
+
+    @property
+    def verdict(self) -> str:
+        """The worst of the verdicts; inconclusive if there are none."""
+        order = ["failed", "inconclusive", "passed"]
+        return min(self.verdicts.values(), key=order.index, default="inconclusive")
+
+    def to_json(self, path: PathLike) -> None:
+        """Store the study, for `Study.from_json`."""
+        from evaluators.studies import storage
+
+        storage.write_json(self, path)
+
+    def to_csv(self, path: PathLike) -> None:
+        """Write one row for each method, run and checkpoint."""
+        from evaluators.studies import storage
+
+        storage.write_csv(self, path)
+
+    @staticmethod
+    def from_json(path: PathLike) -> Study:
+        """Load a stored study."""
+        from evaluators.studies import storage
+
+        return storage.read_json(path)
+
+    def title(self) -> str:
+        """Say what was run."""
+        runs = f"{len(self.seeds)} run{'s' * (len(self.seeds) > 1)}"
+        if self.interrupted:
+            runs = f"interrupted after {len(self.seeds)} of {self.settings['planned_runs']} runs"
+        return f"{self.settings['source']} at gamma {self.settings['gamma']:.12g}: {runs} of {self.steps[-1]:,} steps"
+
+    def summary(self) -> list[list[str]]:
+        """Return the table of final results, headings first."""
+        rows = [["Method", "RMS error", "Bias", "Std dev", "MSE / floor", "Seconds", "Check"]]
+        rows.append(["DP", f"<{self.dp.error_bound:.0e}", "", "", "", f"{self.dp.solver_seconds:.2g}", ""])
+        for label, curve in self.curves.items():
+            errors = np.sqrt([curve.mse[-1], curve.squared_bias[-1], curve.variance[-1]])
+            noisy = self.floor[-1] > 10 * self.dp.error_bound
+            ratio = f"{curve.mse[-1] / self.floor[-1] ** 2:,.1f}" if noisy else ""
+            cells = ["" if np.isnan(error) else f"{error:.3g}" for error in errors]
+            rows.append([label, *cells, ratio, f"{curve.seconds[:, -1].mean():.3g}", self.verdicts.get(label, "")])
+        used = [k for k in range(len(rows[0])) if any(row[k] for row in rows[1:])]
+        return [[row[k] for k in used] for row in rows]
+
+    def __str__(self) -> str:
+        return f"{self.title()}\n{display.table(self.summary())}"
