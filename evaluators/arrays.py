@@ -20,7 +20,7 @@ def frozen(array: _Array) -> _Array:
 
 def largest(array: Floats) -> float:
     """Return the largest magnitude in an array, or NaN if it holds one."""
-    return float(np.maximum(array.max(initial=0.0), -array.min(initial=0.0)))
+    return float(np.abs(array).max(initial=0.0))
 
 
 def rms(array: Floats) -> float:

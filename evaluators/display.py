@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evaluators.arrays import Floats, largest
+from evaluators.arrays import Flags, Floats, largest
 from evaluators.models.spaces import Spaces
 
 _MAX_ROWS, _MAX_COLUMNS, _LIST_WIDTH = 24, 21, 10
@@ -47,7 +47,7 @@ def value_grid(values: Floats, spaces: Spaces, form: str | None = None) -> str:
     return _lay_out(cells, spaces)
 
 
-def action_grid(chosen: Floats, spaces: Spaces) -> str:
+def action_grid(chosen: Floats | Flags, spaces: Spaces) -> str:
     """Lay out the actions that have a positive entry in an `(S, A)` array: arrows on a grid, else numbers."""
     joint = "" if spaces.grid and spaces.grid.moves else ","
     cells = {

@@ -50,12 +50,13 @@ class Gridworld:
     def describe_grid(self) -> dict[str, Any]:
         """Return the geometry as plain data, by state number, for tools that draw values on the grid."""
         layout = self.layout
+        exits = {layout.state(cell): f"exit {reward:+g}" for cell, reward in layout.exit_rewards.items()}
         return {
             "shape": layout.shape,
             "moves": layout.moves,
             "walls": np.flatnonzero(self._dynamics.is_wall).tolist(),
             "jumps": [(layout.state(jump.source), layout.state(jump.target)) for jump in layout.jumps],
-            "labels": layout.labels(),
+            "labels": layout.labels() | exits,
         }
 
     def _draw(self, agent: int) -> Any:

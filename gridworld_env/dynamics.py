@@ -22,7 +22,7 @@ class Dynamics:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         self.n_states, self.n_actions = layout.shape[0] * layout.shape[1], len(layout.moves)
-        exits = dict(layout.exits)
+        exits = layout.exit_rewards
         self.is_wall, self._is_exit = self._mask(layout.walls), self._mask(exits)
         closed = self.is_wall | self._is_exit
 

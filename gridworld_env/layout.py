@@ -82,6 +82,11 @@ class Layout:
         check_keys(changes, [field.name for field in dataclasses.fields(self)], "layout setting")
         return dataclasses.replace(self, **changes) if changes else self
 
+    @property
+    def exit_rewards(self) -> dict[Cell, float]:
+        """The exits, as `{cell: reward}`."""
+        return dict(self.exits)
+
     def state(self, cell: Cell) -> int:
         """Return the state number of a (row, column) cell."""
         row, column = _cell(cell, "cell", self.shape)
@@ -103,7 +108,7 @@ class Layout:
 
     def _check_overlaps(self) -> None:
         roles: dict[Cell, str] = dict.fromkeys(self.walls, "a wall")
-        for cell in dict(self.exits):
+        for cell in self.exit_rewards:
             if cell in roles:
                 raise ValueError(f"the exit at {cell} is also a wall")
             roles[cell] = "an exit"

@@ -1,5 +1,7 @@
 """Draw a layout and the agent, as text or as an image, with NumPy alone."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -35,12 +37,13 @@ def as_image(layout: Layout, agent: int) -> NDArray[np.uint8]:
     """Return a `(height, width, 3)` image. Cells shrink on a large grid, where labels are left out."""
     size = max(1, min(64, 1024 // max(layout.shape)))
     colours = np.full((*layout.shape, 3), _OPEN, np.uint8)
-    for cells, colour in [
+    tints: list[tuple[Any, tuple[int, int, int]]] = [
         ([jump.target for jump in layout.jumps], _TARGET),
         ([jump.source for jump in layout.jumps], _SOURCE),
-        (list(dict(layout.exits)), _EXIT),
+        (list(layout.exit_rewards), _EXIT),
         (layout.walls, _WALL),
-    ]:
+    ]
+    for cells, colour in tints:
         if cells:
             colours[tuple(np.transpose(cells))] = colour
     image = colours.repeat(size, axis=0).repeat(size, axis=1)
@@ -65,4 +68,4 @@ def as_image(layout: Layout, agent: int) -> NDArray[np.uint8]:
 
 def _labels(layout: Layout) -> dict[int, str]:
     jumps = {layout.state(jump.source): "J" for jump in layout.jumps}
-    return jumps | layout.labels() | {layout.state(cell): "X" for cell in dict(layout.exits)}
+    return jumps | layout.labels() | {layout.state(cell): "X" for cell in layout.exit_rewards}

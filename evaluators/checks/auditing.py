@@ -85,7 +85,7 @@ def audit(
     model = Model(spaces, *readers.read_env(env, spaces))
     chunks, done = stream(env, policy, steps=steps, seed=seed), 0
     hits, tries = np.zeros(len(model.reward)), np.zeros(model.n_states * model.n_actions)
-    faults, examples = dict.fromkeys(_KINDS, 0), {}
+    faults, examples = dict.fromkeys(_KINDS, 0), dict[int, str]()
     for chunk in chunks:
         matches = _match(model.arrays, model.n_actions, chunk)
         np.add.at(hits, matches[matches >= 0], 1.0)
@@ -134,7 +134,7 @@ def _wrong_frequency(model: Model, hits: Floats, tries: Floats, rate: float) -> 
     seen, trials = (np.concatenate([x, np.bincount(pool.ravel(), x)]) for x in (hits[tested], tries[pairs[tested]]))
     outcomes = np.concatenate([tested, tested[first]])
     whole = trials.astype(np.int64)
-    tails = np.minimum(bdtr(seen, whole, chance[outcomes]), bdtrc(seen - 1, whole, chance[outcomes]))
+    tails = np.minimum(bdtr(seen, whole, chance[outcomes]), bdtrc(seen.astype(np.int64) - 1, whole, chance[outcomes]))
     worst = int(tails.argmin())
     if 2 * tails[worst] * len(tails) < rate:
         k = outcomes[worst]

@@ -203,7 +203,7 @@ def _diagnosis(verdict: Verdict, suspects: tuple[str, ...], error: float, rate: 
         )
     if verdict == "inconclusive":
         return f"Its RMS error is still {error:.2g}, and it is not yet clear where it is heading. Use more steps."
-    return f"It converges to something else, an RMS distance of {error:.2g} from the truth. {_blame(suspects)}"
+    return f"It converges to something else, an RMS distance of {error:.2g} from the truth.\n{_blame(suspects)}"
 
 
 def _blame(suspects: tuple[str, ...]) -> str:
@@ -222,7 +222,7 @@ def _combined(outcomes: dict[str, Convergence]) -> Convergence:
     rate, ratio = (float(np.median([getattr(o, k) for o in outcomes.values()])) for k in ("rate", "floor_ratio"))
     if worst.verdict == "wrong limit":
         wrong = sum(outcome.verdict == "wrong limit" for outcome in outcomes.values())
-        diagnosis = f"It converges to something else on {wrong} of {len(outcomes)} probes. {_blame(suspects)}"
+        diagnosis = f"It converges to something else on {wrong} of {len(outcomes)} probes.\n{_blame(suspects)}"
     elif worst.passed:
         diagnosis = (
             f"It converges to the truth on all {len(outcomes)} probes. At the median, its error falls as "

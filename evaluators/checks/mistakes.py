@@ -6,6 +6,7 @@ Most bugs have several forms, as written into TD or into Monte Carlo. Tables are
 import dataclasses
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
@@ -60,15 +61,11 @@ def limits(exact: Evaluation, visits: Floats) -> list[Limit]:
 def _policies(exact: Evaluation) -> Iterator[Limit]:
     model, gamma = exact.model, exact.gamma
     likeliest = exact.policy.argmax(axis=1) + model.spaces.first_action
-    for usual, evaluate in [
-        (True, lambda: dynamic_programming(model, gamma=gamma).values),
-        (False, lambda: dynamic_programming(model, likeliest, gamma=gamma).values),
-        (False, lambda: optimal(model, gamma=gamma).values),
-    ]:
-        try:
-            yield Limit(POLICY, evaluate(), usual)
-        except ValueError:  # That policy has no finite value.
-            continue
+    for policy in (None, likeliest):
+        with suppress(ValueError):  # That policy may have no finite value.
+            yield Limit(POLICY, dynamic_programming(model, policy, gamma=gamma).values, usual=policy is None)
+    with suppress(ValueError):
+        yield Limit(POLICY, optimal(model, gamma=gamma).values)
 
 
 class _Task:
@@ -130,6 +127,14 @@ class _Task:
         all_but_last = self._solved(OFF_BY_ONE, self.goes, self.paid_going.sum(axis=1)).values
         for later in (all_but_last, self.exact.values):
             yield Limit(OFF_BY_ONE, earlier + self.gamma * later)
+        if self.occupancy:  # Monte Carlo on rewards moved up by one, so that a cut episode lacks its last.
+            earned, reach, total = np.zeros_like(self.reward), np.eye(len(self.reward)), np.sum(self.occupancy, axis=0)
+            means, weights = np.zeros_like(earned), np.zeros_like(reach)
+            for occupancy in reversed(self.occupancy):
+                reach = self.gamma * self.goes @ reach
+                means, weights = means + occupancy / total * earned, weights + (occupancy / total)[:, None] * reach
+                earned = self.goes @ (self.reward + self.gamma * earned)
+            yield self._solved(OFF_BY_ONE, weights, means, gamma=1.0)
 
     def last_visits(self) -> Iterator[Limit]:
         """The mean return, given that the state is not visited again."""

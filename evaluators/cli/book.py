@@ -100,7 +100,8 @@ class _Walks:
         """Return the estimate after each episode. A state with no data keeps the starting value."""
         ends = self.ends[run].tolist()
         estimate = estimator(self.rollouts[run], gamma=1, steps=ends[-1], checkpoints=ends, intervals=False, **settings)
-        return np.nan_to_num(np.array(list(estimate.checkpoints.values()))[:, 1:-1], nan=self.start)
+        learned: Floats = np.array(list(estimate.checkpoints.values()))[:, 1:-1]
+        return np.where(np.isnan(learned), self.start, learned)
 
     def errors(self, estimator: Callable[..., ev.Estimate], **settings: Any) -> Floats:
         """Return the RMS error after each episode, averaged over the runs."""

@@ -80,7 +80,8 @@ class CountedModel:
     def unknown(self) -> Flags:
         """The states whose value the data leave open: never left or, at gamma 1, paying without end."""
         classes = self._classes
-        return (self.visits == 0) | ((classes >= 0) & np.isin(classes, classes[self.pays]))
+        endless = (classes >= 0) & np.isin(classes, classes[self.pays]) if self.gamma == 1 else False
+        return np.asarray((self.visits == 0) | endless)
 
     @cached_property
     def system(self) -> LinearSystem:
@@ -126,7 +127,7 @@ def _hash(key: int) -> Any:
 
 
 @inline
-def _slot(table: NDArray[Any], key: int, hashed: Any) -> Any:
+def _slot(table: NDArray[Any], key: Any, hashed: Any) -> Any:
     """Return where a key is, or where it belongs."""
     mask = np.uint64(len(table) - 1)
     slot = hashed & mask
@@ -145,7 +146,7 @@ def _count(table: NDArray[Any], room: int, chunk: Chunk) -> tuple[int, int]:
         hashes[t] = _hash(keys[t]) & np.uint64(len(table) - 1)
     for t, key in enumerate(keys):
         prefetch(table, hashes[t + LOOKAHEAD])
-        entry = table[_slot(table, key, hashes[t])]
+        entry: Any = table[_slot(table, key, hashes[t])]
         if entry.key == 0:
             if added >= room:
                 return t, added

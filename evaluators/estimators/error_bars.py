@@ -81,7 +81,7 @@ class ErrorBars:
         leak = np.zeros(len(values))
         if not reliable.all():
             value_size = reward_size / (1 - gamma) if gamma < 1 else largest(values) + reward_size
-            leak = value_size * np.abs(counted.system.solve(~known * 1.0, 1e-12)[0])
+            leak = value_size * np.abs(counted.system.solve(np.where(known, 0.0, 1.0), 1e-12)[0])
         sound = known & (counted.visits >= MIN_VISITS) & (leak**2 <= variance + unseen)
         varied = floor.feels_noise(counted.system.chain, gamma, worst, reward_size + largest(values))
         return _Noise(variance, unseen, leak, sound & varied, sound & ~varied & (leak == 0))

@@ -100,7 +100,7 @@ def estimate(
         RewardProcess.of(model, chunks.policy).solvable(model, gamma)
     estimator, marks = make(chunks.spaces, gamma), checked_checkpoints(checkpoints, chunks.steps)
     consumers: list[Consumer] = [estimator]
-    counts = estimator if isinstance(estimator, Counts) else None
+    counts: Counts | None = estimator if isinstance(estimator, Counts) else None
     if counts is None and (intervals or gamma == 1):
         consumers.append(counts := Counts(chunks.spaces))
     # Only the simulator runs without the interpreter's lock; a user's env stays on the user's thread.
@@ -153,10 +153,11 @@ def feed(chunks: Iterable[Chunk], consumers: Sequence[Consumer], marks: Sequence
     seconds, done, ahead = np.zeros(len(consumers) + 1), 0, list(reversed(marks))
     clock = time.perf_counter()
     for chunk in chunks:
-        seconds[-1] += time.perf_counter() - clock
+        seconds_per_step = (time.perf_counter() - clock) / chunk.steps
         while chunk.steps:
             size = min(chunk.steps, ahead[-1] - done) if ahead else chunk.steps
             piece, chunk, done = chunk.part(0, size), chunk.part(size), done + size
+            seconds[-1] += size * seconds_per_step
             for k, consumer in enumerate(consumers):
                 clock = time.perf_counter()
                 consumer.update(piece)

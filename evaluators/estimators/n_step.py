@@ -72,13 +72,15 @@ def _n_step(table: Table, chunk: Chunk, gamma: float, n: int, step_sizes: Floats
     states, _, rewards, next_states, terminated, truncated = chunk
     oldest = 0
     for t in range(len(states)):
-        following = 0.0 if terminated[t] else table[next_states[t]].value
         if terminated[t] or truncated[t]:
-            for target in returns_of(rewards[oldest : t + 1], gamma, following):
+            for target in returns_of(rewards[oldest : t + 1], gamma, 0.0):
+                if not terminated[t]:
+                    target += gamma ** (t + 1 - oldest) * table[next_states[t]].value
                 here = table[states[oldest]]
                 move(here, target, visit(here, step_sizes, oldest, by_visits))
                 oldest += 1
         elif t + 1 - oldest == n:
+            following = table[next_states[t]].value
             for k in range(t, oldest - 1, -1):
                 following = rewards[k] + gamma * following
             here = table[states[oldest]]

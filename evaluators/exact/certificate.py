@@ -60,6 +60,8 @@ def solve(process: RewardProcess, gamma: float, tolerance: float, start: Floats 
             break
         target = (tolerance / longest - noise) / 2
     assert values is not None
+    if process.can_stop.any():  # Where nothing follows, as in a terminal state, leave no trace of rounding.
+        values = np.where(np.diff(process.chain.offsets) == 0, process.rewards, values)
     return Solution(values, bound)
 
 

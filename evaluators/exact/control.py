@@ -52,7 +52,7 @@ class Optimum(display.Printable):
         return float((self.model.starts * self.values).sum())
 
     def __str__(self) -> str:
-        shown = self.best_actions * ~self.model.over[:, None] * 1.0
+        shown = self.best_actions * ~self.model.over[:, None]
         return (
             f"Optimal values at gamma {self.gamma:.12g} (error at most {self.error_bound:.1e})\n"
             f"{display.value_grid(self.values, self.spaces)}\n\n"
@@ -83,7 +83,9 @@ def first_policy(model: Model, gamma: float) -> Ints:
 
 def improvements(model: Model, gamma: float, aim: float, sweeps: int) -> Iterator[tuple[Ints, Solution]]:
     """Yield ever better actions with their values, until none improves. No sweeps is the textbook's way."""
-    actions, start, seen = first_policy(model, gamma), None, set()
+    actions, start, seen = first_policy(model, gamma), None, set[int]()
+    # With sweeps to follow, early policies need only rough values.
+    rough = model.reward_size if sweeps and gamma < 1 else 0.0
     while True:
         process = RewardProcess.of(model, one_hot(actions, model.n_actions))
         try:
@@ -92,20 +94,22 @@ def improvements(model: Model, gamma: float, aim: float, sweeps: int) -> Iterato
             raise NoFiniteValueError(
                 "no finite optimal value at gamma 1: some policy can collect rewards for ever. Use gamma < 1"
             ) from None
-        earned = certificate.solve(process, gamma, aim / 4 if gamma < 1 else 0.0, start)
+        earned = certificate.solve(process, gamma, max(rough, aim / 4) if gamma < 1 else 0.0, start)
         yield actions, earned
         # With discounting, small gains add up to at most 1 / (1 - gamma) times their size. Without it,
         # a change must be certain, because a false one could lose the way out.
         slack = aim * (1 - gamma) / 4 if gamma < 1 else 2 * earned.error_bound
         margin = slack + _noise(model, earned.values)
-        seen.add(hash(actions.tobytes()))
+        before, accurate = hash(actions.tobytes()), rough <= aim / 4 or earned.error_bound <= aim / 4
+        seen |= {before} if accurate else set()
         actions, start = actions.copy(), earned.values.copy()
         for sweep in range(sweeps or 1):
             read = start if sweeps else earned.values
             if not _improve(model.arrays, model.terminal, gamma, margin, sweep % 2, read, start, actions):
                 break
-        if hash(actions.tobytes()) in seen:  # Unchanged, or rounding has led back to an earlier policy.
+        if accurate and hash(actions.tobytes()) in seen:  # Unchanged, or rounding has led back to an earlier policy.
             return
+        rough = 0.0 if hash(actions.tobytes()) == before else min(rough / 4, largest(start - earned.values))
         if gamma == 1:
             start = None  # A warm start would leave stale values on states that now rest.
 
@@ -138,7 +142,9 @@ def _shortfall(model: Model, gamma: float, earned: Solution, q: Floats) -> float
             return gain / (1 - gamma)
         pairs = model.outcome_pairs()
         counted = (tied & ~looping).ravel()[pairs]
-        timer = dataclasses.replace(model, reward=counted * 1.0, terminated=model.terminated | ~tied.ravel()[pairs])
+        timer = dataclasses.replace(
+            model, reward=counted.astype(np.float64), terminated=model.terminated | ~tied.ravel()[pairs]
+        )
         vars(timer)["terminal"] = model.terminal
         steps = _search(timer, 1.0, 0.0)[1]
         longest = 1.01 * (largest(steps.values) + steps.error_bound) + 1

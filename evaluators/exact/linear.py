@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from evaluators.arrays import Floats, Ints, largest
-from evaluators.compiled import kernel
+from evaluators.compiled import kernel, vector_kernel
 from evaluators.exact.krylov import Krylov
 from evaluators.models.graph import successors_first
 from evaluators.models.process import Chain
@@ -66,18 +66,47 @@ def _methods(chain: Chain, gamma: float) -> Iterator[Method]:
     if len(chain) <= _DENSE_STATES:
         yield partial(_solve_dense, dense_matrix(chain, gamma))
         return
+    scattered = _neighbour_share(chain) < 0.1
+    if scattered and len(chain.targets) > 1.5 * len(chain):
+        yield partial(_solve_mixing, chain, gamma)
     # The factorisation is exact on a chain or a tree whose states are in order, and finding one is cheap.
-    if len(chain.targets) > 2 * len(chain):
+    must_reorder = scattered or len(chain.targets) <= 2 * len(chain)
+    if not must_reorder:
         krylov = Krylov(chain, gamma)
         yield partial(krylov.solve, patience=12)
     order = successors_first(chain.offsets, chain.targets)
     reordered = Chain(*_reorder(chain.offsets, chain.targets, chain.weights, order))
-    if len(chain.targets) <= 2 * len(chain) or _disorder(reordered) < _disorder(chain) / 2:
+    if must_reorder or _disorder(reordered) < _disorder(chain) / 2:
         yield partial(_solve_reordered, Krylov(reordered, gamma), order)
     else:
         del reordered
         yield partial(krylov.solve, patience=150)
     yield _direct(chain, gamma)
+
+
+def _neighbour_share(chain: Chain) -> float:
+    """Return the share of a sample of entries that lead to the next or the previous state."""
+    sample = np.arange(0, len(chain.targets), len(chain.targets) // 97 + 1, dtype=np.int32)
+    distances = chain.targets[sample] - (chain.offsets.searchsorted(sample, side="right") - 1)
+    return np.count_nonzero(np.abs(distances) == 1) / max(len(sample), 1)
+
+
+def _solve_mixing(chain: Chain, gamma: float, right: Floats, target: float) -> Floats:
+    """Plain sweeps, each followed by the shift that makes the mean residual zero, while they converge fast.
+
+    Where the chain forgets its state quickly, as random and dense ones do, that shift removes the only
+    slow error, and no Krylov method does better.
+    """
+    solution, residual, zeros = np.zeros(len(right)), right.copy(), np.zeros(len(right))
+    leak = 1 - chain.backup(zeros, gamma, np.ones(len(right)))
+    sizes = [np.inf, np.inf]
+    while True:
+        size, norm = _shift(solution, residual, leak)
+        if size <= target or not norm < 0.75 * sizes[-2]:
+            return solution
+        sizes.append(norm)
+        solution += residual
+        residual = chain.backup(zeros, gamma, residual)
 
 
 def _disorder(chain: Chain) -> float:
@@ -95,7 +124,7 @@ def _solve_dense(matrix: Floats, right: Floats, _: float) -> Floats:
 
 def _solve_reordered(krylov: Krylov, order: Ints, right: Floats, target: float) -> Floats:
     solution = np.empty_like(right)
-    solution[order] = krylov.solve(right[order], target, patience=30)
+    solution[order] = krylov.solve(right[order], target, patience=100)
     return solution
 
 
@@ -108,6 +137,20 @@ def _direct(chain: Chain, gamma: float) -> Method:
     except RuntimeError:  # Singular after rounding.
         return lambda right, _: np.zeros_like(right)
     return lambda right, _: np.asarray(factors.solve(right), np.float64)
+
+
+@vector_kernel
+def _shift(solution: Floats, residual: Floats, leak: Floats) -> tuple[float, float]:
+    """Shift the solution so that its residual sums to zero. Return the residual's largest and summed size."""
+    residual_sum = leak_sum = size = norm = 0.0
+    for row in range(len(leak)):
+        residual_sum, leak_sum = residual_sum + residual[row], leak_sum + leak[row]
+    shift = residual_sum / leak_sum
+    for row in range(len(leak)):
+        solution[row] += shift
+        residual[row] -= shift * leak[row]
+        size, norm = max(size, abs(residual[row])), norm + abs(residual[row])
+    return size, norm
 
 
 @kernel

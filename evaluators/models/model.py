@@ -146,7 +146,24 @@ class Model:
         """The states with nothing to decide: terminal ones, and those such as walls that only end at once."""
         states = self.outcome_pairs() // self.n_actions
         acts = ~self.terminated | (self.reward != 0) | (self.next_state != states)
-        return frozen(self.terminal | (np.bincount(states[acts], minlength=self.n_states) == 0))
+        over: Flags = self.terminal | (np.bincount(states[acts], minlength=self.n_states) == 0)
+        return frozen(over)
+
+    @cached_property
+    def dense(self) -> tuple[Floats, Floats, Ints, Ints] | None:
+        """None, unless every action lists every state in order and none terminates.
+
+        Then: the `(S, A, S)` probabilities, each action's expected reward and absolute reward as `(S, A, 2)`,
+        and the offsets and targets of a full `(S, S)` matrix.
+        """
+        size, states = self.n_states, np.arange(self.n_states, dtype=np.int32)
+        if len(self.reward) != size**2 * self.n_actions or self.widest_row != size or self.terminated.any():
+            return None
+        if (self.next_state.reshape(-1, size) != states).any():
+            return None
+        transitions, reward = (array.reshape(size, -1, size) for array in (self.probability, self.reward))
+        payments = np.stack([(transitions * paid).sum(axis=2) for paid in (reward, np.abs(reward))], axis=2)
+        return transitions, frozen(payments), np.arange(size + 1, dtype=np.int32) * size, np.tile(states, size)
 
     @cached_property
     def reward_size(self) -> float:

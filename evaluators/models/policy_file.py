@@ -87,7 +87,7 @@ def _is_numbered_header(rows: list[Row], spaces: Spaces) -> bool:
     """Whether the first row is the 0, 1, 2, ... that pandas writes above unnamed columns."""
     cells = rows[0][1]
     names = cells[1:] if cells[0] == "" else cells
-    if names != [str(k) for k in range(len(names))]:
+    if sorted(names) != sorted(map(str, range(len(names)))):
         return False
     is_grid = spaces.grid is not None and (len(rows) - 1, len(names)) == spaces.grid.shape
     # With one or two columns such a row is also valid data, so only a missing corner cell marks it.

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from evaluators.arrays import Flags, Floats, Ints
-from evaluators.compiled import kernel
+from evaluators.compiled import kernel, vector_kernel
 from evaluators.models.graph import reachable
 from evaluators.models.model import Model, as_model
 from evaluators.models.policy import Policy, distinct_rows, policy_table
@@ -20,11 +20,15 @@ class NoFiniteValueError(ValueError):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Chain:
-    """A sparse matrix of transition probabilities. Termination is the probability that a row lacks."""
+    """A sparse matrix of transition probabilities. Termination is the probability that a row lacks.
+
+    If it `is_full`, every row lists every state in order, so `weights` is a dense matrix as well.
+    """
 
     offsets: Ints
     targets: Ints
     weights: Floats
+    is_full: bool = False
 
     @classmethod
     def of_matrix(cls, matrix: Any) -> Chain:
@@ -47,6 +51,8 @@ class Chain:
 
     def backup(self, rewards: Floats, gamma: float, values: Floats) -> Floats:
         """Return `rewards + gamma * P @ values`."""
+        if self.is_full:
+            return _dense_backup(self.weights.reshape(len(self), -1), rewards, gamma, values)
         result = np.empty(len(self))
         sweep(self.offsets, self.targets, self.weights, rewards, gamma, values, result)
         return result
@@ -94,8 +100,16 @@ class RewardProcess:
     @classmethod
     def of(cls, model: Model, policy: Floats) -> RewardProcess:
         """Average the model's outcomes over the policy's actions."""
-        offsets, targets, weights, *rest = _reduce(*model.arrays, model.terminal, distinct_rows(policy))
-        return cls(Chain(offsets, targets[: offsets[-1]], weights[: offsets[-1]]), *rest)
+        policy = distinct_rows(policy)
+        if (dense := model.dense) is not None:
+            transitions, payments, offsets, targets = dense
+            weights, (rewards, sizes) = _mix(policy, transitions).ravel(), _mix(policy, payments).T.copy()
+            chain, terms = Chain(offsets, targets, weights, is_full=True), model.n_states + model.n_actions
+            return cls(chain, rewards, sizes, np.zeros(model.n_states, np.bool_), terms)
+        # Made by NumPy, which asks for huge pages; small ones would take longer to map than to fill.
+        targets, weights = np.empty(len(model.reward), np.int32), np.empty(len(model.reward))
+        offsets, rewards, sizes, can_stop, terms = _reduce(*model.arrays, model.terminal, policy, targets, weights)
+        return cls(Chain(offsets, targets[: offsets[-1]], weights[: offsets[-1]]), rewards, sizes, can_stop, terms)
 
     def solvable(self, model: Model, gamma: float) -> RewardProcess:
         """Return a process with the same values whose Bellman equation has just one solution.
@@ -137,6 +151,29 @@ def sweep(
         result[state] = rewards[state] + gamma * expected
 
 
+@vector_kernel
+def _dense_backup(matrix: Floats, rewards: Floats, gamma: float, values: Floats) -> Floats:
+    result = np.empty(len(rewards))
+    for state in range(len(rewards)):
+        expected = 0.0  # Not BLAS, whose sums vary with the number of threads.
+        for target in range(len(values)):
+            expected += matrix[state, target] * values[target]
+        result[state] = rewards[state] + gamma * expected
+    return result
+
+
+@kernel
+def _mix(policy: Floats, by_action: Floats) -> Floats:
+    """Average a `(states, actions, columns)` array over the policy's actions."""
+    mixed = np.zeros((len(by_action), by_action.shape[2]))
+    for state in range(len(by_action)):
+        for action in range(by_action.shape[1]):
+            chance = policy[state if len(policy) > 1 else 0, action]
+            for column in range(by_action.shape[2]):
+                mixed[state, column] += chance * by_action[state, action, column]
+    return mixed
+
+
 @kernel
 def _reduce(
     offsets: Ints,
@@ -146,10 +183,11 @@ def _reduce(
     terminated: Flags,
     terminal: Flags,
     policy: Floats,
-) -> tuple[Ints, Ints, Floats, Floats, Floats, Flags, int]:
+    targets: Ints,
+    weights: Floats,
+) -> tuple[Ints, Floats, Floats, Flags, int]:
     n_states, n_actions = len(terminal), policy.shape[1]
     row_offsets = np.zeros(n_states + 1, np.int32)
-    targets, weights = np.empty(len(reward), np.int32), np.empty(len(reward))
     rewards, sizes, can_stop = np.empty(n_states), np.empty(n_states), np.empty(n_states, np.bool_)
     slot = np.full(n_states, -1, np.int32)  # Where each target was last written, to merge repeats in a row.
     used = terms = 0
@@ -173,4 +211,4 @@ def _reduce(
                     used += 1
         rewards[state], sizes[state], can_stop[state], row_offsets[state + 1] = mean, size, stops, used
         terms = max(terms, summed)
-    return row_offsets, targets, weights, rewards, sizes, can_stop, terms
+    return row_offsets, rewards, sizes, can_stop, terms

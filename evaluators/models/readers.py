@@ -130,7 +130,7 @@ def read_arrays(transitions: Any, rewards: Any) -> tuple[Spaces, Outcomes]:
     matrix.eliminate_zeros()
     next_state = arguments.indices(matrix.indices, "next states", n_states)
     state = np.repeat(np.arange(n_states, dtype=np.int32), np.diff(matrix.indptr[::n_actions]))
-    is_end = ~expected.any(axis=1)
+    is_end = np.asarray(~expected.any(axis=1))
     is_end[state[state != next_state]] = False
     reward = np.repeat(expected.ravel(), np.diff(matrix.indptr))
     return spaces, (matrix.indptr, matrix.data, next_state, reward, is_end[next_state])

@@ -44,7 +44,7 @@ def plot_bias_variance(study: Study, ax: Axes | None = None) -> Axes:
         measurable = np.where(curve.squared_bias > curve.variance / len(study.seeds), curve.squared_bias, np.nan)
         ax.plot(study.steps, _positive(np.sqrt(curve.variance)), label=literal(label), **series_style(k))
         ax.plot(study.steps, np.sqrt(measurable), linestyle=":", markerfacecolor="white", **series_style(k))
-    key = [Line2D([], [], color="grey", linestyle=line, label=name) for line, name in [("-", "std dev"), (":", "bias")]]
+    key = [Line2D([], [], color="grey", label="std dev"), Line2D([], [], color="grey", linestyle=":", label="bias")]
     return _finish(ax, "steps", "RMS over states", "Bias and spread", key)
 
 

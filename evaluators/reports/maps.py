@@ -20,6 +20,8 @@ from evaluators.reports.style import axes_or_new, literal, series_style
 
 VALUE_COLOURS, ERROR_COLOURS = "viridis", "PuOr_r"
 _NUMBERED_SIDE, _ARROWED_SIDE, _DRAWN_JUMPS = 12, 40, 12
+_ARROW_STYLE: dict[str, Any] = dict.fromkeys(["angles", "scale_units", "units"], "xy")  # Measured in cells.
+_ARROW_STYLE.update(scale=1, headwidth=4, headlength=3, headaxislength=3)
 _STEPS = {"N": (0, -1), "S": (0, 1), "W": (-1, 0), "E": (1, 0)}
 
 
@@ -32,7 +34,7 @@ def plot_values(result: Any, ax: Axes | None = None, *, policy: Policy = None, t
     if policy is not None or not isinstance(result, Optimum):
         table = policy_table(own if policy is None else policy, spaces)
     else:
-        table = result.best_actions * 1.0
+        table = result.best_actions.astype(np.float64)
     arrows = None if (table == table[:, :1]).all() and policy is None else table
     if arrows is not None and hasattr(result, "model"):
         arrows = arrows * ~result.model.over[:, None]
@@ -68,7 +70,7 @@ def plot_sweeps(sweeps: Iterable[Sweep], axes: Sequence[Axes] | None = None) -> 
         figure = pyplot.figure(figsize=(4.2 * columns, 3.6 * rows), layout="constrained")
         axes = [figure.add_subplot(rows, columns, k + 1) for k in range(len(kept))]
     scale = Normalize(min(sweep.values.min() for sweep in kept), max(sweep.values.max() for sweep in kept))
-    drawn = list(np.ravel(axes))  # type: ignore[arg-type]
+    drawn: list[Axes] = list(np.ravel(axes))  # type: ignore[arg-type]
     for ax, sweep in zip(drawn, kept, strict=False):
         arrows = None if sweep.policy is None else policy_table(sweep.policy, sweep.spaces)
         _draw(ax, sweep.values, sweep.spaces, VALUE_COLOURS, "value", arrows, scale).set_title(_title(sweep))
@@ -166,16 +168,21 @@ def _write_cells(ax: Axes, values: Floats, grid: Grid, inks: list[str], digits: 
 
 
 def _draw_arrows(ax: Axes, policy: Floats, grid: Grid, inks: list[str]) -> None:
-    """Point at each action that has at least half the probability of the state's likeliest."""
-    states, actions = np.nonzero((policy > 0) & (policy >= policy.max(axis=1, keepdims=True) / 2))
-    right, down = np.array([_STEPS[move] for move in grid.moves])[actions].T
+    """Point at each action with at least half the likeliest one's probability or, in small cells, their mean way."""
+    steps = np.array([_STEPS[move] for move in grid.moves])
+    if max(grid.shape) <= _NUMBERED_SIDE:
+        states, actions = np.nonzero((policy > 0) & (policy >= policy.max(axis=1, keepdims=True) / 2))
+        (right, down), start, length, width = steps[actions].T, 0.33, 0.14, 0.035
+    else:
+        ways = policy @ steps
+        states = np.flatnonzero(np.hypot(*ways.T) > 1e-9)
+        (right, down), start, length, width = ways[states].T / np.hypot(*ways[states].T), -0.35, 0.7, 0.09
     rows, columns = np.divmod(states, grid.shape[1])
-    start, length = (0.33, 0.14) if max(grid.shape) <= _NUMBERED_SIDE else (0.0, 0.45)
     ax.quiver(
         *(columns + start * right, rows + start * down, length * right, length * down),
         color=[inks[state] for state in states],
-        **{"angles": "xy", "scale_units": "xy", "units": "xy", "scale": 1, "width": length / 4},
-        **{"headwidth": 4, "headlength": 3, "headaxislength": 3},
+        width=width,
+        **_ARROW_STYLE,
     )
 
 

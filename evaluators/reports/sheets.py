@@ -37,7 +37,7 @@ def map_panels(study: Study) -> dict[str, Panel]:
 def sheet(drawings: Iterable[Panel], title: str = "", size: tuple[float, float] = (4.6, 3.9)) -> Figure:
     """Draw panels in rows."""
     listed = list(drawings)
-    figure, axes = panels(len(listed), 4 if len(listed) > 6 else 2 if len(listed) == 4 else 3, size)
+    figure, axes = panels(len(listed), {4: 2, 7: 4, 8: 4}.get(len(listed), 3), size)
     for draw, ax in zip(listed, axes, strict=True):
         draw(ax)
     if title:

@@ -39,7 +39,7 @@ def simulate(model: Model, policy: Floats, steps: int, seed: np.random.SeedSeque
 
 
 @inline
-def _uniform(key: int, t: int) -> float:
+def _uniform(key: int, t: int | np.uint32) -> float:
     """Return draw `key + t` of SplitMix64, in [0, 1). NumPy's generators would take half of the time here."""
     bits = (np.uint64(key) + np.uint64(t)) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)

@@ -2,6 +2,7 @@
 
 from bisect import bisect
 from collections.abc import Iterator
+from operator import index
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,7 @@ def step_env(env: Any, spaces: Spaces, policy: Floats, steps: int, seed: np.rand
     rows = distinct_rows(policy)
     choices = _Choices(rows, spaces) if len(rows) > 1 else None
     step, first_action = env.step, spaces.first_action
-    state, _ = env.reset(seed=env_seed)
+    state = _plain(env.reset(seed=env_seed)[0])
     for done in range(0, steps, _ENV_CHUNK_STEPS):
         draws = rng.random(size := min(_ENV_CHUNK_STEPS, steps - done))
         if choices is None:
@@ -47,7 +48,7 @@ def step_env(env: Any, spaces: Spaces, policy: Floats, steps: int, seed: np.rand
         actions, rewards, next_states, starts, ends = draws.tolist(), [], [], {0: state}, []
         for t, action in enumerate(actions):
             if choices is not None:
-                actions[t] = action = bisect(choices[int(state)], action) + first_action
+                actions[t] = action = bisect(choices[state], action) + first_action
             state, reward, terminated, truncated, _ = step(action)
             rewards.append(reward)
             next_states.append(state := state if type(state) is int else _plain(state))
@@ -63,9 +64,12 @@ def step_env(env: Any, spaces: Spaces, policy: Floats, steps: int, seed: np.rand
         yield checked_chunk(spaces, states[:-1], actions, rewards, next_states, *flags)
 
 
-def _plain(observation: Any) -> Any:
-    """Detach an observation from an array that the env may go on changing."""
-    return observation.tolist() if isinstance(observation, np.ndarray) else observation
+def _plain(observation: Any) -> int:
+    """Return an observation as an int, detached from any array that the env may go on changing."""
+    try:
+        return index(observation)
+    except TypeError:
+        raise ValueError(f"observed states must be integers; the env returned {observation!r}") from None
 
 
 def step_vector_env(

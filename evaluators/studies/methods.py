@@ -28,7 +28,8 @@ _BUILT_IN: dict[Any, Callable[..., Estimator]] = {
     n_step_td: NStepTD,
     td_lambda: TDLambda,
 }
-_BY_NAME = {function.__name__: function for function in _BUILT_IN} | {"mc": monte_carlo, "td": td0}
+_BY_NAME: dict[str, Any] = {function.__name__: function for function in _BUILT_IN}
+_BY_NAME.update(mc=monte_carlo, td=td0)
 
 
 @dataclasses.dataclass(frozen=True)
