@@ -36,26 +36,29 @@ def jax_estimators(model, steps):
 
         return jax.lax.scan(step, (values, episode[0]), episode[1])[0][0], None
 
-    def mc_episode(sums, episode):
+    def td_block(values, episodes):
+        return jax.lax.scan(td_episode, values, episodes)[0]
+
+    def walk(_, episode):
         def step(state, action):
             return next_state[4 * state + action], (state, reward[4 * state + action])
 
-        totals, visits = sums
-        last, (states, rewards) = jax.lax.scan(step, *episode)
-        completion = totals[last] / jnp.maximum(visits[last], 1)
-        _, returns = jax.lax.scan(lambda g, r: (r + GAMMA * g,) * 2, completion, rewards, reverse=True)
-        return (totals.at[states].add(returns), visits.at[states].add(1.0)), None
+        return None, jax.lax.scan(step, *episode)
 
-    def run(episode, start):
-        def block(carry, key):
-            return jax.lax.scan(episode, carry, draws(key))[0], None
+    def mc_block(sums, episodes):
+        """The tables change once for each block: read and written in one scan, XLA would copy them."""
+        (totals, visits), (last, (states, rewards)) = sums, jax.lax.scan(walk, None, episodes)[1]
+        completions = totals[last] / jnp.maximum(visits[last], 1)
+        _, returns = jax.lax.scan(lambda g, r: (r + GAMMA * g,) * 2, completions, rewards.T, reverse=True)
+        return totals.at[states].add(returns.T), visits.at[states].add(1.0)
 
+    def run(learn, start):
         keys = jax.random.split(jax.random.key(0), steps // (BLOCK * LIMIT))
-        compiled = jax.jit(lambda keys: jax.lax.scan(block, start, keys)[0])
+        compiled = jax.jit(lambda keys: jax.lax.scan(lambda c, key: (learn(c, draws(key)), None), start, keys)[0])
         return lambda: jax.block_until_ready(compiled(keys))
 
     zeros = jnp.zeros(n_states)
-    return run(td_episode, zeros), run(mc_episode, (zeros, zeros))
+    return run(td_block, zeros), run(mc_block, (zeros, zeros))
 
 
 def against_jax():
@@ -120,7 +123,7 @@ def check_baseline():
     """The baseline must really estimate the values, or its time means nothing."""
     model = ev.Model.from_env(gym.make("SuttonGrid-v0"))
     exact = ev.dynamic_programming(model, gamma=GAMMA).values
-    td, mc = (run() for run in jax_estimators(model, 10**6))
+    td, mc = (run() for run in jax_estimators(model, 10**7))
     assert np.abs(td - exact).max() < 3 and np.abs(mc[0] / mc[1] - exact).max() < 0.2
 
 

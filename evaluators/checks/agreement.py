@@ -81,7 +81,7 @@ def check(estimate: Estimate, exact: Evaluation, *, false_alarm_rate: float = 0.
     _refuse_mismatch(estimate, exact)
     bars, visited = estimate.error_bars, estimate.visits > 0
     errors = estimate.values - exact.values
-    tolerances = bars.radius(rate / max(visited.sum(), 1)) + exact.error_bound
+    tolerances = estimate.radius(rate / max(visited.sum(), 1)) + exact.error_bound
     if bars.noiseless.any():
         # The data alone cannot rule out a rare event there. If the model does, no allowance is due for one.
         scale, chain = (
@@ -89,7 +89,7 @@ def check(estimate: Estimate, exact: Evaluation, *, false_alarm_rate: float = 0.
             RewardProcess.of(exact.model, exact.policy).chain,
         )
         certain = bars.noiseless & ~feels_noise(chain, exact.gamma, np.sqrt(td_error_variance(exact)), scale)
-        tolerances[certain] = bars.distance[certain] + exact.error_bound + 1e-8 * scale
+        tolerances[certain] = estimate.lag[certain] + exact.error_bound + 1e-8 * scale
     judged = np.isfinite(tolerances)
     resolution = float(np.median(tolerances[judged])) if judged.any() else np.inf
     size = exact.size(judged) if judged.any() else 0.0
@@ -104,7 +104,7 @@ def check(estimate: Estimate, exact: Evaluation, *, false_alarm_rate: float = 0.
         verdict, reason = "failed", f"It disagrees with the exact values in {outside:,} of {scope}."
     elif share < _MIN_JUDGED_SHARE:
         reason = f"States with enough data hold only {share:.0%} of the visits; use more steps."
-    elif (lag := rms(bars.distance[judged])) > 2 * rms(tolerances[judged] - bars.distance[judged]) + size / 200:
+    elif (lag := rms(estimate.lag[judged])) > 2 * rms(tolerances[judged] - estimate.lag[judged]) + size / 200:
         # The intervals stretch to cover the estimator's own error. That is honest, but it earns no pass.
         reason = (
             f"Its rollouts agree with the exact values, but it lies {lag:.2g} (RMS) from the best fit to them: "

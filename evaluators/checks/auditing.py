@@ -133,8 +133,8 @@ def _wrong_frequency(model: Model, hits: Floats, tries: Floats, rate: float) -> 
     _, first, pool = np.unique(alike, axis=0, return_index=True, return_inverse=True)
     seen, trials = (np.concatenate([x, np.bincount(pool.ravel(), x)]) for x in (hits[tested], tries[pairs[tested]]))
     outcomes = np.concatenate([tested, tested[first]])
-    whole = trials.astype(np.int64)
-    tails = np.minimum(bdtr(seen, whole, chance[outcomes]), bdtrc(seen.astype(np.int64) - 1, whole, chance[outcomes]))
+    seen, whole = seen.astype(np.int64), trials.astype(np.int64)
+    tails = np.minimum(bdtr(seen, whole, chance[outcomes]), bdtrc(seen - 1, whole, chance[outcomes]))
     worst = int(tails.argmin())
     if 2 * tails[worst] * len(tails) < rate:
         k = outcomes[worst]

@@ -10,7 +10,6 @@ import dataclasses
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
 
 from evaluators.arrays import Flags, Floats, largest
 from evaluators.estimators.counts import CountedModel, Counts
@@ -31,34 +30,34 @@ class _Noise:
 
 
 class ErrorBars:
-    """The uncertainty of one estimate. The work is done when first asked for."""
+    """The uncertainty of any estimate from one set of rollouts. The work is done once, when first asked for."""
 
-    def __init__(self, counts: Counts, gamma: float, values: Floats) -> None:
-        self._counts, self._gamma, self._values = counts, gamma, values
+    def __init__(self, counts: Counts, gamma: float) -> None:
+        self._counts, self._gamma = counts, gamma
+
+    def __reduce__(self) -> tuple[type["ErrorBars"], tuple[Counts, float]]:
+        return ErrorBars, (self._counts, self._gamma)  # The cached solver cannot be copied, and need not be.
 
     @cached_property
     def counted(self) -> CountedModel:
-        """The counted model of the estimate's rollouts."""
+        """The counted model of the rollouts."""
         return self._counts.model(self._gamma)
-
-    @property
-    def distance(self) -> Floats:
-        """How far the estimate lies from the counted model's values."""
-        return np.abs(self._values - self.counted.values)
 
     @property
     def noiseless(self) -> Flags:
         """The well-visited states whose returns never varied: certain, or hiding a rare event."""
         return self._noise.noiseless
 
-    def radius(self, miss: float) -> Floats:
-        """Return half-widths that each miss the truth with probability at most `miss`, or infinity."""
+    def radius(self, values: Floats, miss: float) -> Floats:
+        """Return half-widths around `values` that each miss the truth with probability at most `miss`, or infinity."""
+        from scipy.special import ndtri, stdtrit
+
         noise = self._noise
-        exact = len(self._values) <= floor.EXACT_STATES
+        exact = len(values) <= floor.EXACT_STATES
         z = -float(ndtri(miss / 2) if exact else stdtrit(floor.PROBES, miss / 2))
         # As in Wilson's interval for a proportion, the allowance for rare events grows with z squared.
         sampling = _MARGIN * z * np.sqrt(noise.variance + z**2 / 4 * noise.unseen)
-        radius = self.distance + sampling + noise.leak
+        radius = np.abs(values - self.counted.values) + sampling + noise.leak
         return np.where(noise.supported & np.isfinite(radius), radius, np.inf)
 
     @cached_property

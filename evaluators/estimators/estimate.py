@@ -5,22 +5,20 @@ from __future__ import annotations
 import dataclasses
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from evaluators import arguments, display
 from evaluators.arrays import Floats, Ints, frozen
 from evaluators.estimators.counts import Counts
+from evaluators.estimators.error_bars import ErrorBars
 from evaluators.models.model import Model
 from evaluators.models.policy import Policy
 from evaluators.models.process import RewardProcess
 from evaluators.models.spaces import Spaces
 from evaluators.sampling.chunk import CHUNK_STEPS, Chunk
 from evaluators.sampling.rollouts import Stream, known_model, read_ahead, stream
-
-if TYPE_CHECKING:
-    from evaluators.estimators.error_bars import ErrorBars
 
 
 class Consumer(Protocol):
@@ -59,6 +57,7 @@ class Estimate(display.Printable):
     spaces: Spaces
     checkpoints: Mapping[int, Floats]
     _error_bars: ErrorBars | None
+    _own_values: Floats  # What the error bars describe, even in a copy whose `values` were replaced.
 
     @property
     def has_intervals(self) -> bool:
@@ -72,9 +71,18 @@ class Estimate(display.Printable):
             raise ValueError("this estimate was made with intervals=False, so it has no error bars")
         return self._error_bars
 
+    @property
+    def lag(self) -> Floats:
+        """How far each value lies from the best fit to the same rollouts, which is batch TD's."""
+        return np.abs(self._own_values - self.error_bars.counted.values)
+
+    def radius(self, miss: float) -> Floats:
+        """Return half-widths that each miss the truth with probability at most `miss`, or infinity."""
+        return self.error_bars.radius(self._own_values, arguments.open_fraction(miss, "miss"))
+
     def interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
         """Return `(low, high)` for each state, or (-inf, inf) where the data cannot support an interval."""
-        radius = self.error_bars.radius(1 - arguments.open_fraction(level, "level"))
+        radius = self.radius(1 - arguments.open_fraction(level, "level"))
         centre = np.where(np.isfinite(radius), self.values, 0.0)
         return centre - radius, centre + radius
 
@@ -108,31 +116,17 @@ def estimate(
     history = {mark: frozen(estimator.result()[0]) for mark, _ in feed(supply, consumers, marks)}
     if counts and gamma == 1:
         counts.model(gamma).refuse_endless()
-    return conclude(estimator, chunks, gamma, counts if intervals else None, history)
+    return conclude(estimator, chunks, gamma, ErrorBars(counts, gamma) if counts and intervals else None, history)
 
 
 def conclude(
-    estimator: Estimator, chunks: Stream, gamma: float, counts: Counts | None, history: Mapping[int, Floats]
+    estimator: Estimator, chunks: Stream, gamma: float, bars: ErrorBars | None, history: Mapping[int, Floats]
 ) -> Estimate:
     """Wrap up an estimator that has been fed a whole stream."""
     values, visits = estimator.result()
-    bars = None
-    if counts is not None:
-        from evaluators.estimators.error_bars import ErrorBars
-
-        bars = ErrorBars(counts, gamma, values)
-    samples = frozen(visits.astype(np.int64))
-    return Estimate(
-        estimator.name,
-        frozen(values),
-        samples,
-        chunks.steps,
-        gamma,
-        chunks.policy,
-        chunks.spaces,
-        history,
-        bars,
-    )
+    values, samples = frozen(values), frozen(visits.astype(np.int64))
+    task = (chunks.steps, gamma, chunks.policy, chunks.spaces)
+    return Estimate(estimator.name, values, samples, *task, history, bars, values)
 
 
 def checked_checkpoints(checkpoints: Iterable[int], steps: int) -> list[int]:

@@ -11,11 +11,14 @@ from evaluators.models.policy import distinct_rows
 from evaluators.models.readers import Outcomes
 from evaluators.sampling.chunk import CHUNK_STEPS, Chunk, empty_chunk, sealed, thresholds
 
-_LANES = 16
+_LANES = 32
 
 
 def simulate(model: Model, policy: Floats, steps: int, seed: np.random.SeedSequence) -> Iterator[Chunk]:
     """Yield exactly `steps` transitions. A longer run with the same seed begins with the shorter one."""
+    # Freeing one large block makes glibc keep freed memory. Otherwise it maps every chunk's pages afresh,
+    # which can take longer than filling them.
+    np.empty(2**24, np.uint8)
     keys = seed.generate_state(3, np.uint64)  # For the actions, the outcomes and the starts.
     starts = np.flatnonzero(model.starts)
     start_table = (starts, _cumulative(np.array([0, len(starts)], np.int32), model.starts[starts]))

@@ -13,6 +13,7 @@ from evaluators import arguments
 from evaluators.arrays import Floats
 from evaluators.checks.agreement import check
 from evaluators.estimators.counts import Counts
+from evaluators.estimators.error_bars import ErrorBars
 from evaluators.estimators.estimate import Estimate, checked_checkpoints, conclude, feed
 from evaluators.estimators.foreign import BrokenEstimatorError, call_estimator
 from evaluators.exact.evaluation import Evaluation, dynamic_programming
@@ -164,8 +165,9 @@ def _run(
                 start = time.perf_counter()
                 values[k, column] = estimator.result()[0]
                 seconds[k, column] = spent[-1] + own + time.perf_counter() - start
+        bars = ErrorBars(counts[0], gamma) if intervals else None
         for k, estimator in estimators.items() if intervals else ():
-            estimate = conclude(estimator, chunks, gamma, counts[0], {})
+            estimate = conclude(estimator, chunks, gamma, bars, {})
             estimates[methods[k].label] = dataclasses.replace(estimate, method=methods[k].label)
     for k, method in enumerate(methods):
         for column, mark in enumerate(marks if method.function else ()):

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from evaluators import files
+from evaluators import arguments, files
 from evaluators.arrays import Floats, frozen
 from evaluators.studies.result import Curve, Study, SweepCurve
 
@@ -54,7 +54,7 @@ def read_json(path: files.PathLike) -> Study:
     if not isinstance(data, dict) or data.get("format") != FORMAT:
         raise ValueError(f"{path} is not a stored study")
     if data.get("version") != VERSION:
-        raise ValueError(f"{path} has format version {data.get('version')}, and this release reads {VERSION}")
+        raise ValueError(f"{path} has format version {data.get('version')!r}, and this release reads {VERSION}")
     try:
         return _study(data)
     except KeyError as error:
@@ -85,6 +85,7 @@ def _study(data: dict[str, Any]) -> Study:
         curves,
         dict(data["verdicts"]),
     )
+    arguments.fraction(study.settings["gamma"], "gamma")
     study.title()  # Reads every setting that later code needs.
     return study
 

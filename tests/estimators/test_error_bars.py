@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 
@@ -83,3 +85,9 @@ def test_bad_requests(model):
         ev.td0(model, gamma=0.9, steps=10).interval(95)
     with pytest.raises(ValueError, match="intervals=False"):
         ev.td0(model, gamma=0.9, steps=10, intervals=False).interval()
+
+
+def test_estimates_can_be_pickled(model):
+    estimate = ev.td0(model, gamma=0.9, steps=1000, seed=0)
+    interval = estimate.interval()
+    np.testing.assert_equal(pickle.loads(pickle.dumps(estimate)).interval(), interval)

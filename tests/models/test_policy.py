@@ -85,6 +85,8 @@ def test_greedy_shares_ties_and_skips_untried_actions():
         "state,action\n" + lines(list(enumerate(ACTIONS))[::-1]),
         "action,state\n" + lines((a, s) for s, a in enumerate(ACTIONS)),
         lines(TABLE),
+        "state,action,note\n" + lines((s, "NSWE"[a], "ok") for s, a in enumerate(ACTIONS)),
+        "0\n" + lines(ACTIONS[:, None]),
     ],
 )
 def test_deterministic_files(tmp_path, env, text):
@@ -96,6 +98,13 @@ def test_deterministic_files(tmp_path, env, text):
     [
         lines(MIXED),
         lines(MIXED, " "),
+        "east,west,south,north\np,p,p,p\n" + lines(MIXED[:, ::-1]),
+        "east,west,south,north\n" + lines([s, *row[::-1]] for s, row in enumerate(MIXED)),
+        "a,b,c,d\n" + lines(MIXED),
+        "state,0,1,2,3\n" + lines([s, *row] for s, row in enumerate(MIXED)),
+        "s,e,w,s,n\n" + lines([s, *MIXED[s, ::-1]] for s in range(24, -1, -1)),
+        "cell,n,s,w,e\n" + lines([s, *MIXED[s]] for s in range(24, -1, -1)),
+        "state,n,s,w,e,note\n" + lines([s, *row, "fine" * (s % 2)] for s, row in enumerate(MIXED)),
         "\ufeffHomework 3;;;\r\n;;;\r\nN;S;W;E\r\n" + lines(MIXED, ";").replace(".", ",").replace("\n", "\r\n\r\n"),
         "EAST,West,south,north\n" + lines(MIXED[:, ::-1]),
         "s,n,e,w\n" + lines(MIXED[:, [1, 0, 3, 2]]),
@@ -126,6 +135,8 @@ def test_arrows_follow_the_envs_own_action_order(tmp_path):
         (lines(MIXED[:24]), "24x4.*25x4"),
         (lines(MIXED) + "0.5,0.5\n", "line 26 has 2 cells"),
         (lines(MIXED[:9]) + "0.5,oops,0.5,0\n" + lines(MIXED[10:]), "line 10, column 2"),
+        ("n/a,0.5,0.5,0\n" + lines(MIXED[1:]), "line 1, column 1"),
+        ("ost,west,sued,nord\n" + lines(MIXED), "must name each"),
         (lines(MIXED * 0.9), "sum to 0.9"),
         ("state,action\n" + lines((0, a) for a in ACTIONS), "no row for state 1"),
         ("north,north,west,east\n" + lines(MIXED), "must name each"),

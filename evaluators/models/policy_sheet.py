@@ -1,0 +1,127 @@
+"""A policy written as a table of numbers, with whatever title, header and index a spreadsheet gave it."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from evaluators import arguments
+from evaluators.arrays import Floats
+from evaluators.models.policy import policy_table
+from evaluators.models.policy_drawing import WORDS, Row, move_of
+from evaluators.models.spaces import COMPASS, Spaces
+
+_NUMBER = re.compile(r"[+-]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)(e[+-]?[0-9]+)?%?|nan|[+-]?inf")
+_CORNERS = ("", "s", "index", "state")
+
+
+def is_data(cells: list[str]) -> bool:
+    """Return whether a line is numbers, perhaps with a fault in it, rather than a title or a header."""
+    numbers = [bool(_NUMBER.fullmatch(cell)) for cell in cells]
+    return 2 * sum(numbers) > len(cells) or (numbers[0] and len(cells) > 1)
+
+
+def from_sheet(rows: list[Row], spaces: Spaces) -> Floats:
+    """Return the policy in lines of which some are data."""
+    first = next(k for k, (_, cells) in enumerate(rows) if is_data(cells))
+    first += first + 1 < len(rows) and _is_numbered_header(rows[first:], spaces)
+    body, width = rows[first:], len(rows[first][1])
+    header = _header([cells for _, cells in rows[:first]], width)
+    if len(body) != spaces.n_states:  # A grid of actions, or a table of the wrong size.
+        return from_numbers(_numbers(body, list(range(width)), width, spaces), spaces)
+    state_column, columns = _columns(header, width, spaces)
+    table = _numbers(body, columns, max(width, len(header)), spaces)
+    if state_column is not None:
+        listed = _numbers(body, [state_column], max(width, len(header)), spaces)[:, 0]
+        states = arguments.indices(listed, "the state column", spaces.n_states, spaces.first_state)
+        if (missing := np.flatnonzero(np.bincount(states, minlength=len(table)) == 0)).size:
+            raise ValueError(f"the state column has no row for state {missing[0] + spaces.first_state}")
+        table = table[np.argsort(states)]
+    return from_numbers(table, spaces)
+
+
+def from_numbers(table: Any, spaces: Spaces) -> Floats:
+    """Return the policy in an array of probabilities, or of actions in a column, a row or the grid's shape."""
+    shape, grid = (spaces.n_states, spaces.n_actions), spaces.grid.shape if spaces.grid else None
+    if table.shape != shape and table.shape in [(shape[0],), (shape[0], 1), (1, shape[0]), grid]:
+        table = table.reshape(-1)
+    elif table.shape != shape:
+        raise ValueError(
+            f"the table is {'x'.join(map(str, table.shape))}, but the env needs {shape[0]}x{shape[1]} "
+            f"probabilities, or one action for each of {shape[0]} states"
+        )
+    return policy_table(table, spaces)
+
+
+def _header(above: list[list[str]], width: int) -> list[str]:
+    """Of the lines above the data, return the one that names most columns; the others are titles or units."""
+
+    def names(cells: list[str]) -> int:
+        return sum(cell in ("state", "action") or bool(_direction(cell) or re.search("[0-9]", cell)) for cell in cells)
+
+    # R leaves out the corner cell above its row names.
+    padded = [["", *cells] if len(cells) == width - 1 and names(cells) == len(cells) > 1 else cells for cells in above]
+    return max((cells for cells in reversed(padded) if len(cells) >= width), key=names, default=[])
+
+
+def _is_numbered_header(rows: list[Row], spaces: Spaces) -> bool:
+    """Whether the first row is the 0, 1, 2, ... that pandas writes above unnamed columns."""
+    cells = rows[0][1]
+    has_corner = cells[0] in _CORNERS
+    names = cells[has_corner:]
+    if sorted(names) != sorted(map(str, range(len(names)))):
+        return False
+    # One or two such numbers are valid data too, but then there would be no line to spare.
+    return has_corner or len(rows) == spaces.n_states + 1
+
+
+def _columns(header: list[str], width: int, spaces: Spaces) -> tuple[int | None, list[int]]:
+    """Return the column of states, if any, and the columns of the actions in their order. Others are notes."""
+    moves, columns = spaces.grid.moves if spaces.grid else "", list(range(width))
+    directions = [_direction(name) for name in header] if moves else []
+    if directions[:1] == ["S"] and header[0] == "s" and ("S" not in moves or directions.count("S") > 1):
+        directions[0] = None  # Here "s" is the state, and not south.
+    # One letter alone, as in a, b, c, d, is no direction; but one word is, and the rest must not be guessed.
+    by_direction = sum(min(len(name), 2) for name, move in zip(header, directions, strict=False) if move) > 1
+    state_column = header.index("state") if "state" in header else None
+    is_corner = bool(header) and header[0] in _CORNERS and not (by_direction and directions[0])
+    if (
+        state_column is None
+        and width > 1
+        and (is_corner or (not header and width in {2, spaces.n_actions + 1} - {spaces.n_actions}))
+    ):
+        state_column = 0
+    if by_direction:
+        if sorted(filter(None, directions)) != sorted(moves):
+            names = ", ".join(COMPASS[move] for move in moves)
+            raise ValueError(f"the header {', '.join(header)} must name each of {names}")
+        if state_column is None and not directions[0] and width == len(moves) + 1:
+            state_column = 0
+        return state_column, [directions.index(move) for move in moves]
+    if "action" in header:
+        return state_column, [header.index("action")]
+    columns = [k for k in columns if k != state_column and not (header and header[k] == "")]
+    numbers = {k: re.findall(r"[0-9]+", header[k]) for k in columns if header}
+    if numbers and all(len(found) == 1 for found in numbers.values()):
+        columns.sort(key=lambda k: int(numbers[k][0]))
+    return state_column, columns
+
+
+def _direction(name: str) -> str | None:
+    return move_of(name) or next(filter(None, map(WORDS.get, re.split(r"[\W_]+", name))), None)
+
+
+def _numbers(rows: list[Row], columns: list[int], width: int, spaces: Spaces) -> Floats:
+    """Read some columns. In a single column of actions, a direction stands for its number."""
+    moves, table = spaces.grid.moves if spaces.grid and len(columns) == 1 else "", np.empty((len(rows), len(columns)))
+    for entries, (line, cells) in zip(table, rows, strict=True):
+        if not max(columns, default=0) < len(cells) <= width:
+            raise ValueError(f"line {line} has {len(cells)} cells, and the table has {width} columns")
+        for k, column in enumerate(columns):
+            if _NUMBER.fullmatch(cell := cells[column]):
+                entries[k] = float(cell.replace(",", ".").rstrip("%")) / (100 if cell.endswith("%") else 1)
+            elif (move := move_of(cell)) and move in moves:
+                entries[k] = moves.index(move) + spaces.first_action
+            else:
+                raise ValueError(f"line {line}, column {column + 1}: {cell!r} is not a number")
+    return table
