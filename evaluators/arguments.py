@@ -63,8 +63,8 @@ def run_seeds(seed: Any, runs: int) -> list[int]:
 def floats(values: Any, name: str) -> Floats:
     """Return a float64 array, which may share memory with the argument."""
     try:
-        if not np.iscomplexobj(values):
-            return np.asarray(values, dtype=np.float64)
+        if (array := np.asarray(values)).dtype.kind != "c":
+            return array.astype(np.float64, copy=False)
     except (TypeError, ValueError):
         pass
     raise ValueError(f"{name} must be real numbers, in rows of equal length")

@@ -45,23 +45,23 @@ def step_env(env: Any, spaces: Spaces, policy: Floats, steps: int, seed: np.rand
         if choices is None:
             draws = thresholds(rows)[0].searchsorted(draws, side="right") + first_action
         # This loop is all that stands between the env's own speed and ours, so it records only what it must.
-        actions, rewards, next_states, starts, ends = draws.tolist(), [], [], {0: state}, []
-        for t, action in enumerate(actions):
+        first_state, actions, rewards, next_states, ends = state, [], [], [], list[int]()
+        for action in draws.tolist():
             if choices is not None:
-                actions[t] = action = bisect(choices[state], action) + first_action
+                action = bisect(choices[state], action) + first_action
+                actions.append(action)
             state, reward, terminated, truncated, _ = step(action)
+            if type(state) is not int:
+                state = _plain(state)
             rewards.append(reward)
-            next_states.append(state := state if type(state) is int else _plain(state))
+            next_states.append(state)
             if terminated or truncated:
-                ends.append((t, bool(terminated), bool(truncated)))
-                starts[t + 1] = state = _plain(env.reset()[0])
-        flags = np.zeros((2, size), np.bool_)
-        for t, terminated, truncated in ends:
-            flags[0, t], flags[1, t] = terminated, truncated
-        states = [state, *next_states]
-        for t, start in starts.items():
-            states[t] = start
-        yield checked_chunk(spaces, states[:-1], actions, rewards, next_states, *flags)
+                state = _plain(env.reset()[0])
+                ends += (len(rewards), bool(terminated), bool(truncated), state)
+        states, flags = np.array([first_state, *next_states]), np.zeros((2, size), np.bool_)
+        reached, (after, *ended, starts) = states[1:].copy(), np.array(ends, np.int64).reshape(-1, 4).T
+        states[after], flags[:, after - 1] = starts, ended
+        yield checked_chunk(spaces, states[:-1], actions or draws, rewards, reached, *flags)
 
 
 def _plain(observation: Any) -> int:
