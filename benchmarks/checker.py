@@ -61,6 +61,6 @@ def audits(repeats):
 
 if __name__ == "__main__":
     header()
-    times = int(sys.argv[1]) if sys.argv[1:] else 5
+    times = int(sys.argv[1]) if sys.argv[1:] else 3
     estimators(times)
-    audits(60 * times)
+    audits(500)

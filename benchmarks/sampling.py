@@ -72,7 +72,7 @@ def against_jax():
             ("Monte Carlo", ev.monte_carlo, jax_mc),
         ]:
             run = partial(ours, model, gamma=GAMMA, steps=steps, seed=0)
-            best, first = race({"jax": peer, "ours": partial(run, intervals=False)}, repeats=3)
+            best, first = race({"jax": peer, "ours": partial(run, intervals=False)}, repeats=7)
             start = time.perf_counter()
             run().interval()
             full = time.perf_counter() - start

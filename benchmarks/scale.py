@@ -65,6 +65,8 @@ def library():
         ("The same, two workers", SMALL, study.format(3 * 10**7, 2)),
     ]:
         seconds, megabytes = python(setup, job)
+        if seconds < 15:  # A virtual machine can take seconds to hand over memory for the first time.
+            seconds, megabytes = min((seconds, megabytes), python(setup, job))
         row(name, f"{seconds:.2f}", f"{megabytes:.0f}")
 
 

@@ -136,7 +136,8 @@ def _wrong_frequency(model: Model, hits: Floats, tries: Floats, rate: float) -> 
     seen, whole = seen.astype(np.int64), trials.astype(np.int64)
     tails = np.minimum(bdtr(seen, whole, chance[outcomes]), bdtrc(seen - 1, whole, chance[outcomes]))
     worst = int(tails.argmin())
-    if 2 * tails[worst] * len(tails) < rate:
+    # Two tails for each test, and half the rate held back because outcomes affect how often a pair is tried.
+    if 2 * tails[worst] * len(tails) < rate / 2:
         k = outcomes[worst]
         outcome = _describe(model, int(model.next_state[k]), model.reward[k], bool(model.terminated[k]))
         others = ", with the outcomes that P lists like it," if worst >= len(tested) else ""
