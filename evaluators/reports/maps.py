@@ -10,7 +10,7 @@ from matplotlib.colors import Normalize
 from matplotlib.ticker import MaxNLocator
 
 from evaluators import display
-from evaluators.arrays import Floats, largest
+from evaluators.arrays import Floats
 from evaluators.estimators.estimate import Estimate
 from evaluators.exact.control import Optimum
 from evaluators.exact.sweeps import Sweep, thinned
@@ -52,7 +52,7 @@ def plot_errors(estimate: Any, exact: Any, ax: Axes | None = None) -> Axes:
     if estimate.values.shape != exact.values.shape:
         raise ValueError("the estimate and the exact values are for different numbers of states")
     errors = estimate.values - exact.values
-    reach = largest(errors[np.isfinite(errors)]) or 1.0
+    reach = colour_scale(np.abs(errors)).vmax or 1.0
     ax = _draw(axes_or_new(ax), errors, exact.spaces, ERROR_COLOURS, "error", None, Normalize(-reach, reach), 2)
     ax.set_title(literal(f"{_title(estimate)} minus exact"))
     return ax
@@ -138,7 +138,8 @@ def _draw(
     if side <= _NUMBERED_SIDE:
         _write_cells(ax, shown, grid, inks, digits, arrows is not None)
     else:
-        ax.figure.colorbar(image, ax=ax, label=quantity, shrink=0.8)
+        clipped = (np.clip(shown, scale.vmin, scale.vmax) != shown)[np.isfinite(shown)].any()
+        ax.figure.colorbar(image, ax=ax, label=quantity, shrink=0.8, extend="both" if clipped else "neither")
     if arrows is not None and grid.moves and side <= _ARROWED_SIDE:
         _draw_arrows(ax, arrows * np.isfinite(shown)[:, None], grid, inks)
     if len(grid.jumps) <= _DRAWN_JUMPS:

@@ -72,10 +72,14 @@ class Tally:
 
 
 def floor_curve(exact: Evaluation, marks: list[int]) -> Floats:
-    """Return the RMS Cramer-Rao floor at each budget, over the states that it should visit at least once."""
+    """Return the RMS floor at each budget, over the states that it should visit; NaN while those are too few."""
     floor, visits = floor_and_visits(exact, marks[-1])
-    shares = [mark / marks[-1] for mark in marks]
-    return frozen(np.array([rms_of_known(floor[visits * share >= 1]) / np.sqrt(share) for share in shares]))
+
+    def at(share: float) -> float:
+        seen = visits * share >= 1
+        return float(rms_of_known(floor[seen]) / np.sqrt(share)) if visits[seen].sum() >= 0.9 * marks[-1] else np.nan
+
+    return frozen(np.array([at(mark / marks[-1]) for mark in marks]))
 
 
 def sweep_curve(exact: Evaluation) -> SweepCurve:
