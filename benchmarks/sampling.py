@@ -119,6 +119,19 @@ def against_bare_env(steps=100_000):
             )
 
 
+def cost_of_intervals():
+    columns("Env", "Steps", "TD(0)", "Monte Carlo")
+    for name in ("SuttonGrid-v0", "FrozenLake-v1", "Taxi-v4"):
+        model = ev.Model.from_env(gym.make(name))
+        for power in (5, 6, 7):
+            ratios = []
+            for estimator in (ev.td0, ev.monte_carlo):
+                run = partial(estimator, model, gamma=GAMMA, steps=10**power, seed=0)
+                best, _ = race({"bare": partial(run, intervals=False), "full": lambda run=run: run().interval()})
+                ratios.append(f"{best['full'] / best['bare']:.1f}x")
+            row(name, f"1e{power}", *ratios)
+
+
 def check_baseline():
     """The baseline must really estimate the values, or its time means nothing."""
     model = ev.Model.from_env(gym.make("SuttonGrid-v0"))
@@ -131,4 +144,5 @@ if __name__ == "__main__":
     header("jax")
     check_baseline()
     against_jax()
+    cost_of_intervals()
     against_bare_env()

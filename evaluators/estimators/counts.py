@@ -17,7 +17,8 @@ from evaluators.models.spaces import Spaces
 from evaluators.sampling.chunk import Chunk
 
 # A key is (state + 1) << 32 | (next state + 1), with 0 for the next state if the episode terminated.
-_ENTRY = np.dtype([("key", np.int64), ("count", np.float64), ("mean", np.float64), ("scatter", np.float64)])
+# Rewards are summed as deviations from the entry's first, so a large offset in them costs no precision.
+_ENTRY = np.dtype([("key", np.int64), *((name, np.float64) for name in ("count", "first", "total", "squares"))])
 _ENDLESS_VISITS = 1000
 
 
@@ -44,7 +45,9 @@ class Counts:
         offsets, entries = _by_state(self._table, self.spaces.n_states)
         sources = np.repeat(np.arange(self.spaces.n_states), np.diff(offsets))
         targets = ((entries["key"] & 0xFFFFFFFF) - 1).astype(np.int32)
-        return CountedModel(self.spaces, gamma, sources, targets, *(entries[k] for k in ("count", "mean", "scatter")))
+        count, drift = entries["count"], entries["total"] / entries["count"]
+        scatter = np.maximum(entries["squares"] - count * drift**2, 0.0)
+        return CountedModel(self.spaces, gamma, sources, targets, count, entries["first"] + drift, scatter)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -150,12 +153,11 @@ def _count(table: NDArray[Any], room: int, chunk: Chunk) -> tuple[int, int]:
         if entry.key == 0:
             if added >= room:
                 return t, added
-            entry.key, added = key, added + 1
+            entry.key, entry.first, added = key, rewards[t], added + 1
+        deviation = rewards[t] - entry.first
         entry.count += 1
-        if rewards[t] != entry.mean:  # Welford's update, which a large offset in the rewards cannot spoil.
-            deviation = rewards[t] - entry.mean
-            entry.mean += deviation / entry.count
-            entry.scatter += deviation * (rewards[t] - entry.mean)
+        entry.total += deviation
+        entry.squares += deviation**2
     return len(states), added
 
 

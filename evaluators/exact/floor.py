@@ -74,9 +74,7 @@ def propagated(system: LinearSystem, variances: list[Floats]) -> list[Floats]:
     """
     size = len(system.chain)
     if size <= EXACT_STATES:
-        with _thread_pools().limit(limits=1):  # LAPACK's rounding depends on the number of threads.
-            squares = np.linalg.inv(dense_matrix(system.chain, system.gamma)) ** 2
-            return [squares @ variance for variance in variances]
+        return list(_propagated_exactly(system, np.array(variances)))
     rng, results = np.random.default_rng(0), []
     for variance in variances:
         total, deviation = np.zeros(size), np.sqrt(variance)
@@ -84,6 +82,16 @@ def propagated(system: LinearSystem, variances: list[Floats]) -> list[Floats]:
         for _ in range(PROBES):
             total += system.solve(deviation * rng.standard_normal(size), accuracy)[0] ** 2
         results.append(total / PROBES)
+    return results
+
+
+def _propagated_exactly(system: LinearSystem, variances: Floats) -> Floats:
+    """Invert each island of states alone: the cost is cubic, and Taxi has one island for each destination."""
+    matrix = dense_matrix(system.chain, system.gamma)
+    results = variances / matrix.diagonal() ** 2  # Right for a state that is on no island.
+    with _thread_pools().limit(limits=1):  # LAPACK's rounding depends on the number of threads.
+        for states in system.chain.islands() if len(matrix) > 100 else [np.arange(len(matrix))]:
+            results[:, states] = variances[:, states] @ np.linalg.inv(matrix[states][:, states]).T ** 2
     return results
 
 

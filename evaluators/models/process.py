@@ -68,6 +68,13 @@ class Chain:
         back = Chain.of_matrix(self.matrix().T)
         return reachable(back.offsets, back.targets, back.weights > 0, goals)
 
+    def islands(self) -> list[Ints]:
+        """Return the groups of two or more states that no transition enters or leaves."""
+        from scipy.sparse.csgraph import connected_components
+
+        _, labels = connected_components(self.matrix(), connection="weak")
+        return [np.flatnonzero(labels == label) for label in np.flatnonzero(np.bincount(labels) > 1)]
+
     def closed_classes(self, can_stop: Flags) -> Ints:
         """Label each state that is never left behind with the number of its class, and the others -1."""
         from scipy.sparse.csgraph import connected_components

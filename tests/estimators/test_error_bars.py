@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import evaluators as ev
+from evaluators.estimators.counts import Counts
 from gridworld_env import random_layout
 
 from helpers import model_of, one_action
@@ -43,6 +44,14 @@ def test_a_coin_has_nearly_the_textbook_interval():
     assert ev.batch_td(coin, gamma=1, steps=10**6, seed=0).values - 1e9 == pytest.approx(1, abs=0.005)
     low, high = ev.batch_td(small, gamma=1, steps=10**6, seed=0).interval()
     assert (high - low) / 2 == pytest.approx(1.15 * 1.96 / 1000, rel=1e-3)
+
+
+def test_an_offset_in_the_rewards_does_not_spoil_their_spread():
+    rollouts = ev.collect(one_action([(0.5, 0, 1e9, True), (0.5, 0, 1e9 + 2, True)]), steps=1000, seed=0)
+    counts = Counts(rollouts.spaces)
+    counts.update(rollouts.transitions)
+    rewards = rollouts.transitions.rewards - 1e9
+    assert counts.model(1).scatter == pytest.approx([1000 * rewards.var()], rel=1e-12)
 
 
 def test_intervals_cover_the_bias_of_a_step_that_is_too_small(model, exact):

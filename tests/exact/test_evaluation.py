@@ -130,6 +130,17 @@ def test_cramer_rao_floor(gamma, expected):
     assert np.sqrt(np.mean(floor**2)) == pytest.approx(expected, abs=5e-5)
 
 
+def test_the_floor_on_shuffled_islands_is_the_dense_formula():
+    rng = np.random.default_rng(0)
+    island = rng.permutation(np.repeat(np.arange(20), np.arange(20) % 5 * 3 + 1))  # 140 states, some alone.
+    size, together = len(island), island[:, None] == island
+    moves = rng.random((size, size)) * together
+    moves /= moves.sum(axis=1, keepdims=True)
+    rows = [[(p / 2, s, reward, False) for s, p in enumerate(row) if p for reward in (-1, 1)] for row in moves]
+    floor = ev.cramer_rao_floor(one_action(*rows, time_limit=1), gamma=0.9, steps=100 * size)  # 100 visits each.
+    assert floor**2 == pytest.approx((np.linalg.inv(np.eye(size) - 0.9 * moves) ** 2).sum(axis=1) / 100)
+
+
 def test_the_floor_of_a_large_model_is_unbiased():
     size = 2000  # Separate coins, so each state's variance is 1 / visits. That is past the dense limit.
     coins = one_action(*([(0.5, s, 1, True), (0.5, s, -1, True)] for s in range(size)))
