@@ -1,4 +1,5 @@
 import io
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
@@ -43,6 +44,13 @@ def test_error_map_is_centred_on_zero(model, exact):
     image = ev.plot_errors(estimate, exact).images[0]
     np.testing.assert_equal(image.get_array().filled(np.nan).ravel(), estimate.values - exact.values)
     assert image.norm(0) == 0.5
+
+
+def test_one_wild_cell_does_not_wash_out_a_large_error_map():
+    exact = ev.dynamic_programming(model_of("SuttonGrid-v0", layout=random_layout((60, 60), seed=0)), gamma=0.9)
+    errors = np.r_[1000, np.linspace(-1, 1, 3599)]
+    image = ev.plot_errors(SimpleNamespace(values=exact.values + errors), exact).images[0]
+    assert image.norm.vmax == pytest.approx(1, abs=0.01) and image.colorbar.extend == "both"
 
 
 def test_sweeps_keep_the_first_and_the_last(env):

@@ -10,7 +10,7 @@ import pytest
 import evaluators as ev
 from evaluators import files
 
-from helpers import FIGURE_3_2
+from helpers import FIGURE_3_2, one_action
 
 SMALL = {"gamma": 0.9, "steps": 20_000, "seeds": 4}
 
@@ -120,3 +120,13 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
     with pytest.raises(UnicodeEncodeError):
         files.write_text(path, "new \ud800")
     assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]
+
+
+def test_the_floor_starts_once_the_states_are_visited_and_survives_storage(tmp_path):
+    coins = one_action(*([(0.5, s, 1, True), (0.5, s, -1, True)] for s in range(1200)))
+    study = ev.study(coins, gamma=0.9, steps=100_000, seeds=1)
+    visits = np.asarray(study.steps) / 1200
+    assert visits[0] < 1
+    np.testing.assert_allclose(study.floor, np.where(visits < 1, np.nan, visits**-0.5))
+    study.to_json(tmp_path / "study.json")
+    np.testing.assert_equal(ev.Study.from_json(tmp_path / "study.json").floor, study.floor)
