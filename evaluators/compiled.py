@@ -8,12 +8,14 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from evaluators import kernel_cache
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def kernel(function: _Function) -> _Function:
     """Compile on first use and cache on disk. Division by zero follows NumPy and does not raise."""
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return _cached(function)
 
 
 def inline(function: _Function) -> _Function:
@@ -23,8 +25,15 @@ def inline(function: _Function) -> _Function:
 
 def vector_kernel(function: _Function) -> _Function:
     """Like `kernel`, but sums may be regrouped for speed. Only for results that are verified afterwards."""
-    compile_ = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
-    return cast(_Function, compile_(function))
+    return _cached(function, fastmath={"reassoc", "contract"})
+
+
+def _cached(function: _Function, **options: Any) -> _Function:
+    if numba.config.DISABLE_JIT:
+        return function
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    kernel_cache.attach(compiled)
+    return cast(_Function, compiled)
 
 
 def _prefetch(_: Any, array: Any, index: Any) -> Any:
@@ -39,6 +48,10 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
     return numba.void(array, index), generate
 
 
+def _no_prefetch(array: Any, index: Any) -> None:
+    """Stands in under NUMBA_DISABLE_JIT=1, where kernels run as plain Python and cannot call machine code."""
+
+
 # prefetch(array, index), in a kernel, asks the processor to start loading an entry. It changes no result.
-prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
+prefetch: Callable[[Any, Any], None] = _no_prefetch if numba.config.DISABLE_JIT else intrinsic(_prefetch)
 LOOKAHEAD = 48
