@@ -91,10 +91,22 @@ __all__ = sorted(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return _installed_version()
     if name not in _MODULES:
         raise AttributeError(f"module 'evaluators' has no attribute {name!r}")
     globals()[name] = value = getattr(import_module(f"evaluators.{_MODULES[name]}"), name)
     return value
+
+
+def _installed_version() -> str:
+    """Return the version that pyproject.toml gave at installation."""
+    from importlib.metadata import PackageNotFoundError, version  # Slow to import, so only when asked.
+
+    try:
+        return version("sutton-grid")
+    except PackageNotFoundError:  # The folder was copied, not installed.
+        return "unknown"
 
 
 def __dir__() -> list[str]:

@@ -1,6 +1,6 @@
 """The commands and their options. Each imports what does the work only when it runs."""
 
-import sys
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -8,11 +8,13 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+import evaluators
+from evaluators.cli import exits
 from evaluators.cli import options as o
 
 app = typer.Typer(
     help="Ground truth for tabular reinforcement learning.\n\n"
-    "Exit status: 0 passed, 1 failed, 2 bad input, 3 inconclusive, 130 interrupted.",
+    "Exit status: 0 passed, 1 failed, 2 bad input, 3 inconclusive, 4 crashed, 130 interrupted, 141 closed pipe.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -35,7 +37,27 @@ class Iteration(StrEnum):
     POLICY = "policy"
 
 
-@app.command()
+def _command(function: Callable[..., exits.Status | None]) -> Callable[..., None]:
+    """Add a command. One that gives a verdict returns its exit status."""
+    return app.command()(exits.guarded(function))
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"sutton-grid {evaluators.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options_before_the_command(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
+@_command
 def compare(
     env: o.Env = o.DEFAULT_ENV,
     kwarg: o.Kwargs = None,
@@ -61,17 +83,17 @@ def compare(
     html: o.Html = None,
     csv: o.Csv = None,
     save: o.Save = None,
-) -> None:
+) -> exits.Status:
     """Show exact values beside estimates from rollouts, and check that they agree."""
     from evaluators.cli import comparing, inputs
 
     inputs.check_outputs(plot, html, csv, save)
     task = inputs.task(env, kwarg, random, policy, gamma)
     study = comparing.run(task, method, sample is Sample.MODEL, steps=steps, seeds=seeds, seed=seed, jobs=jobs)
-    raise typer.Exit(comparing.report(study, json, plot, html, csv, save))
+    return comparing.report(study, json, plot, html, csv, save)
 
 
-@app.command()
+@_command
 def solve(
     env: o.Env = o.DEFAULT_ENV,
     kwarg: o.Kwargs = None,
@@ -104,7 +126,7 @@ def solve(
         solving.sweeps(task, iteration, show, threshold, json, plot)
 
 
-@app.command()
+@_command
 def explain(
     env: o.Env = o.DEFAULT_ENV,
     state: Annotated[str, Option(help="A state's number, a cell as row,column, or a label such as A.")] = "0",
@@ -120,7 +142,7 @@ def explain(
     solving.explain(inputs.task(env, kwarg, random, policy, gamma), state, json)
 
 
-@app.command()
+@_command
 def check(
     function: Annotated[str, Argument(help="file.py:name, a function of (env, policy, gamma, steps, seed).")],
     env: Annotated[str | None, Argument(help="An env id or layout file. By default, a battery of probes.")] = None,
@@ -132,7 +154,7 @@ def check(
     seeds: Annotated[int | None, Option(help="The runs at each budget.")] = None,
     seed: o.Seed = 0,
     json: o.Json = False,
-) -> None:
+) -> exits.Status:
     """Run your own estimator, and say whether it converges to the truth."""
     from evaluators.cli import checking, inputs
 
@@ -141,10 +163,10 @@ def check(
         task = inputs.task(env or o.DEFAULT_ENV, kwarg, random, policy, 0.9 if gamma is None else gamma)
     elif kwarg or policy != "uniform":
         raise ValueError("--kwarg and --policy need an env; the probes bring their own")
-    raise typer.Exit(checking.estimator(function, task, gamma, json, steps=steps, seeds=seeds, seed=seed))
+    return checking.estimator(function, task, gamma, json, steps=steps, seeds=seeds, seed=seed)
 
 
-@app.command()
+@_command
 def audit(
     env: o.Env = o.DEFAULT_ENV,
     kwarg: o.Kwargs = None,
@@ -152,14 +174,14 @@ def audit(
     steps: o.Steps = 200_000,
     seed: o.Seed = 0,
     json: o.Json = False,
-) -> None:
+) -> exits.Status:
     """Test whether an env's step() follows its P."""
     from evaluators.cli import checking, inputs
 
-    raise typer.Exit(checking.audit(inputs.make_env(env, kwarg, random), json, steps=steps, seed=seed))
+    return checking.audit(inputs.make_env(env, kwarg, random), json, steps=steps, seed=seed)
 
 
-@app.command()
+@_command
 def plot(
     study: Annotated[Path, Argument(help="A study stored by compare --save.")],
     figure: Annotated[Path, Argument(help="The .png or .svg file to write.")],
@@ -171,7 +193,7 @@ def plot(
     comparing.plot_stored(study, figure)
 
 
-@app.command()
+@_command
 def book(
     folder: Annotated[Path, Argument(help="Where to write the figures.")] = Path("book"),
     svg: Annotated[bool, Option("--svg", help="Write SVG instead of PNG.")] = False,
@@ -185,13 +207,5 @@ def book(
 
 
 def main() -> None:
-    """Run the command line. Bad input ends in one line on standard error, and status 2."""
-    for stream in (sys.stdout, sys.stderr):  # Arrows must not crash a console that has no code for them.
-        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
-    try:
-        app()
-    except (ValueError, TypeError, OSError, MemoryError) as error:
-        named = isinstance(error, OSError) and error.filename
-        message = f"{error.filename}: {error.strerror}" if named else str(error)  # type: ignore[union-attr]
-        print(f"error: {message or type(error).__name__}", file=sys.stderr)
-        sys.exit(2)
+    """Run the command line."""
+    exits.run(app)

@@ -13,6 +13,7 @@ import evaluators as ev
 from evaluators import arguments, display, files
 from evaluators.arrays import Floats
 from evaluators.cli import output
+from evaluators.cli.progress import showing
 from evaluators.reports.style import panels, save, series_style
 
 Rows = list[tuple[str, str, str]]  # What is compared, the book's numbers, and ours.
@@ -35,7 +36,7 @@ def reproduce(folder: Path, suffix: str, runs: int, seed: int) -> None:
     for path in paths.values():
         files.ensure_writable(path)
     table = [["", "", "Book", "Ours"]]
-    with output.progress("Drawing") as progress:
+    with showing("Drawing") as progress:
         for done, (name, draw) in enumerate(drawings.items(), 1):
             figure, rows = draw()
             figure.suptitle(name)

@@ -3,28 +3,29 @@
 from typing import Any
 
 import evaluators as ev
-from evaluators.cli import inputs, output
+from evaluators.cli import exits, inputs, output
+from evaluators.cli.progress import showing
 
 
-def estimator(function: str, task: inputs.Task | None, gamma: float | None, json: bool, **budget: Any) -> int:
+def estimator(function: str, task: inputs.Task | None, gamma: float | None, json: bool, **budget: Any) -> exits.Status:
     """Judge a user's estimator, and return the exit status."""
-    with output.progress("Checking") as progress:
+    with showing("Checking") as progress:
         env, policy, gamma = (task.env, task.policy, task.gamma) if task else (None, None, gamma)
         loaded = inputs.load_function(function)
         outcome = ev.check_estimator(loaded, env, policy, gamma=gamma, progress=progress, **budget)
     return _report(outcome, json)
 
 
-def audit(env: Any, json: bool, **budget: Any) -> int:
+def audit(env: Any, json: bool, **budget: Any) -> exits.Status:
     """Audit an env, and return the exit status."""
-    with output.progress("Auditing") as progress:
+    with showing("Auditing") as progress:
         outcome = ev.audit(env, progress=progress, **budget)
     return _report(outcome, json)
 
 
-def _report(outcome: Any, json: bool) -> int:
+def _report(outcome: Any, json: bool) -> exits.Status:
     if json:
         output.print_json({"verdict": outcome.verdict, "passed": outcome.passed, **vars(outcome)})
     else:
         print(outcome)
-    return output.status(outcome.verdict)
+    return exits.of_verdict(outcome.verdict)

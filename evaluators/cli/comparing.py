@@ -10,41 +10,47 @@ import numpy as np
 
 import evaluators as ev
 from evaluators import display
-from evaluators.cli import inputs, output
+from evaluators.cli import exits, inputs, output
+from evaluators.cli.progress import showing
 from evaluators.studies import storage
 from evaluators.studies.result import Study
 
 
 def run(task: inputs.Task, methods: list[str] | None, simulate: bool, **budget: Any) -> Study:
     """Run the study."""
-    with output.progress("Sampling") as progress:
+    with showing("Sampling") as progress:
         chosen = [inputs.load_function(m) if ".py:" in m.lower() else m for m in methods or ["mc", "td0"]]
         source = task.model if simulate else task.env
         study = ev.study(source, task.policy, gamma=task.gamma, methods=chosen, progress=progress, **budget)
     return dataclasses.replace(study, settings={**study.settings, "source": task.name, "policy": task.policy_name})
 
 
-def report(study: Study, json: bool, plot: Path | None, html: Path | None, csv: Path | None, save: Path | None) -> int:
+def report(
+    study: Study, json: bool, plot: Path | None, html: Path | None, csv: Path | None, save: Path | None
+) -> exits.Status:
     """Write the files, print the results, and return the exit status."""
-    for path, write in [(save, Study.to_json), (csv, Study.to_csv)]:  # First, in case nobody reads the rest.
-        if path is not None:
-            write(study, path)
-            output.wrote(path)
-    if json:
-        first_run = {label: _first_run(outcome) for label, outcome in study.checks.items()}
-        output.print_json({**storage.document(study), "verdict": study.verdict, "first_run": first_run})
-    else:
-        print(_text(study), flush=True)
-    output.draw("study_sheet", study, plot)
-    if html is not None:
-        ev.write_report(study, html)
-        output.wrote(html)
-    return 130 if study.interrupted else output.status(study.verdict)
+    output.deliver(
+        # The numbers come first: they are quick to write, and a figure can be drawn again from them.
+        lambda: output.write(save, study.to_json),
+        lambda: output.write(csv, study.to_csv),
+        lambda: _print(study, json),
+        lambda: output.draw("study_sheet", study, plot),
+        lambda: output.write(html, lambda path: ev.write_report(study, path)),
+    )
+    return exits.Status.INTERRUPTED if study.interrupted else exits.of_verdict(study.verdict)
 
 
 def plot_stored(path: Path, figure: Path) -> None:
     """Draw a stored study."""
     output.draw("study_sheet", Study.from_json(path), figure)
+
+
+def _print(study: Study, json: bool) -> None:
+    if json:
+        first_run = {label: _first_run(outcome) for label, outcome in study.checks.items()}
+        output.print_json({**storage.document(study), "verdict": study.verdict, "first_run": first_run})
+    else:
+        print(_text(study))
 
 
 def _first_run(outcome: ev.Agreement) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The solve and explain commands."""
 
+import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +10,7 @@ import evaluators as ev
 from evaluators import display
 from evaluators.cli import output
 from evaluators.cli.inputs import Task
+from evaluators.cli.progress import Progress, showing
 from evaluators.exact.sweeps import Sweep
 from evaluators.models.policy import policy_table
 
@@ -20,13 +22,20 @@ def values(task: Task, horizon: int | None, tolerance: float | None, q: bool, js
     result: ev.Optimum | ev.Evaluation
     if task.is_optimal and horizon is not None:
         raise ValueError("with a horizon, the best action depends on the time left; give a fixed policy instead")
-    with output.progress("Solving"):
+    with showing("Solving"):
         if task.is_optimal:
             result = ev.optimal(task.model, gamma=task.gamma, tolerance=tolerance)
         else:
             result = ev.dynamic_programming(
                 task.model, task.policy, gamma=task.gamma, tolerance=tolerance, horizon=horizon
             )
+    output.deliver(
+        lambda: _print_values(task, result, q, json),
+        lambda: output.draw("values_sheet", result, plot),
+    )
+
+
+def _print_values(task: Task, result: ev.Optimum | ev.Evaluation, q: bool, json: bool) -> None:
     spaces = result.spaces
     if json:
         extra = ["policy", "best_actions"] if task.is_optimal else ["horizon"]
@@ -37,16 +46,23 @@ def values(task: Task, horizon: int | None, tolerance: float | None, q: bool, js
         print(f"{task.name}, {task.policy_name} policy\n{result}\n\nValue at the start: {result.start_value:.10g}")
         for action in range(spaces.n_actions if q else 0):
             print(f"\nQ for {spaces.action_name(action)}\n{display.value_grid(result.q[:, action], spaces)}")
-    output.draw("values_sheet", result, plot)
 
 
 def sweeps(task: Task, method: str | None, show: str | None, threshold: float, json: bool, plot: Path | None) -> None:
     """Print some sweeps of a textbook method, and always the last."""
     if show is not None and not re.fullmatch(r"all|\d+(,\d+)*", show):
         raise ValueError(f"--show takes sweep numbers such as 1,2,10, or all; got {show!r}")
-    with output.progress("Sweeping"):
+    with showing("Sweeping") as progress:
         every = _sweeps(task, method or ("value" if task.is_optimal else "synchronous"), threshold)
+        every = _reporting(every, None if method == "policy" else threshold, progress)
         kept = _chosen(every, show or ("all" if method == "policy" else "1,2,3,10"))
+    output.deliver(
+        lambda: _print_sweeps(task, kept, json),
+        lambda: output.draw("sweeps_sheet", kept, plot),
+    )
+
+
+def _print_sweeps(task: Task, kept: list[Sweep], json: bool) -> None:
     if json:
         shown = [{name: getattr(sweep, name) for name in ("number", "change", "values", "policy")} for sweep in kept]
         output.print_json({"env": task.name, "gamma": task.gamma, "count": kept[-1].number, "sweeps": shown})
@@ -57,7 +73,6 @@ def sweeps(task: Task, method: str | None, show: str | None, threshold: float, j
                 acting = policy_table(sweep.policy, sweep.spaces) * ~task.model.over[:, None]
                 print(display.action_grid(acting, sweep.spaces), end="\n\n")
         print(f"Stopped after {kept[-1].number:,} sweeps.")
-    output.draw("sweeps_sheet", kept, plot)
 
 
 def _sweeps(task: Task, method: str, threshold: float) -> Iterator[Sweep]:
@@ -69,6 +84,25 @@ def _sweeps(task: Task, method: str, threshold: float) -> Iterator[Sweep]:
         return ev.policy_iteration(task.model, gamma=task.gamma)
     in_place = method == "in-place"
     return ev.iterative_evaluation(task.model, task.policy, gamma=task.gamma, threshold=threshold, in_place=in_place)
+
+
+def _reporting(every: Iterator[Sweep], threshold: float | None, progress: Progress) -> Iterator[Sweep]:
+    """Pass the sweeps on, and report each. Policy iteration has no threshold, so its share done is unknown."""
+    largest_change = 0.0
+    for sweep in every:
+        largest_change = max(largest_change, sweep.change)
+        share = None if threshold is None else _share_done(largest_change, sweep.change, threshold)
+        progress(share, f"sweep {sweep.number:,}, change {sweep.change:.1e}")
+        yield sweep
+
+
+def _share_done(first_change: float, change: float, threshold: float) -> float:
+    """Each sweep shrinks the change by about the same factor, so its logarithm falls at a steady pace."""
+    if change <= threshold:
+        return 1.0
+    fallen = math.log(first_change) - math.log(change)
+    whole_fall = math.log(first_change) - math.log(threshold)
+    return fallen / whole_fall
 
 
 def _chosen(every: Iterator[Sweep], show: str) -> list[Sweep]:

@@ -2,13 +2,14 @@ import json
 import signal
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 import pytest
 
-from evaluators.cli.app import main
+import evaluators as ev
 
 from helpers import FIGURE_3_2, FIGURE_3_5, Shifted
 
@@ -34,25 +35,15 @@ class Liar(Shifted):
 gym.register("Liar-v0", Liar)
 
 
-@pytest.fixture
-def run(monkeypatch, capsys, tmp_path):
-    monkeypatch.chdir(tmp_path)
-
-    def call(line, status=0):
-        monkeypatch.setattr(sys, "argv", ["sutton-grid", *line.split()])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        out, err = capsys.readouterr()
-        assert stop.value.code == status, err
-        return json.loads(out) if "--json" in line else out or err
-
-    return call
-
-
 def test_the_main_job(run):
     text = run("compare")
     assert "3.31  8.79  4.43  5.32  1.49" in text and "95% interval" in text and text.endswith("Verdict: PASSED\n")
     assert all(word in text for word in ("Monte Carlo", "TD(0)", "RMS error", "Seconds"))
+
+
+def test_the_version_is_the_installed_one(run):
+    assert run("--version") == f"sutton-grid {version('sutton-grid')}\n"
+    assert ev.__version__ == version("sutton-grid")
 
 
 def test_compare_for_scripts(run):

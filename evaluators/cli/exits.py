@@ -1,0 +1,108 @@
+"""How a command ends. Status 1 means a failed verdict, so nothing else may exit with it."""
+
+import functools
+import sys
+import traceback
+from collections.abc import Callable
+from contextlib import redirect_stderr, redirect_stdout
+from enum import IntEnum
+from typing import NoReturn, ParamSpec, TextIO, cast
+
+import typer
+
+from evaluators.cli.streams import SafeStream
+
+_Parameters = ParamSpec("_Parameters")
+_REFUSALS = (ValueError, TypeError, OSError, MemoryError)  # What bad input raises, with a message for the user.
+
+
+class Status(IntEnum):
+    """The exit statuses."""
+
+    PASSED = 0
+    FAILED = 1
+    BAD_INPUT = 2
+    INCONCLUSIVE = 3
+    CRASHED = 4
+    # A shell reports 128 plus the signal's number for a program that SIGINT or SIGPIPE stops.
+    INTERRUPTED = 130
+    CLOSED_PIPE = 141
+
+
+_VERDICTS = {"passed": Status.PASSED, "converges": Status.PASSED, "inconclusive": Status.INCONCLUSIVE}
+
+
+def of_verdict(verdict: str) -> Status:
+    """Return the exit status for a verdict."""
+    return _VERDICTS.get(verdict, Status.FAILED)
+
+
+def guarded(command: Callable[_Parameters, Status | None]) -> Callable[_Parameters, None]:
+    """Make a command exit with the status that it returns, or with that of the error that it raises.
+
+    This must happen inside Typer, which would exit with 1 on an `EOFError`, a `BrokenPipeError` or an `Abort`.
+    """
+
+    @functools.wraps(command)
+    def call(*arguments: _Parameters.args, **options: _Parameters.kwargs) -> None:
+        try:
+            status = command(*arguments, **options) or Status.PASSED
+        except KeyboardInterrupt:
+            status = Status.INTERRUPTED
+        except BaseException as error:  # Even SystemExit: a user's env must not choose our status.
+            status = _report(error)
+        raise typer.Exit(status)
+
+    return call
+
+
+def run(app: Callable[[], object]) -> NoReturn:
+    """Run a Typer app on streams that cannot raise, and exit."""
+    output = SafeStream(sys.stdout)
+    errors = SafeStream(sys.stderr)
+    with redirect_stdout(cast(TextIO, output)), redirect_stderr(cast(TextIO, errors)):
+        status = _status_of(app)
+        output.flush()
+        if output.error is not None and not output.reader_left:
+            print(f"error: cannot write to standard output: {output.error.strerror}", file=sys.stderr)
+        errors.flush()
+    is_verdict = status in (Status.PASSED, Status.FAILED, Status.INCONCLUSIVE)
+    if output.error is not None and is_verdict:  # An error or Ctrl-C is bigger news than lost output.
+        status = Status.CLOSED_PIPE if output.reader_left else Status.BAD_INPUT
+    sys.exit(int(status))
+
+
+def _status_of(app: Callable[[], object]) -> int:
+    try:
+        app()
+    except SystemExit as stop:  # Typer ends every run this way.
+        return int(stop.code or 0)
+    except Exception as error:
+        return _report(error)
+    return Status.PASSED
+
+
+def _report(error: BaseException) -> Status:
+    """Print one line for bad input, or the traceback of a crash. Return the status."""
+    if isinstance(error, ExceptionGroup):
+        return max(_report(part) for part in error.exceptions)
+    if isinstance(error, _REFUSALS) and not _came_from_an_env(error):
+        print(f"error: {_message(error)}", file=sys.stderr)
+        return Status.BAD_INPUT
+    traceback.print_exception(error)
+    return Status.CRASHED
+
+
+def _came_from_an_env(error: BaseException) -> bool:
+    """Whether an env's `step` or `reset` raised. Then even a `ValueError` is a bug, and needs its traceback."""
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        is_ours = frame.f_globals.get("__name__", "").startswith("evaluators.")
+        if frame.f_code.co_name in ("step", "reset") and not is_ours:
+            return True
+    return False
+
+
+def _message(error: BaseException) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return str(error) or type(error).__name__
