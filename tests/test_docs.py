@@ -29,8 +29,7 @@ def test_examples_run(page, tmp_path):
             commands += [["-m", PROGRAMS[words[0]], *words[1:]] for words in lines if words and words[0] in PROGRAMS]
     script = ["-c", "import matplotlib; matplotlib.use('Agg')\n" + "\n".join(code)]
     for arguments in [script] * bool(code) + commands:
-        done = subprocess.run([sys.executable, *arguments], cwd=tmp_path, capture_output=True, text=True, check=False)
-        assert done.returncode == 0, f"{arguments}\n{done.stdout}\n{done.stderr}"
+        subprocess.run([sys.executable, *arguments], cwd=tmp_path, check=True)
     links = re.findall(r"\]\(([^)#]+)", page.read_text(encoding="utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
 
