@@ -77,18 +77,20 @@ def _status_of(app: Callable[[], object]) -> int:
         app()
     except SystemExit as stop:  # Typer ends every run this way.
         return int(stop.code or 0)
-    except Exception as error:
-        return _report(error)
+    except Exception as error:  # From Typer itself, since every command is guarded.
+        traceback.print_exception(error)
+        return Status.CRASHED
     return Status.PASSED
 
 
 def _report(error: BaseException) -> Status:
     """Print one line for bad input, or the traceback of a crash. Return the status."""
-    if isinstance(error, ExceptionGroup):
-        return max(_report(part) for part in error.exceptions)
-    if isinstance(error, _REFUSALS) and not _came_from_an_env(error):
-        print(f"error: {_message(error)}", file=sys.stderr)
-        return Status.BAD_INPUT
+    if not _came_from_an_env(error):
+        if isinstance(error, ExceptionGroup):  # One error for each output that failed.
+            return max(_report(part) for part in error.exceptions)
+        if isinstance(error, _REFUSALS):
+            print(f"error: {_message(error)}", file=sys.stderr)
+            return Status.BAD_INPUT
     traceback.print_exception(error)
     return Status.CRASHED
 
