@@ -22,12 +22,12 @@ def values(task: Task, horizon: int | None, tolerance: float | None, q: bool, js
     result: ev.Optimum | ev.Evaluation
     if task.is_optimal and horizon is not None:
         raise ValueError("with a horizon, the best action depends on the time left; give a fixed policy instead")
-    with showing("Solving"):
+    with showing("Solving") as progress:
         if task.is_optimal:
             result = ev.optimal(task.model, gamma=task.gamma, tolerance=tolerance)
         else:
             result = ev.dynamic_programming(
-                task.model, task.policy, gamma=task.gamma, tolerance=tolerance, horizon=horizon
+                task.model, task.policy, gamma=task.gamma, tolerance=tolerance, horizon=horizon, progress=progress
             )
     output.deliver(
         lambda: _print_values(task, result, q, json),

@@ -31,6 +31,11 @@ def test_the_share_of_sweeps_done_is_near_the_true_one(notes):
     assert len(shown) > 100 and shown == pytest.approx(true, abs=5)
 
 
+def test_a_long_horizon_shows_progress(notes):
+    shown = percentages(notes("solve --gamma 1 --horizon 20000"))
+    assert shown == sorted(shown) and any(0 < share < 100 for share in shown)
+
+
 def test_policy_iteration_counts_its_rounds(notes):
     text = notes("solve --iteration policy")
     assert "sweep 2," in text and "%" not in text
