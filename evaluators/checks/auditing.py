@@ -8,10 +8,10 @@ import numpy as np
 from scipy.special import bdtr, bdtrc
 
 from evaluators import arguments, display
-from evaluators.arrays import Floats, Ints
+from evaluators.arrays import Flags, Floats, Ints
 from evaluators.checks.agreement import Verdict
 from evaluators.compiled import kernel
-from evaluators.models import readers
+from evaluators.models import readers, trust
 from evaluators.models.model import Model
 from evaluators.models.policy import Policy
 from evaluators.models.spaces import Spaces
@@ -82,7 +82,8 @@ def audit(
     rate, spaces = arguments.open_fraction(false_alarm_rate, "false_alarm_rate"), Spaces.of_env(env)
     if spaces != Spaces.of_env(env.unwrapped):
         raise ValueError("P is stale: a wrapper has changed the env's spaces, so P cannot describe it")
-    model = Model(spaces, *readers.read_env(env, spaces))
+    outcomes = readers.read_env(env, spaces)
+    model = Model(spaces, *outcomes, starts=np.full(spaces.n_states, 1 / spaces.n_states))
     chunks, done = stream(env, policy, steps=steps, seed=seed), 0
     hits, tries = np.zeros(len(model.reward)), np.zeros(model.n_states * model.n_actions)
     faults, examples = dict.fromkeys(_KINDS, 0), dict[int, str]()
@@ -97,8 +98,18 @@ def audit(
     findings = {_KINDS[code]: f"{faults[code]:,} times, such as {text}" for code, text in examples.items()}
     if not findings:  # Steps that match nothing would distort the frequencies of the rest.
         findings = dict(_wrong_frequency(model, hits, tries, rate))
-    reachable = np.repeat(model.live, model.n_actions)
+    reachable = np.repeat(_reachable_states(env, model, tries), model.n_actions)
     return Audit(findings, int((tries[reachable] > 0).sum()), int(reachable.sum()), chunks.steps, rate)
+
+
+def _reachable_states(env: Any, model: Model, tries: Floats) -> Flags:
+    """Return the states that P leads to from the env's starts or, if those are unknown, from the states visited."""
+    try:
+        starts = trust.declared_starts(env)
+    except ValueError:
+        visits = tries.reshape(model.n_states, model.n_actions).sum(axis=1)
+        starts = visits / visits.sum()
+    return dataclasses.replace(model, starts=starts).live
 
 
 def _example(model: Model, chunk: Chunk, t: int) -> str:

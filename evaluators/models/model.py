@@ -10,7 +10,7 @@ import numpy as np
 
 from evaluators import arguments
 from evaluators.arrays import Flags, Floats, Ints, frozen, largest
-from evaluators.models import readers
+from evaluators.models import readers, trust
 from evaluators.models.readers import Outcomes
 from evaluators.models.spaces import Spaces
 
@@ -64,10 +64,14 @@ class Model:
 
     @classmethod
     def from_env(cls, env: Any) -> Model:
-        """Read an env's `P`, `initial_state_distrib` and time limit. A `P` that may be stale is refused."""
+        """Read an env's `P`, its starts (`initial_state_distrib` or `isd`) and its time limit.
+
+        A `P` or starts that may be stale are refused, and so is an env that does not list its starts.
+        """
         spaces = Spaces.of_env(env)
-        readers.refuse_stale_table(env)
-        return cls(spaces, *readers.read_env(env, spaces))
+        outcomes = readers.read_env(env, spaces)
+        trust.refuse_stale_table(env)
+        return cls(spaces, *outcomes, trust.declared_starts(env), readers.time_limit(env))
 
     @classmethod
     def from_table(cls, table: Any, *, starts: Any = None, time_limit: int | None = None) -> Model:

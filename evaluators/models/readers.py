@@ -12,18 +12,6 @@ from evaluators.models.spaces import Spaces
 
 Outcomes = tuple[Ints, Floats, Ints, Floats, Flags]
 
-_HARMLESS_WRAPPERS = {
-    "Autoreset",
-    "DictInfoToList",
-    "HumanRendering",
-    "OrderEnforcing",
-    "PassiveEnvChecker",
-    "RecordEpisodeStatistics",
-    "RecordVideo",
-    "RenderCollection",
-    "TimeLimit",
-}
-
 
 def wrappers(env: Any) -> Iterator[Any]:
     """Yield an env's wrappers, from the outermost."""
@@ -32,34 +20,25 @@ def wrappers(env: Any) -> Iterator[Any]:
         env = env.env
 
 
-def refuse_stale_table(env: Any) -> None:
-    """Raise if `step` may do something other than what `P` says."""
-    for wrapper in wrappers(env):
-        kind = type(wrapper)  # Exactly these classes: a subclass may do anything.
-        if not (kind.__module__.startswith("gymnasium.wrappers") and kind.__name__ in _HARMLESS_WRAPPERS):
-            raise ValueError(
-                f"P may be stale: it describes the bare env, and the wrapper {kind.__name__} may change "
-                "rewards, actions or observations. Pass env.unwrapped to evaluate the bare env, or a "
-                "corrected table to Model.from_table; audit(env) tests whether step() follows P"
-            )
-    if getattr(env.unwrapped, "fickle_passenger", False):
-        raise ValueError("P is stale: it leaves out Taxi's fickle passenger. Use fickle_passenger=False")
-
-
-def read_env(env: Any, spaces: Spaces) -> tuple[Ints, Floats, Ints, Floats, Flags, Any, int | None]:
-    """Return the outcomes, starts and time limit of an env."""
+def read_env(env: Any, spaces: Spaces) -> Outcomes:
+    """Return the outcomes that an env's `P` lists."""
     bare = env.unwrapped
     if getattr(bare, "P", None) is None:
         raise ValueError(
             f"{type(bare).__name__} has no transition table P, which exact values need. Pass a single env "
             "that has one, or build a model with Model.from_table or Model.from_arrays"
         )
+    return read_table(bare.P, spaces)
+
+
+def time_limit(env: Any) -> int | None:
+    """Return the shortest of an env's time limits."""
+    bare = env.unwrapped
     # TimeLimit has no public attribute for its limit, and `spec` is None for an env that was built by hand.
-    limits = [w._max_episode_steps for w in wrappers(env) if isinstance(w, gym.wrappers.TimeLimit)]
+    limits: list[int] = [w._max_episode_steps for w in wrappers(env) if isinstance(w, gym.wrappers.TimeLimit)]
     if isinstance(bare, gym.vector.VectorEnv) and (limit := getattr(bare, "max_episode_steps", None)):
         limits.append(limit)
-    starts = getattr(bare, "initial_state_distrib", None)
-    return *read_table(bare.P, spaces), starts, min(limits, default=None)
+    return min(limits, default=None)
 
 
 def table_spaces(table: Any) -> Spaces:

@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
 MAX_STATES = 50_000_000
 ARROWS = {"N": "↑", "S": "↓", "W": "←", "E": "→"}
 COMPASS = {"N": "north", "S": "south", "W": "west", "E": "east"}
-_TOY_TEXT_MOVES = {"FrozenLakeEnv": "WSEN", "CliffWalkingEnv": "NESW"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -79,12 +79,25 @@ def _discrete(space: Any, kind: str) -> Any:
 
 
 def _grid(env: Any, n_states: int, n_actions: int) -> Grid | None:
-    if hasattr(env, "describe_grid") and (geometry := env.describe_grid()):
-        grid = Grid(**geometry)
-    elif moves := _TOY_TEXT_MOVES.get(type(env).__name__):
-        rows, columns = env.desc.shape if hasattr(env, "desc") else env.shape
-        grid = Grid((int(rows), int(columns)), moves)
-    else:
+    geometry = env.describe_grid() if hasattr(env, "describe_grid") else None
+    grid = Grid(**geometry) if geometry else _toy_text_grid(env)
+    if grid is None:
         return None
     fits = grid.shape[0] * grid.shape[1] == n_states and len(grid.moves) in (0, n_actions)
     return grid if fits else None
+
+
+def _toy_text_grid(env: Any) -> Grid | None:
+    """Return the grid of Gymnasium's FrozenLake or CliffWalking, or of a subclass."""
+    from gymnasium.envs.toy_text import CliffWalkingEnv, FrozenLakeEnv
+
+    # A subclass that builds its own world may lack its parent's attributes.
+    if isinstance(env, FrozenLakeEnv):
+        shape = np.shape(getattr(env, "desc", ()))
+        moves = "WSEN"
+    elif isinstance(env, CliffWalkingEnv):
+        shape = getattr(env, "shape", ())
+        moves = "NESW"
+    else:
+        return None
+    return Grid((int(shape[0]), int(shape[1])), moves) if len(shape) == 2 else None
