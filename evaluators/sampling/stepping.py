@@ -11,6 +11,7 @@ from gymnasium.vector import AutoresetMode
 from evaluators.arrays import Floats
 from evaluators.models.policy import distinct_rows
 from evaluators.models.spaces import Spaces
+from evaluators.sampling.autoreset import autoreset_mode, reached_states
 from evaluators.sampling.chunk import Chunk, checked_chunk, checked_states, empty_chunk, sealed, thresholds
 
 _ENV_CHUNK_STEPS = 2**13  # A real env is slow enough that progress needs smaller chunks.
@@ -38,38 +39,60 @@ def step_env(env: Any, spaces: Spaces, policy: Floats, steps: int, seed: np.rand
     env_seed, rng = _streams(seed)
     rows = distinct_rows(policy)
     choices = _Choices(rows, spaces) if len(rows) > 1 else None
-    step, first_action = env.step, spaces.first_action
-    state = _plain(env.reset(seed=env_seed)[0])
+    step = env.step
+    # Each action as the space's own `sample` gives it. Making these scalars once keeps the loop quick.
+    offered = [env.action_space.dtype.type(spaces.first_action + k) for k in range(spaces.n_actions)]
+    state = _plain_state(env.reset(seed=env_seed)[0])
     for done in range(0, steps, _ENV_CHUNK_STEPS):
-        draws = rng.random(size := min(_ENV_CHUNK_STEPS, steps - done))
-        if choices is None:
-            draws = thresholds(rows)[0].searchsorted(draws, side="right") + first_action
+        size = min(_ENV_CHUNK_STEPS, steps - done)
+        draws = rng.random(size)
+        if choices is None:  # The policy ignores the state, so all its choices can be made now.
+            draws = thresholds(rows)[0].searchsorted(draws, side="right")
+        first_state = state
+        actions: list[int] = []
+        rewards: list[float] = []
+        next_states: list[int] = []
+        ends: list[int] = []
         # This loop is all that stands between the env's own speed and ours, so it records only what it must.
-        first_state, actions, rewards, next_states, ends = state, [], [], [], list[int]()
         for action in draws.tolist():
             if choices is not None:
-                action = bisect(choices[state], action) + first_action
+                action = bisect(choices[state], action)
                 actions.append(action)
-            state, reward, terminated, truncated, _ = step(action)
+            state, reward, terminated, truncated, _ = step(offered[action])
             if type(state) is not int:
-                state = _plain(state)
+                state = _plain_state(state)
+            if type(reward) is not float:
+                reward = _plain_reward(reward)
             rewards.append(reward)
             next_states.append(state)
             if terminated or truncated:
-                state = _plain(env.reset()[0])
-                ends += (len(rewards), bool(terminated), bool(truncated), state)
-        states, flags = np.array([first_state, *next_states]), np.zeros((2, size), np.bool_)
-        reached, (after, *ended, starts) = states[1:].copy(), np.array(ends, np.int64).reshape(-1, 4).T
-        states[after], flags[:, after - 1] = starts, ended
-        yield checked_chunk(spaces, states[:-1], actions or draws, rewards, reached, *flags)
+                ends += (len(rewards), bool(terminated), bool(truncated))  # Before reset can overwrite the flags.
+                state = _plain_state(env.reset()[0])
+                ends.append(state)
+        after, *ended, starts = np.array(ends, np.int64).reshape(-1, 4).T
+        states = np.fromiter([first_state, *next_states], np.int64)
+        reached = states[1:].copy()
+        states[after] = starts
+        flags = np.zeros((2, size), np.bool_)
+        flags[:, after - 1] = ended
+        taken = (np.fromiter(actions, np.int64) if actions else draws) + spaces.first_action
+        yield checked_chunk(spaces, states[:-1], taken, np.fromiter(rewards, np.float64), reached, *flags)
 
 
-def _plain(observation: Any) -> int:
+def _plain_state(observation: Any) -> int:
     """Return an observation as an int, detached from any array that the env may go on changing."""
     try:
         return index(observation)
     except TypeError:
         raise ValueError(f"observed states must be integers; the env returned {observation!r}") from None
+
+
+def _plain_reward(reward: Any) -> float:
+    """Return a reward as a float, detached in the same way."""
+    try:
+        return float(reward)
+    except (TypeError, ValueError):
+        raise ValueError(f"rewards must be real numbers; the env returned {reward!r}") from None
 
 
 def step_vector_env(
@@ -81,8 +104,10 @@ def step_vector_env(
     the last marked as truncated, which biases no estimator.
     """
     env_seed, rng = _streams(seed)
-    mode = getattr(env.unwrapped, "autoreset_mode", None) or env.metadata.get("autoreset_mode", "NextStep")
-    mode, copies, choices = AutoresetMode(mode), env.num_envs, thresholds(distinct_rows(policy))
+    mode = autoreset_mode(env)
+    copies = env.num_envs
+    choices = thresholds(distinct_rows(policy))
+    action_type = env.single_action_space.dtype
     length = min(max(_BLOCK_STEPS // copies, 16), 2**13)
     states = checked_states(env.reset(seed=env_seed)[0], spaces)
     restarting = np.zeros(copies, np.bool_)
@@ -92,11 +117,10 @@ def step_vector_env(
         while steps and used < length:
             passed = rng.random(copies) >= (choices[states] if len(choices) > 1 else choices).T
             actions = passed.sum(axis=0) + spaces.first_action
-            observed, rewards, terminated, truncated, info = env.step(actions)
-            reached, ended = observed, np.logical_or(terminated, truncated)
-            if mode is AutoresetMode.SAME_STEP and ended.any():
-                reached = np.array(observed)
-                reached[ended] = info["final_obs"][ended]
+            # The env gets a copy, because wrappers overwrite the actions that they are given.
+            observed, rewards, terminated, truncated, info = env.step(actions.astype(action_type))
+            ended = np.logical_or(terminated, truncated)
+            reached = reached_states(env, observed, ended, info) if mode is AutoresetMode.SAME_STEP else observed
             row = checked_chunk(spaces, states + spaces.first_state, actions, rewards, reached, terminated, truncated)
             for column, entries in zip(block, row, strict=True):
                 column[used] = entries

@@ -49,3 +49,12 @@ def test_false_alarms_are_rare():
 def test_a_glimpse_is_inconclusive():
     outcome = ev.audit(gym.make("Taxi-v4"), steps=100, seed=0)
     assert (outcome.verdict, outcome.reachable) == ("inconclusive", 2400)
+
+
+def test_a_wrapper_that_overwrites_the_actions_is_seen():
+    class Reversing(gym.vector.VectorWrapper):
+        def step(self, actions):
+            actions[:] = 3 - actions
+            return self.env.step(actions)
+
+    assert ev.audit(Reversing(gym.make_vec("SuttonGrid-v0", 4)), steps=1000, seed=0).verdict == "failed"

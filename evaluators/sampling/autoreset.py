@@ -1,0 +1,57 @@
+"""How a vector env restarts its copies, and where their episodes ended when it does so in the same step."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
+
+from evaluators.arrays import Flags
+from evaluators.models.readers import wrappers
+
+# Before Gymnasium 1.4, these write their mode into the `metadata` of the copies' class, so the last one made wins.
+_GYMNASIUM_VERSION = tuple(map(int, gym.__version__.split(".")[:2]))
+_SHARE_METADATA = (SyncVectorEnv, AsyncVectorEnv) if _GYMNASIUM_VERSION < (1, 4) else ()
+
+
+def autoreset_mode(env: Any) -> AutoresetMode:
+    """Return the mode in the outermost `metadata` that has one and is not shared with other envs."""
+    bare = env.unwrapped
+    is_shared = isinstance(bare, _SHARE_METADATA) or bare.metadata is getattr(type(bare), "metadata", None)
+    for layer in [*wrappers(env), bare]:
+        if "autoreset_mode" in layer.metadata and not (is_shared and layer.metadata is bare.metadata):
+            return AutoresetMode(layer.metadata["autoreset_mode"])
+    listed = bare.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
+    return AutoresetMode(getattr(bare, "autoreset_mode", None) or listed)
+
+
+def reached_states(env: Any, observed: Any, ended: Flags, info: Any) -> Any:
+    """Return the state that each copy's step led to, in same-step mode, where an ended copy shows its new start."""
+    if not ended.any():
+        return observed
+    copies = np.flatnonzero(ended)
+    try:
+        if isinstance(info, list | tuple):  # As DictInfoToList gives it.
+            final = [info[copy]["final_obs"] for copy in copies]
+        else:
+            final = list(np.asarray(info["final_obs"], object)[copies])
+    except KeyError:
+        raise ValueError(
+            "the vector env's metadata says that it resets in the same step, but an episode ended with no "
+            "info['final_obs']. Give the last observation there, or correct metadata['autoreset_mode']"
+        ) from None
+    if isinstance(final[0], np.ndarray):
+        _refuse_overwritten(final[0], env.unwrapped)
+    reached = np.array(observed)
+    reached[copies] = final
+    return reached
+
+
+def _refuse_overwritten(final: Any, bare: Any) -> None:
+    """SyncVectorEnv resets a copy before it hands over the last observation, and does not copy that first."""
+    current = getattr(bare, "_env_obs", ())  # It has no public name.
+    if any(np.shares_memory(final, observation) for observation in current):
+        raise ValueError(
+            "the env reuses its observation array, so in same-step mode reset() overwrites info['final_obs']. "
+            "Return int(observation) from the env, or use another autoreset mode"
+        )
