@@ -1,10 +1,11 @@
 """A policy drawn as a grid of arrows."""
 
+import numpy as np
+
 from evaluators.arrays import Floats
 from evaluators.models.policy import policy_table
+from evaluators.models.policy_rows import Rows
 from evaluators.models.spaces import ARROWS, COMPASS, Spaces
-
-Row = tuple[int, list[str]]  # A line's number, and its cells in lower case.
 
 WORDS = {"up": "N", "down": "S", "left": "W", "right": "E"} | {word: move for move, word in COMPASS.items()}
 _SIGNS = dict(zip("nsweudlr^v<>", "NSWE" * 3, strict=True)) | {arrow: move for move, arrow in ARROWS.items()}
@@ -32,24 +33,27 @@ def drawn_cells(cells: list[str], spaces: Spaces) -> list[str] | None:
     return cells if 2 * sum(_moves(cell) is not None for cell in cells) > len(cells) else None
 
 
-def from_drawing(rows: list[Row], drawn: list[list[str] | None], spaces: Spaces) -> Floats:
+def from_drawing(rows: Rows, spaces: Spaces) -> Floats:
     """Return the policy that takes each cell's arrows with equal probability. A title may stand above."""
     if spaces.grid is None or not spaces.grid.moves:
         raise ValueError("arrows need an env whose states form a grid; give a table of numbers instead")
-    (height, width), moves = spaces.grid.shape, spaces.grid.moves
-    first = next(k for k, cells in enumerate(drawn) if cells is not None)
-    lines = [(line, found or cells) for (line, cells), found in zip(rows[first:], drawn[first:], strict=True)]
-    if len(lines) == spaces.n_states and all(len(cells) == 1 for _, cells in lines):
+    height, width = spaces.grid.shape
+    moves = spaces.grid.moves
+    body = rows.after(next(k for k, (_, cells) in enumerate(rows) if drawn_cells(cells, spaces)))
+    if len(body) == spaces.n_states and len(body.first_cells) == 1:
         height, width = spaces.n_states, 1  # One state on each line.
-    table = []
-    for line, cells in lines:
+    if len(body) != height:
+        raise ValueError(f"the drawing has {len(body)} rows, but the grid has {height}")
+    taken = bytearray()  # For each state and action, whether it is drawn.
+    for line, cells in body:
+        if len(cells) != width:
+            cells = drawn_cells(cells, spaces) or cells
         if len(cells) != width:
             raise ValueError(f"line {line} has {len(cells)} cells, but the grid has {width} columns")
         for column, cell in enumerate(cells, 1):
             chosen = _moves(cell)
             if chosen is None or not chosen <= set(moves):
                 raise ValueError(f"line {line}, column {column}: {cell!r} is not one of the moves {', '.join(moves)}")
-            table.append([(move in chosen or not chosen) / len(chosen or moves) for move in moves])
-    if len(lines) != height:
-        raise ValueError(f"the drawing has {len(lines)} rows, but the grid has {height}")
-    return policy_table(table, spaces)
+            taken.extend(move in chosen or not chosen for move in moves)
+    table = np.frombuffer(taken, np.bool_).reshape(-1, len(moves))
+    return policy_table(table / table.sum(axis=1, keepdims=True), spaces)

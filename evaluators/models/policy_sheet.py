@@ -1,6 +1,8 @@
 """A policy written as a table of numbers, with whatever title, header and index a spreadsheet gave it."""
 
 import re
+from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -8,28 +10,37 @@ import numpy as np
 from evaluators import arguments
 from evaluators.arrays import Floats
 from evaluators.models.policy import policy_table
-from evaluators.models.policy_drawing import WORDS, Row, move_of
+from evaluators.models.policy_drawing import WORDS, move_of
+from evaluators.models.policy_rows import Rows
 from evaluators.models.spaces import COMPASS, Spaces
 
 _NUMBER = re.compile(r"[+-]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)(e[+-]?[0-9]+)?%?|nan|[+-]?inf")
 _CORNERS = ("", "s", "index", "state")
+_HEADER_LINES = 20  # How far above the data a header is looked for. Only units and notes come between.
 
 
 def is_data(cells: list[str]) -> bool:
     """Return whether a line is numbers, perhaps with a fault in it, rather than a title or a header."""
-    numbers = [bool(_NUMBER.fullmatch(cell)) for cell in cells]
-    return 2 * sum(numbers) > len(cells) or (numbers[0] and len(cells) > 1)
+    numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
+    return 2 * numbers > len(cells) or (bool(_NUMBER.fullmatch(cells[0])) and len(cells) > 1)
 
 
-def from_sheet(rows: list[Row], spaces: Spaces) -> Floats:
+def from_sheet(rows: Rows, spaces: Spaces) -> Floats:
     """Return the policy in lines of which some are data."""
     first = next(k for k, (_, cells) in enumerate(rows) if is_data(cells))
-    first += first + 1 < len(rows) and _is_numbered_header(rows[first:], spaces)
-    body, width = rows[first:], len(rows[first][1])
-    header = _header([cells for _, cells in rows[:first]], width)
+    if first + 1 < len(rows) and _is_numbered_header(rows.after(first), spaces):
+        first += 1
+    body = rows.after(first)
+    width = len(body.first_cells)
     if len(body) != spaces.n_states:  # A grid of actions, or a table of the wrong size.
-        return from_numbers(_numbers(body, list(range(width)), width, spaces), spaces)
+        for line, cells in islice(body, spaces.n_states + 1):  # A stray line explains more than a count does.
+            _check_width(line, cells, width, width)
+        _check_shape((len(body), width), spaces)
+        return from_numbers(_numbers(body, range(width), width, spaces), spaces)
+    above = [cells for _, cells in islice(rows, max(first - _HEADER_LINES, 0), first)]
+    header = _header(above, width)
     state_column, columns = _columns(header, width, spaces)
+    _check_shape((len(body), len(columns)), spaces)
     table = _numbers(body, columns, max(width, len(header)), spaces)
     if state_column is not None:
         listed = _numbers(body, [state_column], max(width, len(header)), spaces)[:, 0]
@@ -42,15 +53,24 @@ def from_sheet(rows: list[Row], spaces: Spaces) -> Floats:
 
 def from_numbers(table: Any, spaces: Spaces) -> Floats:
     """Return the policy in an array of probabilities, or of actions in a column, a row or the grid's shape."""
-    shape, grid = (spaces.n_states, spaces.n_actions), spaces.grid.shape if spaces.grid else None
-    if table.shape != shape and table.shape in [(shape[0],), (shape[0], 1), (1, shape[0]), grid]:
-        table = table.reshape(-1)
-    elif table.shape != shape:
+    _check_shape(table.shape, spaces)
+    holds_probabilities = table.shape == (spaces.n_states, spaces.n_actions)
+    return policy_table(table if holds_probabilities else table.reshape(-1), spaces)
+
+
+def _check_shape(shape: tuple[int, ...], spaces: Spaces) -> None:
+    states = spaces.n_states
+    grid = spaces.grid.shape if spaces.grid else None
+    if shape not in [(states, spaces.n_actions), (states,), (states, 1), (1, states), grid]:
         raise ValueError(
-            f"the table is {'x'.join(map(str, table.shape))}, but the env needs {shape[0]}x{shape[1]} "
-            f"probabilities, or one action for each of {shape[0]} states"
+            f"the table is {'x'.join(map(str, shape)) or 'one number'}, but the env needs {states}x{spaces.n_actions} "
+            f"probabilities, or one action for each of {states} states"
         )
-    return policy_table(table, spaces)
+
+
+def _check_width(line: int, cells: list[str], needed: int, width: int) -> None:
+    if not needed <= len(cells) <= width:
+        raise ValueError(f"line {line} has {len(cells)} cells, and the table has {width} columns")
 
 
 def _header(above: list[list[str]], width: int) -> list[str]:
@@ -64,12 +84,12 @@ def _header(above: list[list[str]], width: int) -> list[str]:
     return max((cells for cells in reversed(padded) if len(cells) >= width), key=names, default=[])
 
 
-def _is_numbered_header(rows: list[Row], spaces: Spaces) -> bool:
+def _is_numbered_header(rows: Rows, spaces: Spaces) -> bool:
     """Whether the first row is the 0, 1, 2, ... that pandas writes above unnamed columns."""
-    cells = rows[0][1]
+    cells = rows.first_cells
     has_corner = cells[0] in _CORNERS
     names = cells[has_corner:]
-    if sorted(names) != sorted(map(str, range(len(names)))):
+    if len(set(names)) < len(names) or set(names) != set(map(str, range(len(names)))):
         return False
     # One or two such numbers are valid data too, but then there would be no line to spare.
     return has_corner or len(rows) == spaces.n_states + 1
@@ -104,19 +124,34 @@ def _columns(header: list[str], width: int, spaces: Spaces) -> tuple[int | None,
     numbers = {k: re.findall(r"[0-9]+", header[k]) for k in columns if header}
     if numbers and all(len(found) == 1 for found in numbers.values()):
         columns.sort(key=lambda k: int(numbers[k][0]))
+    elif header and not moves and len(columns) > 1:
+        _refuse_directions([header[k] for k in columns], spaces)
     return state_column, columns
+
+
+def _refuse_directions(names: list[str], spaces: Spaces) -> None:
+    """Raise if columns are named by direction, for an env that does not say which action goes where."""
+    directions = [name for name in names if _direction(name)]
+    # A few letters, as in a, b, c, d, e, are directions only by chance.
+    if any(len(name) > 1 for name in directions) or 2 * len(directions) > len(names):
+        numbers = range(spaces.first_action, spaces.first_action + spaces.n_actions)
+        raise ValueError(
+            f"the header {', '.join(names)} names directions, but the env does not say which action goes which "
+            f"way; name the columns by their action numbers, {numbers[0]} to {numbers[-1]}"
+        )
 
 
 def _direction(name: str) -> str | None:
     return move_of(name) or next(filter(None, map(WORDS.get, re.split(r"[\W_]+", name))), None)
 
 
-def _numbers(rows: list[Row], columns: list[int], width: int, spaces: Spaces) -> Floats:
+def _numbers(rows: Rows, columns: Sequence[int], width: int, spaces: Spaces) -> Floats:
     """Read some columns. In a single column of actions, a direction stands for its number."""
-    moves, table = spaces.grid.moves if spaces.grid and len(columns) == 1 else "", np.empty((len(rows), len(columns)))
+    moves = spaces.grid.moves if spaces.grid and len(columns) == 1 else ""
+    needed = max(columns) + 1
+    table = np.empty((len(rows), len(columns)))
     for entries, (line, cells) in zip(table, rows, strict=True):
-        if not max(columns, default=0) < len(cells) <= width:
-            raise ValueError(f"line {line} has {len(cells)} cells, and the table has {width} columns")
+        _check_width(line, cells, needed, width)
         for k, column in enumerate(columns):
             if _NUMBER.fullmatch(cell := cells[column]):
                 entries[k] = float(cell.replace(",", ".").rstrip("%")) / (100 if cell.endswith("%") else 1)

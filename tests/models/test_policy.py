@@ -1,8 +1,14 @@
+import contextlib
+import itertools
+import tracemalloc
+
 import gymnasium as gym
 import numpy as np
 import pytest
 
 import evaluators as ev
+
+from helpers import Shifted
 
 ACTIONS = np.arange(25) * 7 % 4
 TABLE = np.eye(4)[ACTIONS]
@@ -158,3 +164,55 @@ def test_npy_files_and_no_pickles(tmp_path, env):
     np.save(path, TABLE.astype(object))
     with pytest.raises(ValueError, match="never loaded"):
         ev.load_policy(path, env)
+
+
+@pytest.mark.parametrize("header", ["left,right", "l,r", "state,p_up,p_down", "stay,east"])
+def test_directions_are_refused_where_the_env_has_none(tmp_path, header):
+    rows = [[state] * header.startswith("state") + [0.25, 0.75] for state in (5, 6)]
+    with pytest.raises(ValueError, match="names directions.*-1 to 0"):
+        read(tmp_path, header + "\n" + lines(rows), Shifted())
+
+
+@pytest.mark.parametrize("header", ["a,b,c,d,e,f", "0 south,1 north,2 east,3 west,4 pickup,5 dropoff"])
+def test_other_headers_need_no_directions(tmp_path, header):
+    table = np.eye(6)[np.arange(500) % 6]
+    assert (read(tmp_path, header + "\n" + lines(table), gym.make("Taxi-v4")) == table).all()
+
+
+def test_a_damaged_npy_file_is_refused_or_read_rightly(tmp_path, env):
+    path = tmp_path / "policy.npy"
+    np.save(path, MIXED)
+    whole = path.read_bytes()
+    for damaged in [whole[:size] for size in (0, 5, 9, 60, 128, len(whole) - 1)] + [whole + whole]:
+        path.write_bytes(damaged)
+        with pytest.raises(ValueError, match="policy.npy.*damaged"):
+            ev.load_policy(path, env)
+    for place, byte in itertools.product(range(80), b"\0(4'"):
+        path.write_bytes(whole[:place] + bytes([byte]) + whole[place + 1 :])
+        with contextlib.suppress(ValueError):
+            assert (ev.load_policy(path, env) == MIXED).all()
+
+
+@pytest.mark.parametrize("dtype", ["datetime64[s]", "U1", complex, [("action", int)]])
+def test_npy_files_of_other_things(tmp_path, env, dtype):
+    np.save(path := tmp_path / "policy.npy", ACTIONS.astype(dtype))
+    with pytest.raises(ValueError, match="real numbers; save floats"):
+        ev.load_policy(path, env)
+
+
+@pytest.mark.parametrize(
+    ("line", "count"), [("1\n", 20_000), ("1,0,0,0\n", 9_999), ("1,0,0\n", 10_000), ("^\n", 20_000), ("10,", 50_000)]
+)
+def test_a_file_of_the_wrong_size_is_refused_in_little_memory(tmp_path, line, count):
+    env = gym.make("SuttonGrid-v0", shape=(100, 100))
+    with pytest.raises(ValueError):
+        read(tmp_path, line, env)  # So that imports are not counted.
+    (path := tmp_path / "policy.csv").write_text(line * count)
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match="the env|the grid"):
+            ev.load_policy(path, env)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 5 * path.stat().st_size
