@@ -7,6 +7,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
+from gridworld_env.blanks import REMEDY, refuse_blank_cells
 from gridworld_env.layout import MAX_CELLS, Cell, Jump, Layout, check_keys, checked_shape
 
 FORMAT_VERSION = 1
@@ -81,11 +82,12 @@ def _read_map(drawing: Any) -> tuple[tuple[int, int], dict[str, list[Cell]]]:
         if len(symbols) != shape[1]:
             raise ValueError(
                 f"the map is ragged: row {row} ({line.strip()[:40]!r}) has {len(symbols)} cells "
-                f"and row 0 has {shape[1]}"
+                f"and row 0 has {shape[1]}. {REMEDY}"
             )
         for column, symbol in enumerate(symbols):
             if symbol != _OPEN:
                 drawn[symbol].append((row, column))
+    refuse_blank_cells(drawing)
     return shape, dict(drawn)
 
 

@@ -140,3 +140,63 @@ def test_file_errors_name_the_place(tmp_path, old, new, message):
     (path := tmp_path / "grid.toml").write_text(SUTTON.replace(old, new))
     with pytest.raises(ValueError, match=f"grid.toml.*{message}"):
         load_layout(path)
+
+
+def read_map(tmp_path, drawing):
+    jumps = "".join(f"{symbol} = 1\n" for symbol in "AB" if symbol in drawing)
+    (path := tmp_path / "grid.toml").write_text(f'map = """{drawing}"""\n[exits]\nG = 1\n[jumps]\n{jumps}')
+    return load_layout(path)
+
+
+@pytest.mark.parametrize(
+    "drawing",
+    [
+        "S  #G\n#  ##",
+        "#S #\n# G#",
+        "S #\n #G",
+        " S#\n#G ",
+        " S#\n#G",
+        "S   G",
+        "S #  \n # G ",
+        "GS    \n    ##",
+        "S #   G\n#   # #",
+        "S. .G\n.# ..",
+        "S .   G\n.   . .",
+        " S.G\n... ",
+        "S,,G\n.,,.",
+        "S; ;G",
+        "S\t\tG\t.",
+        ",S,G\n.,.,",
+        "S,G\n,\n.,.",
+        "######\n#S  G#\n######",
+    ],
+)
+def test_blank_cells_are_never_dropped(tmp_path, drawing):
+    with pytest.raises(ValueError, match="blank is not a cell: write '.'"):
+        read_map(tmp_path, drawing)
+
+
+@pytest.mark.parametrize(
+    "drawing",
+    [
+        "S G",
+        "A'  A\nG   S",
+        "S  #  G\n#  #  #",
+        "\n    S # G\n    # # #\n    ",
+        "S # G\n    # # #",
+        "S . G\n    . # .",
+        "  S.G\n...",
+        "S   .   G\n.   #   .",
+        "S .   G\n. # .",
+        "S A' G\nA #  #",
+        "SA'G\nA. .",
+        "S A'. G\nA B B'.",
+        "S  A' .  G\nA  B  B' .",
+        "S, ., G,\n., #, .,",
+        ";S;.;G\n;.;#;.\n;;;",
+        "\tS\t.\tG\n\t.\t#\t.",
+    ],
+)
+def test_spacing_makes_no_difference(tmp_path, drawing):
+    compact = "".join(mark for mark in drawing if mark not in " \t,;")
+    assert read_map(tmp_path, drawing) == read_map(tmp_path, compact)
