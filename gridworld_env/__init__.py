@@ -2,6 +2,7 @@
 
 import gymnasium as gym
 
+from gridworld_env.base import ENTRY_POINT
 from gridworld_env.env import GridworldEnv
 from gridworld_env.layout import MAX_CELLS, Jump, Layout
 from gridworld_env.layout_file import load_layout
@@ -23,7 +24,7 @@ __all__ = [
 for _id, _layout in WORLDS.items():
     gym.register(
         _id,
-        entry_point="gridworld_env:GridworldEnv",
+        entry_point=ENTRY_POINT,
         vector_entry_point="gridworld_env:GridworldVectorEnv",
         kwargs={"layout": _layout},
         max_episode_steps=default_time_limit(_layout),

@@ -1,36 +1,52 @@
 """What the single env and the vector env share: their arguments, `P`, and how they are drawn."""
 
+import dataclasses
 import os
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 
 from gridworld_env import rendering
 from gridworld_env.dynamics import Dynamics
-from gridworld_env.layout import Layout
+from gridworld_env.layout import FIELDS, Layout, check_keys
 from gridworld_env.layout_file import load_layout
 from gridworld_env.table import TransitionTable
 from gridworld_env.worlds import WORLDS
 
-LayoutLike = Layout | str | os.PathLike[str]
+LayoutLike = Layout | Mapping[str, Any] | str | os.PathLike[str]
 SUTTON_GRID = WORLDS["SuttonGrid-v0"]
 RENDER_MODES = ["ansi", "rgb_array"]
+ENTRY_POINT = "gridworld_env:GridworldEnv"
 
 
 class Gridworld:
     """A layout's dynamics, under the names that users of Gymnasium's toy-text envs know."""
 
     render_mode: str | None
+    _spec: EnvSpec | None = None
 
     def __init__(self, layout: LayoutLike, render_mode: str | None, changes: dict[str, Any]) -> None:
         if render_mode is not None and render_mode not in RENDER_MODES:
             raise ValueError(f"render_mode must be one of {RENDER_MODES}; got {render_mode!r}")
-        if not isinstance(layout, Layout | str | os.PathLike):
-            raise ValueError(f"layout must be a Layout or the path of a layout file; got {layout!r}")
         self.render_mode = render_mode
-        layout = layout if isinstance(layout, Layout) else load_layout(layout)
-        self._dynamics = Dynamics(layout.replace(**changes))
+        self._dynamics = Dynamics(_as_layout(layout).replace(**changes))
+
+    @property
+    def spec(self) -> EnvSpec | None:
+        """How `gym.make` built the env, in a form that survives `to_json`. It holds the layout, and not its path."""
+        return self._spec
+
+    @spec.setter
+    def spec(self, spec: EnvSpec | None) -> None:
+        # The arguments of another entry point, such as a subclass, may mean something else.
+        if spec is not None and spec.entry_point == ENTRY_POINT:
+            arguments = {name: self._plain_argument(name, value) for name, value in spec.kwargs.items()}
+            spec = dataclasses.replace(spec, kwargs=arguments)
+        self._spec = spec
 
     @property
     def layout(self) -> Layout:
@@ -59,6 +75,29 @@ class Gridworld:
             "labels": layout.labels() | exits,
         }
 
+    def _plain_argument(self, name: str, value: Any) -> Any:
+        """Return an equal argument with no paths, arrays, enums or cells as keys, none of which JSON can hold."""
+        if name == "layout":
+            return self.layout  # `to_json` writes a dataclass as the mapping of its fields.
+        if name in FIELDS:
+            return getattr(self.layout, name)
+        if isinstance(value, AutoresetMode):
+            return value.value
+        return value.item() if isinstance(value, np.generic) else value
+
     def _draw(self, agent: int) -> Any:
         draw = rendering.as_text if self.render_mode == "ansi" else rendering.as_image
         return draw(self.layout, agent)
+
+
+def _as_layout(layout: LayoutLike) -> Layout:
+    if isinstance(layout, Layout):
+        return layout
+    if isinstance(layout, str | os.PathLike):
+        return load_layout(layout)
+    if isinstance(layout, Mapping) and "shape" in layout:
+        check_keys(layout, FIELDS, "layout setting")
+        return Layout(**layout)
+    raise ValueError(
+        f"layout must be a Layout, a mapping of its fields with a shape, or the path of a layout file; got {layout!r}"
+    )

@@ -17,7 +17,7 @@ class GridworldEnv(Gridworld, gym.Env[int, int]):
     """A gridworld, by default Sutton and Barto's Figure 3.2. docs/environment.md describes it.
 
     Args:
-        layout: A `Layout`, or the path of a layout file.
+        layout: A `Layout`, a mapping of its fields, or the path of a layout file.
         render_mode: `"ansi"` or `"rgb_array"`.
         **changes: Fields of the layout to replace, such as `slip=0.1`.
     """

@@ -79,7 +79,7 @@ class Layout:
 
     def replace(self, **changes: Any) -> Layout:
         """Return a copy with some fields changed."""
-        check_keys(changes, [field.name for field in dataclasses.fields(self)], "layout setting")
+        check_keys(changes, FIELDS, "layout setting")
         return dataclasses.replace(self, **changes) if changes else self
 
     @property
@@ -123,6 +123,9 @@ class Layout:
             if roles.get(target) == "a wall":
                 raise ValueError(f"the jump from {source} lands in the wall at {target}")
             roles[source] = "the source of a jump"
+
+
+FIELDS = tuple(field.name for field in dataclasses.fields(Layout))
 
 
 def checked_shape(shape: Any) -> tuple[int, int]:
