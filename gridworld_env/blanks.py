@@ -42,14 +42,19 @@ def _rows_with_gaps(rows: list[str]) -> list[int]:
     if rows[0] == rows[0].strip() and hanging >= _INDENT:
         rows[1:] = [row[hanging:] for row in rows[1:]]
     primes = {match.start() for row in rows for match in re.finditer("'", row)}
-    if any("." in row for row in rows):
-        return _gaps_beside_dots(rows, primes)
-    # With no '.' at all, blanks are the likely open cells, unless they set every symbol the same way apart.
-    steps = [_steps(row, primes) for row in rows]
-    pitch = min(min(row_steps, default=1) for row_steps in steps)
+    has_dots = any("." in row for row in rows)
+    return _gaps_beside_dots(rows, primes) if has_dots else _gaps_without_dots(rows, primes)
+
+
+def _gaps_without_dots(rows: list[str], primes: set[int]) -> list[int]:
+    """With no '.' at all, blanks are the likely open cells, unless they set every symbol the same way apart."""
     margin = min(map(_indent, rows))
-    widest = min(2 * pitch - 1, _WIDEST_PITCH)  # Two pitches would hold a cell.
-    return [k for k, row in enumerate(rows) if _indent(row) > margin or max(steps[k], default=1) > widest]
+    suspects = []
+    for steps in zip(*(_readings(row, primes) for row in rows), strict=True):
+        pitch = min(map(min, steps))
+        widest = min(2 * pitch - 1, _WIDEST_PITCH)  # Two pitches would hold a cell.
+        suspects.append([k for k, row in enumerate(rows) if _indent(row) > margin or max(steps[k]) > widest])
+    return min(suspects, key=len)
 
 
 def _gaps_beside_dots(rows: list[str], primes: set[int]) -> list[int]:
@@ -57,7 +62,7 @@ def _gaps_beside_dots(rows: list[str], primes: set[int]) -> list[int]:
     margin = min(map(_indent, rows))
     holed = []
     for k, row in enumerate(rows):
-        steps = _steps(row, primes) or [1]
+        steps = min(_readings(row, primes), key=lambda steps: max(steps) / min(steps))
         blanks_at_ends = len(row) - len(row.strip()) - margin
         if max(steps) >= 2 * min(steps):
             holed.append(k)
@@ -69,21 +74,15 @@ def _gaps_beside_dots(rows: list[str], primes: set[int]) -> list[int]:
     return holed or ([0] if is_shifted and is_padded else [])
 
 
-def _steps(row: str, primes: set[int]) -> list[int]:
-    """Return the distances between a row's symbols, less the room for primes such as that of A'."""
+def _readings(row: str, primes: set[int]) -> list[list[int]]:
+    """Return the distances between a row's symbols, for each way of making room for a prime, as in A'."""
     unpadded = "".join(mark for k, mark in enumerate(row) if k not in primes or mark != " ")
     readings = []
     # A prime may push its row along, push every row along, or take the place of a space.
     for text in (row.replace("'", ""), unpadded.replace("'", ""), row.replace("'", " ")):
         places = [match.start() for match in _SYMBOL.finditer(text)]
-        readings.append([right - left for left, right in pairwise(places)])
-    return min(readings, key=_unevenness)
-
-
-def _unevenness(steps: list[int]) -> tuple[float, int]:
-    """Rank readings by how unequal their steps are, and then by how wide."""
-    longest = max(steps, default=1)
-    return longest / min(steps, default=1), longest
+        readings.append([right - left for left, right in pairwise(places)] or [1])
+    return readings
 
 
 def _indent(row: str) -> int:

@@ -180,6 +180,7 @@ def test_blank_cells_are_never_dropped(tmp_path, drawing):
     "drawing",
     [
         "S G",
+        "A' A\nG S",
         "A'  A\nG   S",
         "S  #  G\n#  #  #",
         "\n    S # G\n    # # #\n    ",
