@@ -15,6 +15,8 @@ from evaluators.models.spaces import Spaces
 
 Values = ArrayLike | Callable[[int], float]
 
+_LARGEST_FLOAT = float(np.finfo(np.float64).max)
+
 
 def lookahead(source: Any, values: Values, *, gamma: float) -> Floats:
     """Return the `(S, A)` action values that back up `values`, a vector or a function of the state.
@@ -40,6 +42,16 @@ def action_values(model: Model, values: Floats, gamma: float) -> Floats:
     return _action_values(model.arrays, model.terminal, model.n_actions, np.require(values, None, "W"), gamma)
 
 
+def action_sizes(model: Model, values: Floats, gamma: float) -> Floats:
+    """Return the sum of the magnitudes of the terms in each action value. Its rounding is in proportion."""
+    return _action_sizes(model.arrays, model.terminal, model.n_actions, np.require(values, None, "W"), gamma)
+
+
+def start_value(model: Model, values: Floats) -> float:
+    """Average values over the start distribution. Those of other states may be infinite."""
+    return float((model.starts * np.where(model.starts > 0, values, 0.0)).sum())
+
+
 @inline
 def action_value(outcomes: Outcomes, pair: int, values: Floats, gamma: float) -> float:
     """Back up one state and action, inside a kernel."""
@@ -50,6 +62,26 @@ def action_value(outcomes: Outcomes, pair: int, values: Floats, gamma: float) ->
         total += probability[k] * (reward[k] + future)
         k += np.uint64(1)
     return total
+
+
+@inline
+def action_size(outcomes: Outcomes, pair: int, values: Floats, gamma: float) -> float:
+    """Return one of the `action_sizes`, inside a kernel."""
+    offsets, probability, next_state, reward, terminated = outcomes
+    total = 0.0
+    for k in range(np.uint32(offsets[pair]), np.uint32(offsets[pair + 1])):
+        future = 0.0 if terminated[k] else gamma * abs(values[np.uint32(next_state[k])])
+        total += probability[k] * (abs(reward[k]) + future)
+    return min(total, _LARGEST_FLOAT)  # Some people mask an action with the lowest float there is.
+
+
+@kernel
+def _action_sizes(outcomes: Outcomes, terminal: Flags, n_actions: int, values: Floats, gamma: float) -> Floats:
+    sizes = np.zeros((len(terminal), n_actions))
+    for state in range(len(terminal)):
+        for action in range(0 if terminal[state] else n_actions):
+            sizes[state, action] = action_size(outcomes, state * n_actions + action, values, gamma)
+    return sizes
 
 
 @kernel

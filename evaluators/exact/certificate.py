@@ -9,13 +9,14 @@ import math
 
 import numpy as np
 
-from evaluators import arguments
 from evaluators.arrays import Floats, largest
 from evaluators.exact.linear import ROUNDOFF, LinearSystem
+from evaluators.exact.scales import Scale, smallest_reward
 from evaluators.models.process import RewardProcess
 
-DEFAULT_TOLERANCE = 1e-11  # Times the largest reward.
+DEFAULT_TOLERANCE = 1e-11  # Times the largest reward that the policy is paid.
 _USELESS = 1e-3  # With no tolerance given, a bound above this share of the values is still refused.
+_MAX_REFINEMENTS = 64  # Each wins ten digits or more, and float64 spans about 630.
 
 
 class PrecisionError(ValueError):
@@ -24,10 +25,11 @@ class PrecisionError(ValueError):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Solution:
-    """Values, and a bound on the largest error among them."""
+    """Values, and a bound on the largest error among them. Smaller values are within their `scale`'s share of it."""
 
     values: Floats
     error_bound: float
+    scale: Scale
 
 
 def rounding(terms: int, reward_size: float, value_size: float) -> float:
@@ -42,11 +44,17 @@ def duration(system: LinearSystem, terms: int) -> float:
     return largest(steps) / margin if margin > 0 else math.inf
 
 
-def solve(process: RewardProcess, gamma: float, tolerance: float, start: Floats | None = None) -> Solution:
-    """Solve a solvable process to within `tolerance`, or as nearly as rounding allows."""
+def solve(
+    process: RewardProcess, gamma: float, tolerance: float, start: Floats | None = None, smallest: float | None = None
+) -> Solution:
+    """Solve a solvable process to within `tolerance`, or as nearly as rounding allows.
+
+    `smallest` is the smallest reward that the values will be compared with: by default, the process's own.
+    """
     reward_size = largest(process.reward_sizes)
+    smallest = smallest or smallest_reward(process.reward_sizes)
     if reward_size == 0:
-        return Solution(np.zeros(len(process.rewards)), 0.0)
+        return Solution(np.zeros(len(process.rewards)), 0.0, Scale(smallest, 0.0))
     system = LinearSystem(process.chain, gamma)
     longest = 1 / (1 - gamma) if gamma < 1 else math.inf
     if longest > 2000 and process.can_stop.any():  # Episodes may well end sooner than the discount does.
@@ -60,21 +68,43 @@ def solve(process: RewardProcess, gamma: float, tolerance: float, start: Floats 
             break
         target = (tolerance / longest - noise) / 2
     assert values is not None
+    scale = Scale(smallest, reward_size + largest(values))
+    if scale.is_mixed and math.isfinite(bound):
+        values, residual = _refine(process, system, values, scale, residual + noise)
+        bound = longest * (residual + rounding(process.terms, reward_size, largest(values)))
     if process.can_stop.any():  # Where nothing follows, as in a terminal state, leave no trace of rounding.
         values = np.where(np.diff(process.chain.offsets) == 0, process.rewards, values)
-    return Solution(values, bound)
+    return Solution(values, bound, scale)
+
+
+def _refine(
+    process: RewardProcess, system: LinearSystem, values: Floats, scale: Scale, allowed: float
+) -> tuple[Floats, float]:
+    """Bring each state's residual within its share of `allowed`. Return the values and their largest residual."""
+    residual = process.chain.backup(process.rewards, system.gamma, values) - values
+    for _ in range(_MAX_REFINEMENTS):
+        sizes = process.chain.backup(process.reward_sizes, system.gamma, np.abs(values))
+        shares = scale.share(allowed, sizes)
+        too_large = np.abs(residual) > shares
+        if not too_large.any():
+            break
+        # Leaving out the other residuals keeps the rounding of large values from drowning the small ones.
+        correction, _ = system.solve(np.where(too_large, residual, 0.0), float(shares.min()) / 2)
+        values = values + correction
+        residual = process.chain.backup(process.rewards, system.gamma, values) - values
+    return values, largest(residual)
 
 
 def aim(tolerance: float | None, reward_size: float) -> float:
     """Return the caller's tolerance, or the default one for rewards of this size."""
-    return DEFAULT_TOLERANCE * reward_size if tolerance is None else arguments.positive(tolerance, "tolerance")
+    return DEFAULT_TOLERANCE * reward_size if tolerance is None else tolerance
 
 
-def accept(solution: Solution, tolerance: float | None, reward_size: float) -> None:
-    """Raise unless the solution meets the caller's tolerance or, if there is none, is of any use."""
-    needed = _USELESS * max(largest(solution.values), reward_size) if tolerance is None else tolerance
-    if not solution.error_bound <= needed:
+def accept(error_bound: float, tolerance: float | None, size: float) -> None:
+    """Raise unless the bound meets the caller's tolerance or, if there is none, is of any use at this size."""
+    needed = _USELESS * size if tolerance is None else tolerance
+    if not error_bound <= needed:
         raise PrecisionError(
             f"float64 rounding puts a tolerance of {needed:.3g} out of reach: the best certified bound is "
-            f"{solution.error_bound:.3g}. Ask for a larger tolerance, or use a smaller gamma or smaller rewards"
+            f"{error_bound:.3g}. Ask for a larger tolerance, or use a smaller gamma or smaller rewards"
         )

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -10,20 +11,25 @@ import numpy as np
 from evaluators import arguments, display
 from evaluators.arrays import Flags, Floats, frozen, largest, rms
 from evaluators.exact import certificate
-from evaluators.exact.backup import action_values
-from evaluators.exact.certificate import Solution
+from evaluators.exact.backup import action_values, start_value
+from evaluators.exact.infinite import infinite_values
 from evaluators.exact.linear import ROUNDOFF
+from evaluators.exact.scales import Scale, smallest_reward
 from evaluators.models.model import Model
 from evaluators.models.policy import Policy
 from evaluators.models.process import RewardProcess, model_and_policy
 from evaluators.models.spaces import Spaces
 
 MAX_BACKUPS = 10_000_000
+_PROGRESS_REPORTS = 1000  # At most: enough for a bar that moves, and too few to cost any time.
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Evaluation(display.Printable):
-    """A policy's exact values. No entry of `values` is further than `error_bound` from the truth."""
+    """A policy's exact values. No entry of `values` is further than `error_bound` from the truth.
+
+    At gamma 1, a state that can reach a paying loop is worth +inf or -inf, or NaN if the sign is undefined.
+    """
 
     values: Floats
     error_bound: float
@@ -48,12 +54,20 @@ class Evaluation(display.Printable):
     @property
     def start_value(self) -> float:
         """The value averaged over the start distribution."""
-        return float((self.model.starts * self.values).sum())
+        return start_value(self.model, self.values)
+
+    @cached_property
+    def reward_size(self) -> float:
+        """The largest absolute reward among the actions that the policy takes."""
+        taken = (self.policy > 0) & ~self.model.terminal[:, None]
+        return largest(self.model.reward[taken.ravel()[self.model.outcome_pairs()]])
 
     def size(self, states: Flags) -> float:
-        """Return the scale to judge errors by: these states' RMS value or, if that is 0, the largest reward."""
-        size = rms(self.values[states])
-        return size if size > self.error_bound else self.model.reward_size or 1.0
+        """Return the scale to judge errors by: these states' RMS value or, if that is 0, the policy's top reward."""
+        finite = np.isfinite(self.values)
+        size = rms(self.values[states & finite]) if (states & finite).any() else 0.0
+        scale = Scale(smallest_reward(self.model.reward), largest(self.values[finite]))
+        return size if size > scale.share(self.error_bound, np.array(size)) else self.reward_size or 1.0
 
     def __str__(self) -> str:
         horizon = "" if self.horizon is None else f", horizon {self.horizon}"
@@ -68,6 +82,7 @@ def dynamic_programming(
     gamma: float,
     tolerance: float | None = None,
     horizon: int | None = None,
+    progress: Callable[[float], None] | None = None,
 ) -> Evaluation:
     """Evaluate a policy exactly, from an env's `P` or from a `Model`.
 
@@ -75,40 +90,62 @@ def dynamic_programming(
         source: An env that has `P`, or a `Model`.
         policy: None for uniform; probabilities, actions, a mapping or a function of the state.
         gamma: The discount, in [0, 1].
-        tolerance: The largest error to accept. By default, 1e-11 times the largest reward, or as
-            near to that as rounding allows.
+        tolerance: The largest error to accept. By default, 1e-11 times the largest reward that
+            the policy is paid, or as near to that as rounding allows.
         horizon: Count only this many steps. An env's time limit plays no part in its values.
+        progress: Called now and then with the share of a horizon's backups that is done, and last with 1.
 
     Raises:
-        NoFiniteValueError: At gamma 1, the policy can collect rewards for ever.
+        NoFiniteValueError: At gamma 1, the policy can collect rewards for ever from a start.
         PrecisionError: Rounding puts the tolerance out of reach.
     """
     gamma = arguments.fraction(gamma, "gamma")
     model, table = model_and_policy(source, policy)
     process = RewardProcess.of(model, table)
-    reward_size = largest(process.reward_sizes)
-    aim = certificate.aim(tolerance, reward_size)
+    if tolerance is not None:
+        tolerance = arguments.positive(tolerance, "tolerance")
     if horizon is None:
-        solution = certificate.solve(process.solvable(model, gamma), gamma, aim)
-        next_values = solution.values
+        values, bound = _fixed_point(model, process, gamma, tolerance)
+        next_values = values
     else:
         horizon = arguments.count(horizon, "horizon", minimum=0)
-        solution, next_values = _backward_induction(process, gamma, horizon)
-    certificate.accept(solution, tolerance, reward_size)
-    return Evaluation(frozen(solution.values), solution.error_bound, gamma, table, horizon, model, next_values)
+        values, next_values, bound = _backward_induction(process, gamma, horizon, progress or (lambda _: None))
+        certificate.accept(bound, tolerance, max(largest(values), largest(process.reward_sizes)))
+    return Evaluation(frozen(values), bound, gamma, table, horizon, model, next_values)
 
 
-def _backward_induction(process: RewardProcess, gamma: float, horizon: int) -> tuple[Solution, Floats]:
-    """Return the values with `horizon` steps to go, and those with one step fewer."""
-    reward_size, backups, bound, tail = largest(process.reward_sizes), horizon, 0.0, 0.0
-    if 0 < gamma < 1 and horizon > (felt := math.ceil(math.log(ROUNDOFF * (1 - gamma), gamma))):
-        backups, tail = felt, ROUNDOFF * reward_size  # Later rewards are discounted below rounding.
-    elif gamma == 0:
+def _fixed_point(model: Model, process: RewardProcess, gamma: float, tolerance: float | None) -> tuple[Floats, float]:
+    """Return the values with no horizon, and the error bound of the finite ones."""
+    solvable, endless = process.finite_part(model, gamma)
+    reward_size = largest(solvable.reward_sizes)
+    solution = certificate.solve(solvable, gamma, certificate.aim(tolerance, reward_size))
+    certificate.accept(solution.error_bound, tolerance, max(largest(solution.values), reward_size))
+    values = np.where(endless, infinite_values(process), solution.values) if endless.any() else solution.values
+    return values, solution.error_bound
+
+
+def _backward_induction(
+    process: RewardProcess, gamma: float, horizon: int, progress: Callable[[float], None]
+) -> tuple[Floats, Floats, float]:
+    """Return the values with `horizon` steps to go, those with one step fewer, and the error bound."""
+    reward_size = largest(process.reward_sizes)
+    backups = horizon
+    tail = 0.0
+    if gamma == 0:
         backups = min(horizon, 1)
+    elif gamma < 1 and horizon > (felt := math.ceil(math.log(ROUNDOFF * (1 - gamma), gamma))):
+        backups = felt  # Later rewards are discounted below rounding.
+        tail = ROUNDOFF * reward_size
     if backups > MAX_BACKUPS:
         raise ValueError(f"a horizon of {horizon:,} is past the limit of {MAX_BACKUPS:,} steps at this gamma")
     values = previous = np.zeros(len(process.rewards))
-    for _ in range(backups):
-        values, previous = process.chain.backup(process.rewards, gamma, values), values
+    bound = 0.0
+    between_reports = backups // _PROGRESS_REPORTS + 1
+    for done in range(backups):
+        if done % between_reports == 0:
+            progress(done / backups)
+        previous = values
+        values = process.chain.backup(process.rewards, gamma, previous)
         bound = gamma * bound + certificate.rounding(process.terms, reward_size, largest(values))
-    return Solution(values, bound + tail), previous
+    progress(1.0)
+    return values, previous, bound + tail

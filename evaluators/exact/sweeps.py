@@ -12,6 +12,10 @@ from evaluators.arrays import Floats, Ints, frozen, largest
 from evaluators.exact import certificate, control
 from evaluators.exact.backup import Values, action_values, value_vector
 from evaluators.exact.evaluation import Evaluation
+from evaluators.exact.finite_part import FinitePart, finite_part
+from evaluators.exact.greedy import greedy_with_progress
+from evaluators.exact.improvement import improvements
+from evaluators.exact.infinite import infinite_values
 from evaluators.models import process as processes
 from evaluators.models.model import Model, as_model
 from evaluators.models.policy import Policy
@@ -50,11 +54,13 @@ def iterative_evaluation(
 ) -> Iterator[Sweep]:
     """Yield the sweeps of iterative policy evaluation, up to the first that changes less than `threshold`.
 
-    A small change is not a small error: that can be gamma / (1 - gamma) times larger.
+    A small change is not a small error: that can be gamma / (1 - gamma) times larger. States with no finite
+    value show their limit in every sweep, and their changes do not count.
     """
     gamma = arguments.fraction(gamma, "gamma")
     model, table = model_and_policy(source, policy)
-    process = RewardProcess.of(model, table).solvable(model, gamma)
+    whole = RewardProcess.of(model, table)
+    process, endless = whole.finite_part(model, gamma)
     chain = process.chain
 
     def step(values: Floats) -> tuple[Floats, None]:
@@ -64,47 +70,63 @@ def iterative_evaluation(
         return result, None
 
     start = np.zeros(model.n_states) if initial is None else value_vector(initial, model.spaces)
-    start = np.where(model.terminal, 0.0, arguments.finite(start, "initial"))
-    return _until_settled(model, step, start, arguments.positive(threshold, "threshold"))
+    start = np.where(model.terminal, 0.0, arguments.finite(np.where(endless, 0.0, start), "initial"))
+    sweeps = _until_settled(model, step, start, arguments.positive(threshold, "threshold"))
+    if not endless.any():
+        return sweeps
+    infinite = infinite_values(whole)
+    return (dataclasses.replace(sweep, values=frozen(np.where(endless, infinite, sweep.values))) for sweep in sweeps)
 
 
 def limited_sweeps(exact: Evaluation) -> Iterator[Sweep]:
     """Yield the synchronous sweeps towards these values, but no more than a second or so of them."""
-    threshold = min(1e-5, 1e-4 * exact.model.reward_size) or 1e-5
+    threshold = min(1e-5, 1e-4 * exact.reward_size) or 1e-5
     sweeps = iterative_evaluation(exact.model, exact.policy, gamma=exact.gamma, threshold=threshold)
     return islice(sweeps, min(20_000, max(20, 10**9 // len(exact.model.reward))))
 
 
 def value_iteration(source: Any, *, gamma: float, threshold: float = 1e-5) -> Iterator[Sweep]:
-    """Yield the synchronous sweeps of value iteration from zero, until one changes less than `threshold`."""
-    gamma, model = arguments.fraction(gamma, "gamma"), as_model(source)
+    """Yield the synchronous sweeps of value iteration from zero, until one changes less than `threshold`.
+
+    At gamma 1, the last sweep's policy breaks ties in favour of getting somewhere.
+    """
+    gamma = arguments.fraction(gamma, "gamma")
+    threshold = arguments.positive(threshold, "threshold")
+    part = finite_part(as_model(source), gamma)  # Raises at once if the sweeps would grow for ever.
+    model = part.model
     start = np.zeros(model.n_states)
-    if gamma == 1:
-        best = control.optimal(model, gamma=1)  # Raises at once if the sweeps would grow for ever.
-        if model.reward.min() < 0 < model.reward.max() and _has_free_loop(model, best):
-            # From zero, an agent could wait in the loop and grab a reward just before the sweeps run out,
-            # never paying what follows. From a real policy's values, the sweeps rise to V*.
-            start = next(control.improvements(model, gamma, 0.0, sweeps=0))[1].values
+    if gamma == 1 and model.reward.min() < 0 < model.reward.max() and _has_free_loop(model):
+        # From zero, an agent could wait in the loop and grab a reward just before the sweeps run out,
+        # never paying what follows. From a real policy's values, the sweeps rise to V*.
+        start = next(improvements(model, gamma, None, sweeps=0))[1].values
 
     def step(values: Floats) -> tuple[Floats, Ints]:
         q = action_values(model, values, gamma)
-        return q.max(axis=1), frozen(q.argmax(axis=1) + model.spaces.first_action)
+        updated = q.max(axis=1)
+        must_progress = gamma == 1 and largest(updated - values) < threshold
+        actions = greedy_with_progress(model, q) if must_progress else q.argmax(axis=1)
+        return updated, frozen(actions + model.spaces.first_action)
 
-    return _until_settled(model, step, start, arguments.positive(threshold, "threshold"))
+    return _with_infinite_states(_until_settled(model, step, start, threshold), part)
 
 
 def policy_iteration(source: Any, *, gamma: float) -> Iterator[Sweep]:
     """Yield each policy of policy iteration with its exact values. A tie keeps the action it has."""
-    gamma, model = arguments.fraction(gamma, "gamma"), as_model(source)
+    gamma = arguments.fraction(gamma, "gamma")
+    part = finite_part(as_model(source), gamma)
+    model = part.model
 
     def rounds() -> Iterator[Sweep]:
-        previous, aim = np.zeros(model.n_states), certificate.aim(None, model.reward_size)
-        for number, (actions, earned) in enumerate(control.improvements(model, gamma, aim, sweeps=0), 1):
-            change, previous = largest(earned.values - previous), earned.values
+        previous = np.zeros(model.n_states)
+        for number, (actions, earned) in enumerate(improvements(model, gamma, None, sweeps=0), 1):
+            change = largest(earned.values - previous)
+            previous = earned.values
             policy = frozen(actions + model.spaces.first_action)
             yield Sweep(number, frozen(previous.copy()), change, model.spaces, policy)
+        # The last policy is called optimal, so it must not be one whose values rounding has swamped.
+        certificate.accept(earned.error_bound, None, earned.scale.largest)
 
-    return rounds()
+    return _with_infinite_states(rounds(), part)
 
 
 def thinned(sweeps: Iterable[Sweep], count: int) -> list[Sweep]:
@@ -118,10 +140,21 @@ def thinned(sweeps: Iterable[Sweep], count: int) -> list[Sweep]:
     return kept
 
 
-def _has_free_loop(model: Model, best: control.Optimum) -> bool:
+def _has_free_loop(model: Model) -> bool:
     from evaluators.exact.undiscounted import ActionGraph
 
-    return bool(ActionGraph(model).end_components(best.best_actions)[0].any())
+    best_actions = control.finite_optimum(model, 1.0, None).best_actions
+    return bool(ActionGraph(model).end_components(best_actions)[0].any())
+
+
+def _with_infinite_states(sweeps: Iterator[Sweep], part: FinitePart) -> Iterator[Sweep]:
+    def whole(sweep: Sweep) -> Sweep:
+        assert sweep.policy is not None
+        first = sweep.spaces.first_action
+        policy = part.all_actions(sweep.policy - first) + first
+        return dataclasses.replace(sweep, values=frozen(part.all_values(sweep.values)), policy=frozen(policy))
+
+    return map(whole, sweeps) if part.aside.any() else sweeps
 
 
 def _until_settled(

@@ -7,7 +7,8 @@ from scipy.sparse.csgraph import connected_components
 from evaluators.arrays import Flags, Ints
 from evaluators.compiled import kernel
 from evaluators.models.model import Model
-from evaluators.models.process import NoFiniteValueError
+
+UNDECIDED = -1  # In place of an action.
 
 
 class ActionGraph:
@@ -20,20 +21,40 @@ class ActionGraph:
         goes_on = acting & ~model.terminated
         self._pairs, self._targets = pairs[goes_on], model.next_state[goes_on]
         self.can_stop, self.pays = self._any(pairs[~goes_on]), self._any(pairs[acting & (model.reward != 0)])
-        self._incoming = self._pairs[np.argsort(self._targets, kind="stable")]
-        self._offsets = np.concatenate([[0], np.bincount(self._targets, minlength=model.n_states).cumsum()])
+        # The pairs that can lead to state s are `incoming[offsets[s]:offsets[s + 1]]`.
+        self.incoming = self._pairs[np.argsort(self._targets, kind="stable")]
+        self.offsets = np.concatenate([[0], np.bincount(self._targets, minlength=model.n_states).cumsum()])
 
-    def finite_policy(self) -> Ints:
-        """Return actions whose values are finite, and are 0 wherever an agent can avoid all rewards."""
-        resting = self._keepable(~self.pays)
-        choices = np.where(resting.any(axis=1, keepdims=True), resting, self.can_stop)
-        actions = np.where(choices.any(axis=1), choices.argmax(axis=1), -1)
-        _head_for_goals(self._offsets, self._incoming, actions, self.shape[1])
-        if actions.min() < 0:
-            raise NoFiniteValueError(
-                f"no finite value at gamma 1: from state {self.model.spaces.state_name(int(actions.argmin()))} "
-                "no policy terminates, and rewards keep coming. Use gamma < 1"
-            )
+    def resting(self, allowed: Flags | None = None) -> Flags:
+        """Return the allowed actions with which an agent can avoid all rewards from now on."""
+        return self._keepable(~self.pays if allowed is None else allowed & ~self.pays)
+
+    def finite_policy(self, preferred: Flags) -> Ints:
+        """Return actions whose values are finite, and are 0 wherever an agent can avoid all rewards.
+
+        Every state must have a safe action. One that is not preferred is taken only for want of another way out.
+        """
+        actions = _first(self.resting())
+        for allowed in (preferred, np.ones_like(preferred)):
+            actions = np.where(actions == UNDECIDED, _first(allowed & self.can_stop), actions)
+            actions = self.head_for(actions, allowed)
+        return actions
+
+    def safe_actions(self, goals: Flags) -> Flags:
+        """Return the actions after which an agent can still be sure to stop, to rest or to reach a goal."""
+        ends = goals | self.resting().any(axis=1)
+        safe = np.ones(self.shape, np.bool_)
+        while True:
+            way_out = self.head_for(np.where(ends, 0, _first(safe & self.can_stop)), safe)
+            trapped = way_out == UNDECIDED
+            if not safe[trapped].any():
+                return safe
+            safe = self._keepable(safe & ~trapped[:, None])
+
+    def head_for(self, actions: Ints, allowed: Flags) -> Ints:
+        """Give each undecided state an allowed action that can bring it nearer to a decided one, if it has any."""
+        actions = actions.astype(np.int64)
+        _head_for_goals(self.offsets, self.incoming, allowed.ravel(), actions, self.shape[1])
         return actions
 
     def end_components(self, allowed: Flags) -> tuple[Flags, Ints]:
@@ -59,8 +80,12 @@ class ActionGraph:
     def _keepable(self, allowed: Flags) -> Flags:
         """Return the allowed actions after which, whatever happens, another such action is at hand."""
         kept = allowed.copy()
-        _prune(self._offsets, self._incoming, kept.ravel(), kept.sum(axis=1), self.shape[1])
+        _prune(self.offsets, self.incoming, kept.ravel(), kept.sum(axis=1), self.shape[1])
         return kept
+
+
+def _first(choices: Flags) -> Ints:
+    return np.where(choices.any(axis=1), choices.argmax(axis=1), UNDECIDED)
 
 
 @kernel
@@ -77,12 +102,11 @@ def _prune(offsets: Ints, incoming: Ints, kept: Flags, remaining: Ints, n_action
 
 
 @kernel
-def _head_for_goals(offsets: Ints, incoming: Ints, actions: Ints, n_actions: int) -> None:
-    """Give each state without an action one that can bring it nearer to a state that has one."""
-    queue, head = [state for state in range(len(actions)) if actions[state] >= 0], 0
+def _head_for_goals(offsets: Ints, incoming: Ints, allowed: Flags, actions: Ints, n_actions: int) -> None:
+    queue, head = [state for state in range(len(actions)) if actions[state] != UNDECIDED], 0
     while head < len(queue):
         state, head = queue[head], head + 1
         for pair in incoming[offsets[state] : offsets[state + 1]]:
-            if actions[pair // n_actions] < 0:
+            if allowed[pair] and actions[pair // n_actions] == UNDECIDED:
                 actions[pair // n_actions] = pair % n_actions
                 queue.append(pair // n_actions)

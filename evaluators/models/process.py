@@ -119,19 +119,40 @@ class RewardProcess:
         return cls(Chain(offsets, targets[: offsets[-1]], weights[: offsets[-1]]), rewards, sizes, can_stop, terms)
 
     def solvable(self, model: Model, gamma: float) -> RewardProcess:
-        """Return a process with the same values whose Bellman equation has just one solution.
+        """Return a process with the same finite values, whose Bellman equation has just one solution.
 
-        At gamma 1, a closed class is worth 0 if it never pays, and has no finite value if it does.
+        At gamma 1, a closed class is worth 0 if it never pays. If it does, the states that can reach it have
+        no finite value. That is an error if a start is among them, and otherwise they stop here, unpaid.
         """
+        return self.finite_part(model, gamma)[0]
+
+    def finite_part(self, model: Model, gamma: float) -> tuple[RewardProcess, Flags]:
+        """Return the `solvable` process, and the states that have no finite value."""
         if gamma < 1:
-            return self
-        closed = self.chain.closed_classes(self.can_stop) >= 0
-        if (paying := closed & (self.reward_sizes > 0)).any():
+            return self, np.zeros(len(self.rewards), np.bool_)
+        classes = self.chain.closed_classes(self.can_stop)
+        paying = self.paying(classes)
+        endless = self.chain.leads_to(paying) if paying.any() else paying
+        if (starts := endless & (model.starts > 0)).any():
             raise NoFiniteValueError(
-                f"no finite value at gamma 1: from state {model.spaces.state_name(int(paying.argmax()))} the "
-                "policy never terminates and rewards keep coming. Use gamma < 1 or a finite horizon"
+                f"no finite value at gamma 1: from state {model.spaces.state_name(int(starts.argmax()))} the "
+                "policy may never terminate, and rewards keep coming. Use gamma < 1 or a finite horizon"
             )
-        return dataclasses.replace(self, chain=self.chain.without_rows(closed), can_stop=self.can_stop | closed)
+        return self.stopped_at(endless | (classes >= 0)), endless
+
+    def paying(self, classes: Ints) -> Flags:
+        """Return the states of those closed classes in which some reward is paid."""
+        return np.isin(classes, classes[(classes >= 0) & (self.reward_sizes > 0)])
+
+    def stopped_at(self, states: Flags) -> RewardProcess:
+        """Return the process in which these states terminate at once, and pay nothing."""
+        return dataclasses.replace(
+            self,
+            chain=self.chain.without_rows(states),
+            rewards=np.where(states, 0.0, self.rewards),
+            reward_sizes=np.where(states, 0.0, self.reward_sizes),
+            can_stop=self.can_stop | states,
+        )
 
 
 def model_and_policy(source: Any, policy: Policy) -> tuple[Model, Floats]:

@@ -51,7 +51,7 @@ def plot_errors(estimate: Any, exact: Any, ax: Axes | None = None) -> Axes:
     """Draw an estimate minus the exact values."""
     if estimate.values.shape != exact.values.shape:
         raise ValueError("the estimate and the exact values are for different numbers of states")
-    errors = estimate.values - exact.values
+    errors = estimate.values - np.where(np.isfinite(exact.values), exact.values, np.nan)
     reach = colour_scale(np.abs(errors)).vmax or 1.0
     ax = _draw(axes_or_new(ax), errors, exact.spaces, ERROR_COLOURS, "error", None, Normalize(-reach, reach), 2)
     ax.set_title(literal(f"{_title(estimate)} minus exact"))
@@ -69,7 +69,8 @@ def plot_sweeps(sweeps: Iterable[Sweep], axes: Sequence[Axes] | None = None) -> 
         rows, columns = -(-len(kept) // 3), min(len(kept), 3)
         figure = pyplot.figure(figsize=(4.2 * columns, 3.6 * rows), layout="constrained")
         axes = [figure.add_subplot(rows, columns, k + 1) for k in range(len(kept))]
-    scale = Normalize(min(sweep.values.min() for sweep in kept), max(sweep.values.max() for sweep in kept))
+    finite = [sweep.values[np.isfinite(sweep.values)] for sweep in kept]
+    scale = Normalize(min(values.min() for values in finite), max(values.max() for values in finite))
     drawn: list[Axes] = list(np.ravel(axes))  # type: ignore[arg-type]
     for ax, sweep in zip(drawn, kept, strict=False):
         arrows = None if sweep.policy is None else policy_table(sweep.policy, sweep.spaces)
@@ -141,7 +142,7 @@ def _draw(
         clipped = (np.clip(shown, scale.vmin, scale.vmax) != shown)[np.isfinite(shown)].any()
         ax.figure.colorbar(image, ax=ax, label=quantity, shrink=0.8, extend="both" if clipped else "neither")
     if arrows is not None and grid.moves and side <= _ARROWED_SIDE:
-        _draw_arrows(ax, arrows * np.isfinite(shown)[:, None], grid, inks)
+        _draw_arrows(ax, arrows * ~np.isnan(shown)[:, None], grid, inks)
     if len(grid.jumps) <= _DRAWN_JUMPS:
         _draw_jumps(ax, grid)
     return ax

@@ -61,13 +61,14 @@ def write_report(study: Study, path: files.PathLike) -> None:
 
 
 def _window(exact: Evaluation) -> list[list[int]]:
-    """Return the rows of states to show: all of them, or those around the largest value."""
+    """Return the rows of states to show: all of them, or those around the largest finite value."""
     size, grid = len(exact.values), exact.spaces.grid
     rows, columns = grid.shape if grid else (-(-size // _WINDOW), min(size, _WINDOW))
     top, left, height, width = 0, 0, rows, columns
     if size > _WHOLE_CELLS or (grid and max(rows, columns) > _WHOLE_SIDE):
         height, width = min(rows, _WINDOW), min(columns, _WINDOW)
-        row, column = divmod(int(np.abs(exact.values).argmax()), columns)
+        magnitudes = np.where(np.isfinite(exact.values), np.abs(exact.values), 0.0)
+        row, column = divmod(int(magnitudes.argmax()), columns)
         top, left = (
             min(max(row - height // 2, 0), rows - height),
             min(max(column - width // 2, 0), columns - width),

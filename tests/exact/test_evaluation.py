@@ -146,3 +146,10 @@ def test_the_floor_of_a_large_model_is_unbiased():
     coins = one_action(*([(0.5, s, 1, True), (0.5, s, -1, True)] for s in range(size)))
     ratios = ev.cramer_rao_floor(coins, gamma=0.9, steps=100 * size) ** 2 * 100
     assert ratios.mean() == pytest.approx(1, abs=5 * ratios.std() / np.sqrt(size))
+
+
+@pytest.mark.parametrize("horizon", [0, 3, 5000])
+def test_a_horizon_reports_its_progress(model, horizon):
+    shares = []
+    ev.dynamic_programming(model, gamma=1, horizon=horizon, progress=shares.append)
+    assert shares == sorted(set(shares)) and shares[-1] == 1 and min(horizon, 500) < len(shares) <= 1001

@@ -1,0 +1,127 @@
+"""Set aside the states whose optimal value at gamma 1 is not finite, so that the rest can be solved."""
+
+import dataclasses
+
+import numpy as np
+
+from evaluators.arrays import Flags, Floats, Ints
+from evaluators.exact.backup import action_values
+from evaluators.exact.improvement import GainingLoopError, search
+from evaluators.exact.infinite import infinite_values
+from evaluators.models.model import Model
+from evaluators.models.policy import one_hot
+from evaluators.models.process import NoFiniteValueError, RewardProcess
+from evaluators.models.spaces import Spaces
+
+_FAR_SIGHTED = 1 - 1e-6  # A discount whose best policy is, but for near ties, the one that loses slowest.
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class FinitePart:
+    """A `model` whose optimal values are all finite, and equal the original's except in the states `aside`.
+
+    There, the values are `infinite`, and `actions` earn them.
+    """
+
+    model: Model
+    aside: Flags
+    infinite: Floats
+    actions: Ints
+
+    def all_values(self, values: Floats) -> Floats:
+        """Return the original model's values, given this part's."""
+        return np.where(self.aside, self.infinite, values)
+
+    def all_actions(self, actions: Ints) -> Ints:
+        """Return the original model's actions, given this part's."""
+        return np.where(self.aside, self.actions, actions)
+
+
+def finite_part(model: Model, gamma: float) -> FinitePart:
+    """Split a model, or raise if the optimal value of a start is not finite."""
+    size = model.n_states
+    whole = FinitePart(model, np.zeros(size, np.bool_), np.zeros(size), np.zeros(size, np.int64))
+    if gamma < 1:
+        return whole
+    from evaluators.exact.undiscounted import UNDECIDED, ActionGraph
+
+    graph = ActionGraph(model)
+    actions = _gaining_loops(model)
+    gaining = actions != UNDECIDED
+    safe = graph.safe_actions(gaining)
+    # Head for a gaining loop, and risk a losing one only if there is no other way.
+    actions = graph.head_for(graph.head_for(actions, safe), np.ones_like(safe))
+    doomed = (actions == UNDECIDED) & ~safe.any(axis=1)
+    if (lost := doomed & (model.starts > 0)).any():
+        raise NoFiniteValueError(
+            f"no finite value at gamma 1: from state {model.spaces.state_name(int(lost.argmax()))} "
+            "no policy is sure to terminate, and rewards keep coming. Use gamma < 1"
+        )
+    aside = doomed | (actions != UNDECIDED)
+    if not aside.any():
+        return whole
+    if doomed.any():
+        actions[doomed] = search(_ending_at(model, ~doomed), _FAR_SIGHTED, None)[0][doomed]
+    process = RewardProcess.of(model, one_hot(np.maximum(actions, 0), model.n_actions))
+    infinite = infinite_values(process.stopped_at(~aside))
+    return FinitePart(_ending_at(_barring(model, ~safe), aside | model.terminal), aside, infinite, actions)
+
+
+def _gaining_loops(model: Model) -> Ints:
+    """Return actions that keep to loops that gain, one for each end component that has any. Raise if it is live.
+
+    The search sees only the loops, so no reward elsewhere, however large, can drown a small gain.
+    """
+    from evaluators.exact.undiscounted import UNDECIDED, ActionGraph
+
+    actions = np.full(model.n_states, UNDECIDED)
+    if not (model.reward[~model.terminated] > 0).any():
+        return actions
+    looping, labels = ActionGraph(model).end_components(np.ones((model.n_states, model.n_actions), np.bool_))
+    earning = action_values(model, np.zeros(model.n_states), 0.0) > 0
+    while (looping & earning).any():
+        try:
+            search(_free_to_stop(model, looping), 1.0, None)
+        except GainingLoopError as loop:
+            if (loop.states & model.live).any():
+                raise NoFiniteValueError(str(loop)) from None
+            actions[loop.states] = loop.actions[loop.states] - 1
+            looping[np.isin(labels, labels[loop.states])] = False
+        else:
+            break
+    return actions
+
+
+def _free_to_stop(model: Model, allowed: Flags) -> Model:
+    """Return the model with a new action 0 that stops for nothing, as do those that are not allowed."""
+    kept = allowed.ravel()[model.outcome_pairs()]
+    firsts = model.offsets[: -1 : model.n_actions]
+    widths = np.insert(np.diff(model.offsets).reshape(allowed.shape), 0, 1, axis=1)
+    return Model(
+        Spaces(model.n_states, model.n_actions + 1),
+        offsets=np.concatenate([[0], widths.cumsum()]),
+        probability=np.insert(model.probability, firsts, 1.0),
+        next_state=np.insert(model.next_state, firsts, 0),
+        reward=np.insert(model.reward * kept, firsts, 0.0),
+        terminated=np.insert(model.terminated | ~kept, firsts, True),
+        starts=np.full(model.n_states, 1 / model.n_states),
+    )
+
+
+def _barring(model: Model, barred: Flags) -> Model:
+    """Return the model in which these actions stay put at a cost, so that no good policy takes them."""
+    pairs = model.outcome_pairs()
+    stays = barred.ravel()[pairs]
+    return dataclasses.replace(
+        model,
+        next_state=np.where(stays, pairs // model.n_actions, model.next_state),
+        reward=np.where(stays, -model.reward_size, model.reward),
+        terminated=model.terminated & ~stays,
+    )
+
+
+def _ending_at(model: Model, terminal: Flags) -> Model:
+    """Return a copy of the model in which just these states are terminal."""
+    copy = dataclasses.replace(model)
+    vars(copy)["terminal"] = terminal
+    return copy
