@@ -69,7 +69,7 @@ def solve(
         target = (tolerance / longest - noise) / 2
     assert values is not None
     scale = Scale(smallest, reward_size + largest(values))
-    if scale.is_mixed and math.isfinite(bound):
+    if scale.is_mixed and math.isfinite(bound) and (np.abs(values) + process.reward_sizes).min() < scale.full_size:
         values, residual = _refine(process, system, values, scale, residual + noise)
         bound = longest * (residual + rounding(process.terms, reward_size, largest(values)))
     if process.can_stop.any():  # Where nothing follows, as in a terminal state, leave no trace of rounding.
@@ -83,7 +83,7 @@ def _refine(
     """Bring each state's residual within its share of `allowed`. Return the values and their largest residual."""
     residual = process.chain.backup(process.rewards, system.gamma, values) - values
     for _ in range(_MAX_REFINEMENTS):
-        sizes = process.chain.backup(process.reward_sizes, system.gamma, np.abs(values))
+        sizes = process.chain.backup(process.reward_sizes, system.gamma, np.abs(values)) + np.abs(values)
         shares = scale.share(allowed, sizes)
         too_large = np.abs(residual) > shares
         if not too_large.any():

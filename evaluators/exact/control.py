@@ -84,9 +84,12 @@ def finite_optimum(model: Model, gamma: float, tolerance: float | None) -> Optim
 
 def _ties(model: Model, q: Floats, sizes: Floats, scale: Scale, bound: float) -> Flags:
     """Return the actions whose value could be as high as any other's is sure to be."""
-    doubt = scale.share(bound, sizes) + certificate.rounding(model.widest_row, 1.0, 0.0) * sizes
+    doubt = certificate.rounding(model.widest_row, 1.0, 0.0) * sizes
+    doubt += scale.share(bound, sizes) if scale.is_mixed else bound
     with np.errstate(over="ignore"):  # The lowest float, less its doubt, is -inf, which compares as it should.
-        return np.asarray(q + doubt >= (q - doubt).max(axis=1, keepdims=True))
+        at_least = q - doubt
+    surely_earned = np.take_along_axis(at_least, at_least.argmax(axis=1, keepdims=True), axis=1)  # Quicker than max.
+    return np.asarray(q + doubt >= surely_earned)
 
 
 def _with_infinite_states(best: Optimum, part: FinitePart, model: Model) -> Optimum:

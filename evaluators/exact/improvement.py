@@ -140,22 +140,19 @@ def _improve(
         first_pair = state * n_actions
         current = 0.0
         best = -np.inf
+        best_action = 0
         for action in range(n_actions):
             value = action_value(outcomes, first_pair + action, values, gamma)
             current = value if action == actions[state] else current
+            best_action = action if value > best else best_action
             best = max(best, value)
-        if best > current + least_margin:  # Seldom, so only now are the actions' own margins worked out.
-            to_beat = current + _margin(doubt, action_size(outcomes, first_pair + actions[state], values, gamma))
-            for action in range(n_actions):
-                value = action_value(outcomes, first_pair + action, values, gamma)
-                if value <= to_beat:
-                    continue
-                at_least = value - _margin(doubt, action_size(outcomes, first_pair + action, values, gamma))
-                if at_least > to_beat:
-                    to_beat = at_least
-                    current = value
-                    actions[state] = action
-                    changed = True
+        if best > current + least_margin:  # Seldom, so only now are the two actions' own margins worked out.
+            current_size = action_size(outcomes, first_pair + actions[state], values, gamma)
+            best_size = action_size(outcomes, first_pair + best_action, values, gamma)
+            if best > current + _margin(doubt, current_size) + _margin(doubt, best_size):
+                actions[state] = best_action
+                current = best
+                changed = True
         result[state] = current
     return changed
 

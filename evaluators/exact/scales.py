@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evaluators.arrays import Floats
+from evaluators.compiled import kernel
 
 # Sizes within this factor of the largest bear the whole bound, so ordinary models need no further work.
 # It also leaves room for a value that is small only because larger ones cancel.
@@ -40,7 +41,11 @@ class Scale(NamedTuple):
         return error / self.full_size * np.clip(sizes, self.smallest, self.full_size)
 
 
+@kernel
 def smallest_reward(rewards: Floats) -> float:
     """Return the smallest magnitude other than 0, or 1 if there is none."""
-    paid = rewards[rewards != 0]
-    return float(np.abs(paid).min()) if len(paid) else 1.0
+    smallest = np.inf
+    for reward in rewards:
+        if 0 < abs(reward) < smallest:
+            smallest = abs(reward)
+    return smallest if smallest < np.inf else 1.0

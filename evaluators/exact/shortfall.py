@@ -35,7 +35,10 @@ def shortfall(model: Model, gamma: float, values: Floats, q: Floats, sizes: Floa
 def _highest_advantage(model: Model, values: Floats, q: Floats, sizes: Floats) -> Floats:
     """Return Q - V plus its rounding. Each action has its own, so a huge penalty blurs no other."""
     unit_rounding = certificate.rounding(model.widest_row, 1.0, 0.0)
-    return q + unit_rounding * sizes + (unit_rounding * np.abs(values) - values)[:, None]
+    advantage = unit_rounding * sizes
+    advantage += q
+    advantage -= (values - unit_rounding * np.abs(values))[:, None]
+    return advantage
 
 
 def _over_tied_steps(model: Model, gamma: float, values: Floats, advantage: Floats, gain: float) -> float:
