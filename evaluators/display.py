@@ -1,11 +1,13 @@
 """How results print: values as a grid where the states form one, and tables of plain text."""
 
 import html
+import sys
 from collections.abc import Sequence
 
 import numpy as np
 
 from evaluators.arrays import Flags, Floats, largest
+from evaluators.legible import legible
 from evaluators.models.spaces import Spaces
 
 _MAX_ROWS, _MAX_COLUMNS, _LIST_WIDTH = 24, 21, 10
@@ -54,7 +56,7 @@ def action_grid(chosen: Floats | Flags, spaces: Spaces) -> str:
         state: joint.join(spaces.action_symbol(a) for a in np.flatnonzero(chosen[state]).tolist()) or "."
         for state in _shown_states(spaces)
     }
-    return _lay_out(cells, spaces)
+    return legible(_lay_out(cells, spaces), sys.stdout)  # So that `print` works where there are no arrows.
 
 
 def _shape(spaces: Spaces) -> tuple[int, int]:

@@ -1,5 +1,8 @@
 """Gridworlds for Gymnasium. Importing this package registers `SuttonGrid-v0` and its relatives."""
 
+from contextlib import suppress
+from importlib import metadata
+
 import gymnasium as gym
 
 from gridworld_env.base import ENTRY_POINT
@@ -20,6 +23,9 @@ __all__ = [
     "load_layout",
     "random_layout",
 ]
+
+with suppress(metadata.PackageNotFoundError):  # A folder that was copied, not installed, has no version.
+    __version__ = metadata.version("sutton-grid")
 
 for _id, _layout in WORLDS.items():
     gym.register(

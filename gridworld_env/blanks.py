@@ -36,14 +36,15 @@ def _rows_with_empty_fields(rows: list[str]) -> list[int]:
 
 
 def _rows_with_gaps(rows: list[str]) -> list[int]:
-    """Find spaces that leave room for a whole cell."""
+    """Find spaces that leave room for a whole cell. Where open cells are drawn as '.', spaces are only spacing."""
+    if any("." in row for row in rows):
+        return []
     rows = [re.sub(r"\s*[,;]\s*", " ", row) for row in rows]
     hanging = min(map(_indent, rows[1:]), default=0)
     if rows[0] == rows[0].strip() and hanging >= _INDENT:
         rows[1:] = [row[hanging:] for row in rows[1:]]
     primes = {match.start() for row in rows for match in re.finditer("'", row)}
-    has_dots = any("." in row for row in rows)
-    return _gaps_beside_dots(rows, primes) if has_dots else _gaps_without_dots(rows, primes)
+    return _gaps_without_dots(rows, primes)
 
 
 def _gaps_without_dots(rows: list[str], primes: set[int]) -> list[int]:
@@ -55,23 +56,6 @@ def _gaps_without_dots(rows: list[str], primes: set[int]) -> list[int]:
         widest = min(2 * pitch - 1, _WIDEST_PITCH)  # Two pitches would hold a cell.
         suspects.append([k for k, row in enumerate(rows) if _indent(row) > margin or max(steps[k]) > widest])
     return min(suspects, key=len)
-
-
-def _gaps_beside_dots(rows: list[str], primes: set[int]) -> list[int]:
-    """Rows have equally many symbols, so if one has blank cells then all do. One full row clears the map."""
-    margin = min(map(_indent, rows))
-    holed = []
-    for k, row in enumerate(rows):
-        steps = min(_readings(row, primes), key=lambda steps: max(steps) / min(steps))
-        blanks_at_ends = len(row) - len(row.strip()) - margin
-        if max(steps) >= 2 * min(steps):
-            holed.append(k)
-        elif blanks_at_ends < min(steps):
-            return []
-    # Uneven indentation alone is only untidy, unless blanks also pad the rows into a rectangle.
-    is_shifted = len(set(map(_indent, rows))) > 1
-    is_padded = len(set(map(len, rows))) == 1
-    return holed or ([0] if is_shifted and is_padded else [])
 
 
 def _readings(row: str, primes: set[int]) -> list[list[int]]:
