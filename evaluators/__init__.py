@@ -30,7 +30,6 @@ if TYPE_CHECKING:
     from evaluators.exact.evaluation import dynamic_programming as dynamic_programming
     from evaluators.exact.explanation import Backup as Backup
     from evaluators.exact.explanation import explain as explain
-    from evaluators.exact.floor import cramer_rao_floor as cramer_rao_floor
     from evaluators.exact.returns import discounted_returns as discounted_returns
     from evaluators.exact.sweeps import Sweep as Sweep
     from evaluators.exact.sweeps import iterative_evaluation as iterative_evaluation
@@ -52,6 +51,7 @@ if TYPE_CHECKING:
     from evaluators.sampling.rollouts import Rollouts as Rollouts
     from evaluators.sampling.rollouts import collect as collect
     from evaluators.sampling.rollouts import stream as stream
+    from evaluators.statistics.floors import cramer_rao_floor as cramer_rao_floor
     from evaluators.studies.result import Study as Study
     from evaluators.studies.running import study as study
 
@@ -71,7 +71,7 @@ _NAMES = {
     "exact.control": "Optimum optimal",
     "exact.evaluation": "Evaluation dynamic_programming",
     "exact.explanation": "Backup explain",
-    "exact.floor": "cramer_rao_floor",
+    "statistics.floors": "cramer_rao_floor",
     "exact.returns": "discounted_returns",
     "exact.sweeps": "Sweep iterative_evaluation policy_iteration value_iteration",
     "models.model": "Model",

@@ -18,6 +18,15 @@ def kernel(function: _Function) -> _Function:
     return _cached(function)
 
 
+def in_place_kernel(function: _Function) -> _Function:
+    """Like `kernel`, for a function that makes no array.
+
+    Numba then need not count references, which it would do at every step that hands arrays to a helper. That
+    took 18 of TD(0)'s 21 ns a step.
+    """
+    return _cached(function, _nrt=False)
+
+
 def inline(function: _Function) -> _Function:
     """Compile a helper into each kernel that calls it."""
     return cast(_Function, numba.njit(inline="always", error_model="numpy")(function))

@@ -1,4 +1,4 @@
-"""Does an estimate agree with the exact values, in every visited state at once?"""
+"""Is an estimate as near the exact values as its data allow, in every state at once?"""
 
 import dataclasses
 from typing import Literal
@@ -6,16 +6,27 @@ from typing import Literal
 import numpy as np
 
 from evaluators import arguments, display
-from evaluators.arrays import Floats, frozen, largest, rms
+from evaluators.arrays import Flags, Floats, frozen, rms
+from evaluators.checks.rollouts import departure
 from evaluators.estimators.estimate import Estimate
 from evaluators.exact.evaluation import Evaluation
-from evaluators.exact.floor import feels_noise, td_error_variance
 from evaluators.models.policy import same_policy
-from evaluators.models.process import RewardProcess
+from evaluators.statistics.counts import CountedModel
+from evaluators.statistics.td_errors import finite_values
+from evaluators.statistics.tolerances import Evidence, tolerances
 
 Verdict = Literal["passed", "failed", "inconclusive"]
 
-_MIN_JUDGED_SHARE = 0.9  # Of the visits.
+JUDGED_TOLERANCE = 0.5  # A state is judged if its tolerance is at most this share of its value, or of a typical one.
+JUDGED_VISITS = 0.9  # A pass needs this share of the visits in judged states,
+TYPICAL_TOLERANCE = 0.3  # and the median tolerance below this share of the values' size.
+# It also needs the estimate this near to the best fit to its rollouts, in level, scale and contrast between states.
+LEVEL_ERROR = 0.1
+SCALE_ERROR = 0.25
+CONTRAST_ERROR = 0.5
+_VISIBLE_CONTRAST = 0.3  # Of the tolerances. A fainter contrast is lost in Monte Carlo's noise.
+_MOST_WEIGHT = 100  # No state counts as more than this many times as precise as a typical one.
+_ROLLOUTS_SHARE = 0.2  # Of the false alarms. The test of the rollouts rests on an inequality, and needs few.
 _WORST_SHOWN = 3
 
 
@@ -24,6 +35,8 @@ class Agreement(display.Printable):
     """The outcome of `check`. It is true only if it passed.
 
     Attributes:
+        follows_model: Whether the rollouts follow the model and the policy; None if they were not seen.
+        near_truth: Whether the estimate is as near the truth as these data allow.
         errors: The estimate minus the exact value, for each state.
         tolerances: The largest error that each state was allowed; infinite where it was not judged.
         resolution: The median tolerance: a typical state's error would have shown above this.
@@ -31,16 +44,19 @@ class Agreement(display.Printable):
 
     verdict: Verdict
     reason: str
+    follows_model: bool | None
+    near_truth: bool
     errors: Floats
     tolerances: Floats
     resolution: float
     false_alarm_rate: float
     estimate: Estimate
     exact: Evaluation
+    _limits: Floats  # The tolerances, even where they are too wide to judge by.
 
     @property
     def passed(self) -> bool:
-        """Whether there were enough data, and no state disagreed."""
+        """Whether there were enough data, and nothing disagreed."""
         return self.verdict == "passed"
 
     def __bool__(self) -> bool:
@@ -48,79 +64,124 @@ class Agreement(display.Printable):
 
     @property
     def worst_states(self) -> list[int]:
-        """The indices of the judged states that used up the most of their tolerance."""
-        judged = np.flatnonzero(np.isfinite(self.tolerances))
-        used = np.abs(self.errors[judged]) / np.maximum(self.tolerances[judged], np.finfo(float).tiny)
-        return [int(state) for state in judged[np.argsort(-used)[:_WORST_SHOWN]]]
+        """The indices of the states that used up the most of their tolerance: judged ones, and any that failed."""
+        shown = np.flatnonzero(np.isfinite(self.tolerances) | (np.abs(self.errors) > self._limits))
+        with np.errstate(all="ignore"):
+            used = np.where(self.errors == 0, 0.0, np.abs(self.errors) / self._limits)[shown]
+        return [int(state) for state in shown[np.argsort(-np.where(np.isnan(used), np.inf, used))[:_WORST_SHOWN]]]
 
     def __str__(self) -> str:
-        lines = [f"{self.estimate.method}: {self.verdict.upper()}. {self.reason}"]
-        if worst := self.worst_states:
+        rollouts = {True: "follow the model", False: "do not follow the model", None: "were not seen"}
+        estimate = "within the noise of these data" if self.near_truth else "further off than noise can explain"
+        lines = [
+            f"{self.estimate.method}: {self.verdict.upper()}. {self.reason}",
+            f"The rollouts {rollouts[self.follows_model]}. The estimate is {estimate}.",
+        ]
+        if np.isfinite(self.resolution):
             widest = self.tolerances[np.isfinite(self.tolerances)].max()
             lines.append(
                 f"It could have seen an error above {self.resolution:.2g} in a typical state, and above "
                 f"{widest:.2g} in any judged state (false alarms: at most {100 * self.false_alarm_rate:g}%)."
             )
+        if worst := self.worst_states:
             rows = [["Worst states", "estimate", "exact", "error", "tolerance"]]
             for state in worst:
                 values = [f"{result.values[state]:.5g}" for result in (self.estimate, self.exact)]
-                margins = [f"{self.errors[state]:+.2g}", f"{self.tolerances[state]:.2g}"]
+                margins = [f"{self.errors[state]:+.2g}", f"{self._limits[state]:.2g}"]
                 rows.append([self.exact.spaces.state_name(state), *values, *margins])
             lines.append(display.table(rows))
         return "\n".join(lines)
 
 
 def check(estimate: Estimate, exact: Evaluation, *, false_alarm_rate: float = 0.01) -> Agreement:
-    """Test an estimate against exact values, with intervals that hold for all states at once.
+    """Test whether an estimate's rollouts follow the model, and whether it is as near the truth as they allow.
 
-    It fails if any state lies outside its interval. It is inconclusive if the states with an interval
-    hold under 90% of the visits, if the estimator's own error dwarfs the sampling error, or if the typical
-    interval is wider than half the values' RMS size.
+    The tolerances come from the model and the rollouts, never from the values under test. It fails on an error
+    that noise cannot explain. It passes only if the start states and most visits were judged, with tolerances
+    that are small beside the values. Otherwise it is inconclusive.
     """
     rate = arguments.open_fraction(false_alarm_rate, "false_alarm_rate")
     _refuse_mismatch(estimate, exact)
-    bars, visited = estimate.error_bars, estimate.visits > 0
-    errors = estimate.values - exact.values
-    tolerances = estimate.radius(rate / max(visited.sum(), 1)) + exact.error_bound
-    if bars.noiseless.any():
-        # The data alone cannot rule out a rare event there. If the model does, no allowance is due for one.
-        scale, chain = (
-            exact.model.reward_size + largest(exact.values),
-            RewardProcess.of(exact.model, exact.policy).chain,
-        )
-        certain = bars.noiseless & ~feels_noise(chain, exact.gamma, np.sqrt(td_error_variance(exact)), scale)
-        tolerances[certain] = estimate.lag[certain] + exact.error_bound + 1e-8 * scale
-    judged = np.isfinite(tolerances)
-    resolution = float(np.median(tolerances[judged])) if judged.any() else np.inf
-    size = exact.size(judged) if judged.any() else 0.0
-    outside = int((~(np.abs(errors[judged]) <= tolerances[judged])).sum())
-    share = bars.counted.visits[judged].sum() / estimate.steps
-    scope = f"{judged.sum():,} judged states"
-    if unjudged := int((visited & ~judged).sum()):
-        scope += f" ({unjudged:,} more have too little data)"
+    return judge(estimate, exact, estimate.error_bars.counted, rate)
 
-    verdict: Verdict = "inconclusive"
-    if outside:
-        verdict, reason = "failed", f"It disagrees with the exact values in {outside:,} of {scope}."
-    elif share < _MIN_JUDGED_SHARE:
-        reason = f"States with enough data hold only {share:.0%} of the visits; use more steps."
-    elif (lag := rms(estimate.lag[judged])) > 2 * rms(tolerances[judged] - estimate.lag[judged]) + size / 200:
-        # The intervals stretch to cover the estimator's own error. That is honest, but it earns no pass.
+
+def judge(estimate: Estimate, exact: Evaluation, counted: CountedModel | None, rate: float = 0.01) -> Agreement:
+    """`check`, for arguments that are already checked. Without the rollouts, the estimate's visits stand for them."""
+    samples = estimate.visits.astype(np.float64)
+    visits = samples if counted is None else counted.visits
+    miss = (1 - _ROLLOUTS_SHARE) * rate / max(int(np.count_nonzero(visits)), 1)  # Bonferroni's correction.
+    fault = None if counted is None else departure(exact, counted, _ROLLOUTS_SHARE * rate)
+    limits = tolerances(exact, Evidence(visits, samples, counted, estimate.bootstraps), miss)
+    with np.errstate(invalid="ignore"):
+        errors = estimate.values - exact.values
+
+    sizes = np.abs(finite_values(exact))
+    size = exact.size(visits > 0) if visits.any() else 0.0
+    judged = limits <= JUDGED_TOLERANCE * np.maximum(sizes, size)
+    outside = (np.abs(errors) > limits) | (judged & np.isnan(errors))
+    resolution = float(np.median(limits[judged])) if judged.any() else np.inf
+
+    best_fit = exact.values if counted is None else counted.values
+    verdict: Verdict = "failed"
+    if fault:
+        reason = f"Its rollouts are not those of this model and policy: {fault}."
+    elif outside.any():
         reason = (
-            f"Its rollouts agree with the exact values, but it lies {lag:.2g} (RMS) from the best fit to them: "
-            "it has not converged. Check its step size."
+            f"It disagrees with the exact values in {outside.sum():,} of {np.isfinite(limits).sum():,} states. "
+            "It is wrong, or it has not converged, as with a constant step size."
         )
-    elif resolution > size / 2:
-        reason = "The error bars are too wide to tell, at over half the size of the values; use more steps."
+    elif doubt := _doubt(exact, visits, judged, limits, size) or _off_pattern(
+        estimate.values[judged], best_fit[judged], exact.values[judged], limits[judged], size
+    ):
+        verdict = "inconclusive"
+        reason = f"{doubt}; use more steps."
     else:
-        verdict, reason = "passed", f"It agrees with the exact values in all {scope}."
-    return Agreement(verdict, reason, frozen(errors), frozen(tolerances), resolution, rate, estimate, exact)
+        verdict = "passed"
+        unjudged = int(((visits > 0) & ~judged).sum())
+        others = f" ({unjudged:,} more have too little data)" if unjudged else ""
+        reason = f"It agrees with the exact values in all {judged.sum():,} judged states{others}."
+    findings = (None if counted is None else not fault, not outside.any())
+    shown = frozen(np.where(judged, limits, np.inf))
+    return Agreement(verdict, reason, *findings, frozen(errors), shown, resolution, rate, estimate, exact, limits)
+
+
+def _doubt(exact: Evaluation, visits: Floats, judged: Flags, limits: Floats, size: float) -> str | None:
+    """Return why an estimate that is within all its tolerances has not earned a pass, if there is a reason."""
+    sizes = np.abs(finite_values(exact))
+    if visits[judged].sum() < JUDGED_VISITS * visits.sum() or not judged.any():
+        return f"States with enough data hold only {visits[judged].sum() / max(visits.sum(), 1):.0%} of the visits"
+    if (starts := np.flatnonzero((exact.model.starts > 0) & ~exact.model.over & ~judged)).size:
+        others = f" and {len(starts) - 1:,} more have" if len(starts) > 1 else " has"
+        return f"The start state {exact.spaces.state_name(int(starts[0]))}{others} too little data to be judged"
+    is_worth_nothing = rms(sizes[visits > 0]) <= exact.error_bound
+    zeros_would_fail = is_worth_nothing or (limits < sizes).any()
+    if np.median(limits[judged]) > TYPICAL_TOLERANCE * size or not zeros_would_fail:
+        return "The tolerances are too wide to tell, beside the size of the values"
+    return None
+
+
+def _off_pattern(estimate: Floats, best_fit: Floats, exact: Floats, limits: Floats, size: float) -> str | None:
+    """Compare the judged states' estimates with the best fit to the same data, all at once.
+
+    Noise that all states share widens every tolerance. It is in both, so this sees what no one state can show.
+    """
+    weights = 1 / np.maximum(limits, np.median(limits[limits > 0]) / _MOST_WEIGHT if limits.any() else 1.0) ** 2
+    distance = estimate - best_fit
+    if abs(np.average(distance, weights=weights)) > LEVEL_ERROR * size:
+        return "Its overall level is off, though no one state can show it"
+    if abs((weights * exact * distance).sum()) > SCALE_ERROR * abs((weights * exact * best_fit).sum()):
+        return "Its overall scale is off, though no one state can show it"
+    contrast = exact - np.average(exact, weights=weights)
+    stands_out = np.mean(weights * contrast**2) > _VISIBLE_CONTRAST**2
+    if stands_out and abs((weights * contrast * distance).sum()) > CONTRAST_ERROR * (weights * contrast**2).sum():
+        return "The differences between its states are off, though no one state can show it"
+    return None
 
 
 def _refuse_mismatch(estimate: Estimate, exact: Evaluation) -> None:
     if not isinstance(estimate, Estimate):
         raise TypeError(
-            f"check needs an Estimate, which carries error bars, not {type(estimate).__name__}; "
+            f"check needs an Estimate, which knows its rollouts, not {type(estimate).__name__}; "
             "to judge your own code, use check_estimator"
         )
     if not isinstance(exact, Evaluation):

@@ -15,11 +15,11 @@ from evaluators.checks import mistakes, probes
 from evaluators.checks.trend import GROWTH, Trend, Verdict
 from evaluators.estimators.foreign import BrokenEstimatorError, UserEstimator, call_estimator
 from evaluators.exact.evaluation import Evaluation, dynamic_programming
-from evaluators.exact.floor import floor_and_visits
 from evaluators.exact.linear import LinearSystem
 from evaluators.models.model_env import as_env
 from evaluators.models.policy import Policy
 from evaluators.models.process import RewardProcess
+from evaluators.statistics.floors import floor_and_visits
 
 _ON_ENV, _ON_PROBES = (2**17, 8), (2**14, 12)  # Steps and seeds: a million and a half steps in all.
 _BUDGETS = 4

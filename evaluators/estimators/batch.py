@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from evaluators.arrays import Floats
-from evaluators.estimators.counts import Counts
 from evaluators.estimators.estimate import Estimate, estimate
 from evaluators.models.policy import Policy
 from evaluators.models.spaces import Spaces
+from evaluators.statistics.counts import Counts
 
 
 def batch_td(
@@ -33,6 +33,7 @@ class BatchTD(Counts):
     """Counts transitions, and solves for their values when asked."""
 
     name = "Batch TD"
+    bootstraps = False
 
     def __init__(self, spaces: Spaces, gamma: float) -> None:
         super().__init__(spaces)

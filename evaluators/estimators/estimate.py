@@ -11,14 +11,14 @@ import numpy as np
 
 from evaluators import arguments, display
 from evaluators.arrays import Floats, Ints, frozen
-from evaluators.estimators.counts import Counts
-from evaluators.estimators.error_bars import ErrorBars
 from evaluators.models.model import Model
 from evaluators.models.policy import Policy
 from evaluators.models.process import RewardProcess
 from evaluators.models.spaces import Spaces
 from evaluators.sampling.chunk import CHUNK_STEPS, Chunk
 from evaluators.sampling.rollouts import Stream, known_model, read_ahead, stream
+from evaluators.statistics.counts import Counts
+from evaluators.statistics.intervals import ErrorBars
 
 
 class Consumer(Protocol):
@@ -32,6 +32,7 @@ class Estimator(Consumer, Protocol):
     """An estimator in progress."""
 
     name: str
+    bootstraps: bool  # Whether it learns step by step from its own values.
 
     def result(self) -> tuple[Floats, Floats]:
         """Return new arrays of values, NaN where there are no data, and of the samples behind each."""
@@ -46,6 +47,7 @@ class Estimate(display.Printable):
         visits: How many samples each value rests on.
         checkpoints: The values after each of the requested numbers of steps.
         policy: The policy that was followed; None for logged data that names none.
+        bootstraps: Whether the method learns step by step from its own values, as TD does.
     """
 
     method: str
@@ -56,6 +58,7 @@ class Estimate(display.Printable):
     policy: Floats | None
     spaces: Spaces
     checkpoints: Mapping[int, Floats]
+    bootstraps: bool
     _error_bars: ErrorBars | None
     _own_values: Floats  # What the error bars describe, even in a copy whose `values` were replaced.
 
@@ -70,11 +73,6 @@ class Estimate(display.Printable):
         if self._error_bars is None:
             raise ValueError("this estimate was made with intervals=False, so it has no error bars")
         return self._error_bars
-
-    @property
-    def lag(self) -> Floats:
-        """How far each value lies from the best fit to the same rollouts, which is batch TD's."""
-        return np.abs(self._own_values - self.error_bars.counted.values)
 
     def radius(self, miss: float) -> Floats:
         """Return half-widths that each miss the truth with probability at most `miss`, or infinity."""
@@ -104,17 +102,18 @@ def estimate(
     """Run one estimator over a source. All the public estimators share these arguments."""
     gamma = arguments.fraction(gamma, "gamma")
     chunks = stream(source, policy, steps=steps, seed=seed)
-    if gamma == 1 and chunks.policy is not None and (model := known_model(source)):
+    model = known_model(source) if gamma == 1 and chunks.policy is not None else None
+    if model is not None and chunks.policy is not None:
         RewardProcess.of(model, chunks.policy).solvable(model, gamma)
     estimator, marks = make(chunks.spaces, gamma), checked_checkpoints(checkpoints, chunks.steps)
     consumers: list[Consumer] = [estimator]
     counts: Counts | None = estimator if isinstance(estimator, Counts) else None
-    if counts is None and (intervals or gamma == 1):
+    if counts is None and (intervals or (gamma == 1 and model is None)):
         consumers.append(counts := Counts(chunks.spaces))
     # Only the simulator runs without the interpreter's lock; a user's env stays on the user's thread.
     supply = read_ahead(chunks) if isinstance(source, Model) and chunks.steps > 4 * CHUNK_STEPS else chunks
     history = {mark: frozen(estimator.result()[0]) for mark, _ in feed(supply, consumers, marks)}
-    if counts and gamma == 1:
+    if counts and gamma == 1 and model is None:
         counts.model(gamma).refuse_endless()
     return conclude(estimator, chunks, gamma, ErrorBars(counts, gamma) if counts and intervals else None, history)
 
@@ -126,7 +125,7 @@ def conclude(
     values, visits = estimator.result()
     values, samples = frozen(values), frozen(visits.astype(np.int64))
     task = (chunks.steps, gamma, chunks.policy, chunks.spaces)
-    return Estimate(estimator.name, values, samples, *task, history, bars, values)
+    return Estimate(estimator.name, values, samples, *task, history, estimator.bootstraps, bars, values)
 
 
 def checked_checkpoints(checkpoints: Iterable[int], steps: int) -> list[int]:
@@ -146,7 +145,7 @@ def feed(chunks: Iterable[Chunk], consumers: Sequence[Consumer], marks: Sequence
     """
     seconds, done, ahead = np.zeros(len(consumers) + 1), 0, list(reversed(marks))
     clock = time.perf_counter()
-    for chunk in chunks:
+    for chunk in map(Chunk.unsigned, chunks):
         seconds_per_step = (time.perf_counter() - clock) / chunk.steps
         while chunk.steps:
             size = min(chunk.steps, ahead[-1] - done) if ahead else chunk.steps

@@ -22,7 +22,7 @@ def call_estimator(estimator: UserEstimator, env: Any, policy: Floats, gamma: fl
     env.reset(seed=seed + 1)  # For an estimator that never seeds the env; not the stream of default_rng(seed).
     try:
         returned = estimator(env, np.array(policy), gamma, steps, seed)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise BrokenEstimatorError(f"raised {type(error).__name__}: {error} (steps={steps}, seed={seed})") from error
     spaces = Spaces.of_env(env)
     try:

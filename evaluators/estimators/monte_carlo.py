@@ -1,35 +1,31 @@
-"""Monte Carlo: a state's value is the mean of the returns that follow its visits.
+"""Monte Carlo prediction (Section 5.1): a state's value is the mean of the returns that follow its visits.
 
-A return that a time limit cut k steps after the visit is completed with gamma ** k times the estimate of
-the last state. The sample mean puts that off: it sums the weight that each state's returns give to each
-last state, and solves for all the completions at the end. So no early, poor estimate lingers in the mean,
-however short the limit. That takes a square table; past `DEFERRED_STATES`, returns are completed at once
-from a running estimate that forgets its past.
+The book's episodes all terminate. A return that a time limit cuts short is completed with the value of its last
+state: at once under a constant step, and otherwise by `completion`, when the answer is asked for.
 """
 
+import copy
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from evaluators.arrays import Floats, largest
-from evaluators.compiled import kernel, prefetch
+from evaluators.arrays import Flags, Floats
+from evaluators.compiled import kernel
+from evaluators.estimators.completion import Completion
 from evaluators.estimators.episodes import LONGEST_EPISODE, Episodes
 from evaluators.estimators.estimate import Estimate, estimate
-from evaluators.estimators.online import initial_values
-from evaluators.estimators.step_sizes import checked_step_size
-from evaluators.exact.linear import LinearSystem
+from evaluators.estimators.step_rules import constant_step, initial_values
 from evaluators.models.policy import Policy
-from evaluators.models.process import Chain
 from evaluators.models.spaces import Spaces
 from evaluators.sampling.chunk import Chunk
 
-DEFERRED_STATES = 2048
-
-# `value` is the running estimate, `total` the sum of returns, and `episode` the last one with a visit.
-_RECORD = np.dtype([(name, np.float64) for name in ("value", "visits", "total", "episode")])
+# An endless episode has one first visit to each state. So that more keep coming, it is cut whenever the discount
+# has faded: after this many horizons of 1 / (1 - gamma) steps, with a horizon of at most this many.
+_HORIZONS_TO_FADE = 10
+_LONGEST_HORIZON = 1000
 
 
 def monte_carlo(
@@ -56,7 +52,9 @@ def monte_carlo(
 
 
 class MonteCarlo:
-    """Monte Carlo over chunks of transitions."""
+    """Monte Carlo over chunks of transitions, which it regroups into whole episodes."""
+
+    bootstraps = False
 
     def __init__(
         self,
@@ -69,86 +67,113 @@ class MonteCarlo:
         if not isinstance(first_visit, bool | np.bool_):
             raise TypeError(f"first_visit must be True or False; got {first_visit!r}")
         self.name = "First-visit MC" if first_visit else "Monte Carlo"
-        self._gamma, self._first_visit = gamma, bool(first_visit)
-        self._step_size = 0.0 if step_size is None else checked_step_size(step_size)
-        self._table = np.zeros(spaces.n_states, _RECORD)
-        self._table["value"] = initial_values(initial, (spaces.n_states,))
-        deferred = spaces.n_states if step_size is None and spaces.n_states <= DEFERRED_STATES else 0
-        self._weights = np.zeros((deferred, deferred))  # By last state, then by visited state.
-        # An endless episode has one first visit to each state, so it is cut as often as the discount allows.
-        piece = int(10 / max(1 - gamma, 1e-3)) if first_visit else LONGEST_EPISODE
-        self._episodes, self._n_episodes = Episodes(piece), 0
+        values = initial_values(initial, (spaces.n_states,))
+        self._learner = _Mean(values, gamma) if step_size is None else _ConstantStep(values, gamma, step_size)
+        self._counted = partial(first_visits, np.zeros(spaces.n_states, np.bool_)) if first_visit else every_visit
+        faded = int(_HORIZONS_TO_FADE / max(1 - gamma, 1 / _LONGEST_HORIZON))
+        self._episodes = Episodes(faded if first_visit else LONGEST_EPISODE)
 
     def update(self, chunk: Chunk) -> None:
         """Learn from the episodes that these transitions complete."""
         for episodes in self._episodes.add(chunk):
-            self._n_episodes = self._learn(self._table, self._weights, episodes)
+            self._learner.learn(episodes, self._counted(episodes))
 
     def result(self) -> tuple[Floats, Floats]:
         """Return the values, and the number of returns behind each."""
-        table, weights = self._table, self._weights
+        learner = self._learner
         if (unfinished := self._episodes.unfinished()) is not None:
-            table, weights = table.copy(), weights.copy()
-            self._learn(table, weights, unfinished)
-        visits = table["visits"].copy()
-        values = table["value"] if self._step_size else table["total"] / np.maximum(visits, 1)
-        if weights.any():
-            values = self._completed(np.where(visits > 0, values, table["value"]), weights, visits)
-        return np.where(visits > 0, values, np.nan), visits
+            learner = copy.deepcopy(learner)
+            learner.learn(unfinished, self._counted(unfinished))
+        return np.where(learner.visits > 0, learner.values(), np.nan), learner.visits.copy()
 
-    def _learn(self, table: NDArray[Any], weights: Floats, episodes: Chunk) -> int:
-        settings = (self._gamma, self._first_visit, self._step_size)
-        return _monte_carlo(table, weights, episodes, *settings, self._n_episodes)
 
-    def _completed(self, means: Floats, weights: Floats, visits: Floats) -> Floats:
-        """Solve V(s) = the mean of its partial returns + the mean of gamma ** k * V(last state)."""
-        states, last = np.nonzero(weights.T)
-        offsets = np.searchsorted(states, np.arange(len(means) + 1)).astype(np.int32)
-        chain = Chain(offsets, last.astype(np.int32), weights[last, states] / visits[states])
-        closed = np.zeros(len(means), np.bool_)
-        if self._gamma == 1:  # Returns that only ever lead to each other settle nothing, unless they are 0.
-            closed = chain.closed_classes((weights.sum(axis=0) < visits) | (visits == 0)) >= 0
-            chain = chain.without_rows(closed)
-        values, _ = LinearSystem(chain, 1.0).solve(means * ~closed, 1e-13 * largest(means))
-        return np.where(closed & (means != 0), np.nan, values)
+def every_visit(episodes: Chunk) -> Flags:
+    """Every-visit MC counts the return of every step."""
+    return np.ones(episodes.steps, np.bool_)
 
 
 @kernel
-def _monte_carlo(
-    table: NDArray[Any],
-    weights: Floats,
-    chunk: Chunk,
-    gamma: float,
-    first_visit: bool,
-    step_size: float,
-    episode: int,
-) -> int:
-    """Learn from whole episodes, and return the number of the last one."""
-    states, _, rewards, next_states, terminated, truncated = chunk
-    returns, discounts = np.empty(len(states)), np.empty(len(states))
-    start, deferring = 0, len(weights) > 0
-    for end in range(len(states)):
-        if not (terminated[end] or truncated[end]):
-            continue
-        episode, last = episode + 1, np.uint32(next_states[end])
-        is_open = deferring and not terminated[end]
-        following, discount = 0.0 if terminated[end] or deferring else table[last].value, 1.0
-        for back in range(end + 1 - start):
-            t = np.uint32(end - back)
-            prefetch(table, states[t])
-            returns[t] = following = rewards[t] + gamma * following
-            discounts[t] = discount = gamma * discount if discount > 1e-30 else 0.0  # Subnormals are slow.
-        for t in range(np.uint32(start), np.uint32(end + 1)):  # type: ignore[assignment]
-            here = table[np.uint32(states[t])]
-            if first_visit:
-                if here.episode == episode:
-                    continue
-                here.episode = episode
-            here.visits += 1
-            here.total += returns[t]
-            if is_open:
-                weights[last, np.uint32(states[t])] += discounts[t]
-            if not deferring:
-                here.value += (step_size or 1 / np.sqrt(np.float32(here.visits))) * (returns[t] - here.value)
-        start = end + 1
-    return episode
+def first_visits(seen: Flags, episodes: Chunk) -> Flags:
+    """First-visit MC counts a step's return unless its state came earlier in the episode. `seen` starts all false."""
+    counted = np.empty(len(episodes.states), np.bool_)
+    start = 0
+    for t, state in enumerate(episodes.states):
+        counted[t] = not seen[state]
+        seen[state] = True
+        if episodes.terminated[t] or episodes.truncated[t]:
+            for visited in episodes.states[start : t + 1]:
+                seen[visited] = False
+            start = t + 1
+    return counted
+
+
+@kernel
+def sum_returns(totals: Floats, visits: Floats, episodes: Chunk, counted: Flags, gamma: float) -> None:
+    """The box in Section 5.1, with a sum and a count in place of each list of returns: V(s) = totals[s] / visits[s]."""
+    returns = np.empty(len(episodes.states))
+    following = 0.0
+    for t in range(len(returns) - 1, -1, -1):
+        if episodes.terminated[t] | episodes.truncated[t]:
+            following = 0.0
+        following = episodes.rewards[t] + gamma * following  # G[t] = R[t + 1] + gamma * G[t + 1]
+        returns[t] = following
+    for t, state in enumerate(episodes.states):
+        if counted[t]:
+            totals[state] += returns[t]
+            visits[state] += 1
+
+
+@kernel
+def constant_step_update(
+    values: Floats, visits: Floats, episodes: Chunk, counted: Flags, gamma: float, step_size: float
+) -> None:
+    """Constant-alpha MC, Equation 6.1, at the end of each episode."""
+    returns = np.empty(len(episodes.states))
+    start = 0
+    for end in np.flatnonzero(episodes.terminated | episodes.truncated):
+        following = 0.0 if episodes.terminated[end] else values[episodes.next_states[end]]
+        for t in range(end, start - 1, -1):
+            following = episodes.rewards[t] + gamma * following
+            returns[t] = following
+        for t in range(start, end + 1):
+            if counted[t]:
+                state = episodes.states[t]
+                values[state] += step_size * (returns[t] - values[state])
+                visits[state] += 1
+        start = int(end) + 1
+
+
+class _Mean:
+    def __init__(self, initial: Floats, gamma: float) -> None:
+        self._gamma = gamma
+        self._completion = Completion(initial, gamma)
+
+    @property
+    def visits(self) -> Floats:
+        return self._completion.visits
+
+    def learn(self, episodes: Chunk, counted: Flags) -> None:
+        completion = self._completion
+        while episodes.steps:
+            size = completion.takes(episodes)
+            completion.add(episodes.part(0, size), counted)
+            sum_returns(completion.totals, completion.visits, episodes.part(0, size), counted, self._gamma)
+            completion.renew_if_due()
+            episodes = episodes.part(size)
+            counted = counted[size:]
+
+    def values(self) -> Floats:
+        return self._completion.mean_returns()
+
+
+class _ConstantStep:
+    def __init__(self, initial: Floats, gamma: float, step_size: float) -> None:
+        self._settings = (gamma, constant_step(step_size))
+        self._values = initial
+        self.visits = np.zeros(len(initial))
+
+    def learn(self, episodes: Chunk, counted: Flags) -> None:
+        constant_step_update(self._values, self.visits, episodes, counted, *self._settings)
+
+    def values(self) -> Floats:
+        return self._values

@@ -1,22 +1,22 @@
 """n-step TD: the target is n discounted rewards, and then the value of the state that they lead to."""
 
+import copy
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from evaluators import arguments
-from evaluators.arrays import Floats, frozen
-from evaluators.compiled import kernel
+from evaluators.arrays import Floats, Ints
+from evaluators.compiled import in_place_kernel
+from evaluators.estimators.default_rule import step_rule
 from evaluators.estimators.estimate import Estimate, estimate
-from evaluators.estimators.online import OnlineEstimator, Table, initial_values, move, visit
-from evaluators.estimators.step_sizes import StepSize
-from evaluators.exact.returns import returns_of
+from evaluators.estimators.step_rules import StepRule, Steps, StepSize, step_size
 from evaluators.models.policy import Policy
 from evaluators.models.spaces import Spaces
-from evaluators.sampling.chunk import Chunk, empty_chunk, joined, sealed
+from evaluators.numerics.windows import discounted_windows
+from evaluators.sampling.chunk import Chunk, joined
 
 
 def n_step_td(
@@ -40,50 +40,59 @@ def n_step_td(
     return estimate(make, source, policy, gamma, steps, seed, checkpoints, intervals)
 
 
-class NStepTD(OnlineEstimator):
-    """n-step TD over chunks. The last n - 1 transitions of an episode wait for the next chunk."""
+class NStepTD:
+    """n-step TD over chunks. Transitions whose n rewards are not all known wait for the next chunk."""
+
+    bootstraps = True
 
     def __init__(
         self, spaces: Spaces, gamma: float, n: int, step_size: StepSize = None, initial: ArrayLike = 0.0
     ) -> None:
-        super().__init__(initial_values(initial, (spaces.n_states,)), gamma, step_size)
+        self._gamma = gamma
         self._n = arguments.count(n, "n")
+        self._rule = step_rule(step_size, initial, (spaces.n_states,), gamma, reach=self._n)
+        self._waiting: list[Chunk] = []
         self.name = f"{self._n}-step TD"
-        self._waiting, self._sizes, self._by_visits = sealed(empty_chunk(0)), frozen(np.empty(0)), False
 
-    def _learn(self, chunk: Chunk, step_sizes: Floats, by_visits: bool) -> None:
-        chunk = joined([self._waiting, chunk])
-        sizes = step_sizes if by_visits else frozen(np.concatenate([self._sizes, step_sizes]))
-        oldest = _n_step(self.table, chunk, self.gamma, self._n, sizes, by_visits)
-        self._waiting, self._by_visits = chunk.part(oldest), by_visits
-        self._sizes = sizes if by_visits else sizes[oldest:]
+    def update(self, chunk: Chunk) -> None:
+        """Learn from every transition whose target is now known."""
+        chunk = joined([*self._waiting, chunk])
+        done = self._learn(self._rule, chunk)
+        self._waiting = [chunk.part(done)] if done < chunk.steps else []
 
-    def _finished_table(self) -> Table:
-        if not self._waiting.steps:
-            return self.table
-        table = self.table.copy()
-        _n_step(table, self._waiting.cut_at(-1), self.gamma, self._n, self._sizes, self._by_visits)
-        return table
+    def result(self) -> tuple[Floats, Floats]:
+        """Return the values and the visits, as if a time limit cut the episode under way."""
+        rule = self._rule
+        for unfinished in self._waiting:
+            rule = copy.deepcopy(rule)
+            self._learn(rule, unfinished.cut_at(-1))
+        return rule.answer(), rule.visits.copy()
+
+    def _learn(self, rule: StepRule, chunk: Chunk) -> int:
+        ends = chunk.terminated | chunk.truncated
+        sums, discounts, last_steps = discounted_windows(chunk.rewards, ends, self._gamma, self._n)
+        ready = chunk.part(0, len(sums))
+        for run, steps in rule.runs(ready, ready.states):
+            n_step_update(rule.values, chunk, ready.states[run], sums[run], discounts[run], last_steps[run], steps)
+        return ready.steps
 
 
-@kernel
-def _n_step(table: Table, chunk: Chunk, gamma: float, n: int, step_sizes: Floats, by_visits: bool) -> int:
-    """Update every state whose target is known, and return the position of the first that must wait."""
-    states, _, rewards, next_states, terminated, truncated = chunk
-    oldest = 0
-    for t in range(len(states)):
-        if terminated[t] or truncated[t]:
-            for target in returns_of(rewards[oldest : t + 1], gamma, 0.0):
-                if not terminated[t]:
-                    target += gamma ** (t + 1 - oldest) * table[next_states[t]].value
-                here = table[states[oldest]]
-                move(here, target, visit(here, step_sizes, oldest, by_visits))
-                oldest += 1
-        elif t + 1 - oldest == n:
-            following = table[next_states[t]].value
-            for k in range(t, oldest - 1, -1):
-                following = rewards[k] + gamma * following
-            here = table[states[oldest]]
-            move(here, following, visit(here, step_sizes, oldest, by_visits))
-            oldest += 1
-    return oldest
+@in_place_kernel
+def n_step_update(
+    values: Floats, chunk: Chunk, states: Ints, reward_sums: Floats, discounts: Floats, last_steps: Ints, steps: Steps
+) -> None:
+    """Equations 7.1 and 7.2, for each of `states` in turn.
+
+    The return of step t looks k = n steps ahead, or fewer where the episode ends first:
+
+        reward_sums[t] = R[t + 1] + gamma * R[t + 2] + ... + gamma ** (k - 1) * R[t + k]
+        discounts[t] = gamma ** k
+        last_steps[t] = the last of those k transitions in `chunk`
+    """
+    for t, state in enumerate(states):
+        last = last_steps[t]
+        n_step_return = reward_sums[t]
+        if not chunk.terminated[last]:
+            n_step_return += discounts[t] * values[chunk.next_states[last]]
+        error = n_step_return - values[state]
+        values[state] += step_size(steps, t, error) * error

@@ -4,14 +4,13 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from evaluators.arrays import Floats
-from evaluators.compiled import LOOKAHEAD, kernel, prefetch
+from evaluators.compiled import in_place_kernel
+from evaluators.estimators.default_rule import step_rule
 from evaluators.estimators.estimate import Estimate, estimate
-from evaluators.estimators.online import OnlineEstimator, Table, initial_values, move, visit
-from evaluators.estimators.step_sizes import StepSize
+from evaluators.estimators.step_rules import Steps, StepSize, step_size
 from evaluators.models.policy import Policy
 from evaluators.models.spaces import Spaces
 from evaluators.sampling.chunk import Chunk
@@ -47,24 +46,34 @@ def td0(
     return estimate(make, source, policy, gamma, steps, seed, checkpoints, intervals)
 
 
-class TD0(OnlineEstimator):
+class TD0:
     """TD(0) over chunks of transitions."""
 
     name = "TD(0)"
+    bootstraps = True
 
     def __init__(self, spaces: Spaces, gamma: float, step_size: StepSize = None, initial: ArrayLike = 0.0) -> None:
-        super().__init__(initial_values(initial, (spaces.n_states,)), gamma, step_size)
+        self._gamma = gamma
+        self._rule = step_rule(step_size, initial, (spaces.n_states,), gamma)
 
-    def _learn(self, chunk: Chunk, step_sizes: Floats, by_visits: bool) -> None:
-        _td0(self.table, chunk, self.gamma, step_sizes, by_visits)
+    def update(self, chunk: Chunk) -> None:
+        """Learn from more transitions."""
+        for run, steps in self._rule.runs(chunk, chunk.states):
+            td0_update(self._rule.values, chunk.part(run.start, run.stop), self._gamma, steps)
+
+    def result(self) -> tuple[Floats, Floats]:
+        """Return the values and the visits."""
+        return self._rule.answer(), self._rule.visits.copy()
 
 
-@kernel
-def _td0(table: Table, chunk: Chunk, gamma: float, step_sizes: Floats, by_visits: bool) -> None:
-    states, _, rewards, next_states, terminated, _ = chunk
-    for t in range(len(states)):
-        prefetch(table, states[np.uint32(min(t + LOOKAHEAD, len(states) - 1))])
-        here, there = table[np.uint32(states[t])], table[np.uint32(next_states[t])]
+@in_place_kernel
+def td0_update(values: Floats, chunk: Chunk, gamma: float, steps: Steps) -> None:
+    """Equation 6.2, for each transition in turn."""
+    for t in range(len(chunk.states)):
+        state = chunk.states[t]
+        reward = chunk.rewards[t]
+        next_state = chunk.next_states[t]
         # Only termination ends the future. A time limit does not, so TD bootstraps through it.
-        target = rewards[t] if terminated[t] else rewards[t] + gamma * there.value
-        move(here, target, visit(here, step_sizes, t, by_visits))
+        target = reward if chunk.terminated[t] else reward + gamma * values[next_state]
+        td_error = target - values[state]
+        values[state] += step_size(steps, t, td_error) * td_error

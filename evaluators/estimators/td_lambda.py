@@ -8,17 +8,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evaluators import arguments
-from evaluators.arrays import Floats, Ints, largest
-from evaluators.compiled import kernel
+from evaluators.arrays import Floats, largest
+from evaluators.compiled import in_place_kernel
+from evaluators.estimators.default_rule import step_rule
 from evaluators.estimators.estimate import Estimate, estimate
-from evaluators.estimators.online import OnlineEstimator, Table, initial_values, visit
-from evaluators.estimators.step_sizes import StepSize
+from evaluators.estimators.step_rules import Steps, StepSize, step_size
+from evaluators.estimators.traces import Traces, eligible_with, multiply, no_traces
 from evaluators.models.policy import Policy
 from evaluators.models.spaces import Spaces
 from evaluators.sampling.chunk import Chunk
 
 Trace = Literal["dutch", "accumulating"]
-_FADED = 1e-17  # A trace below this changes nothing in float64, so its state leaves the active list.
+_DIVERGED = 10  # Times the largest value that the rewards so far could explain.
 
 
 def td_lambda(
@@ -45,8 +46,10 @@ def td_lambda(
     return estimate(make, source, policy, gamma, steps, seed, checkpoints, intervals)
 
 
-class TDLambda(OnlineEstimator):
-    """TD(lambda) over chunks. A step costs time only for the states whose traces are still alive."""
+class TDLambda:
+    """TD(lambda) over chunks of transitions."""
+
+    bootstraps = True
 
     def __init__(
         self,
@@ -57,65 +60,83 @@ class TDLambda(OnlineEstimator):
         initial: ArrayLike = 0.0,
         trace: Trace = "dutch",
     ) -> None:
-        values = initial_values(initial, (spaces.n_states,))
-        super().__init__(values, gamma, step_size)
         if trace not in get_args(Trace):
             raise ValueError(f"trace must be 'dutch' or 'accumulating'; got {trace!r}")
         if trace == "accumulating" and step_size is None:
             raise ValueError("accumulating traces diverge with large steps, so they need an explicit step_size")
-        self._lam, self._dutch = arguments.fraction(lam, "lam"), trace == "dutch"
+        self._gamma = gamma
+        self._lam = arguments.fraction(lam, "lam")
+        self._trace = trace
+        reach = np.inf if self._lam == 1 else 1 / (1 - self._lam)
+        self._rule = step_rule(step_size, initial, (spaces.n_states,), gamma, reach)
+        self._traces = no_traces(spaces.n_states)
+        self._old_value = np.nan
+        self._steps = 0
+        self._reward_size = 0.0
+        self._initial_size = largest(self._rule.values)
         self.name = f"TD({self._lam:g})"
-        self._traces, self._active = np.zeros(spaces.n_states), np.empty(spaces.n_states, np.int32)
-        self._memory = (0, 0.0)  # The number of active states, and the value last bootstrapped from.
-        self._initial_size, self._reward_size, self._fed = largest(values), 0.0, 0
 
-    def _learn(self, chunk: Chunk, step_sizes: Floats, by_visits: bool) -> None:
-        traces = (self._traces, self._active, *self._memory)
-        self._memory = _td_lambda(self.table, chunk, self.gamma, self._lam, self._dutch, traces, step_sizes, by_visits)
-        if not self._dutch:
-            self._refuse_divergence(chunk)
+    def update(self, chunk: Chunk) -> None:
+        """Learn from more transitions."""
+        for run, steps in self._rule.runs(chunk, chunk.states):
+            task = (self._rule.values, self._traces, chunk.part(run.start, run.stop), self._gamma, self._lam, steps)
+            if self._trace == "dutch":
+                self._old_value = true_online_update(*task, self._old_value)
+            else:
+                accumulating_update(*task)
+                self._refuse_divergence(chunk)
+
+    def result(self) -> tuple[Floats, Floats]:
+        """Return the values and the visits."""
+        return self._rule.answer(), self._rule.visits.copy()
 
     def _refuse_divergence(self, chunk: Chunk) -> None:
-        self._fed, self._reward_size = self._fed + chunk.steps, max(self._reward_size, largest(chunk.rewards))
-        possible = self._initial_size + self._reward_size / max(1 - self.gamma, 1 / self._fed)
-        if not largest(self.table["value"][chunk.states]) <= 10 * possible:
+        self._steps += chunk.steps
+        self._reward_size = max(self._reward_size, largest(chunk.rewards))
+        largest_return = self._reward_size / max(1 - self._gamma, 1 / self._steps)
+        if not largest(self._rule.values[chunk.states]) <= _DIVERGED * (self._initial_size + largest_return):
             raise ValueError("TD(lambda) diverged: the step_size is too large for accumulating traces")
 
 
-@kernel
-def _td_lambda(
-    table: Table,
-    chunk: Chunk,
-    gamma: float,
-    lam: float,
-    dutch: bool,
-    memory: tuple[Floats, Ints, int, float],
-    step_sizes: Floats,
-    by_visits: bool,
-) -> tuple[int, float]:
-    """The traces include the step size, which lets it differ between states."""
-    states, _, rewards, next_states, terminated, truncated = chunk
-    traces, active, n_active, old_value = memory
-    for t in range(len(states)):
-        state, here = states[t], table[states[t]]
-        step_size = visit(here, step_sizes, t, by_visits)
-        following = 0.0 if terminated[t] else table[next_states[t]].value
-        if not dutch or n_active == 0:
-            old_value = here.value
-        error = rewards[t] + gamma * following - old_value
-        if traces[state] == 0 and step_size > 0:
-            active[n_active], n_active = state, n_active + 1
-        traces[state] += step_size * (1 - traces[state]) if dutch else step_size
-        here.value += step_size * (old_value - here.value)
-        decay, kept = 0.0 if terminated[t] or truncated[t] else gamma * lam, 0
-        for k in range(n_active):
-            recent = np.uint32(active[k])
-            table[recent].value += error * traces[recent]
-            traces[recent] *= decay
-            if traces[recent] > _FADED:
-                active[kept], kept = recent, kept + 1
-            else:
-                traces[recent] = 0.0
-        here.total += here.value
-        n_active, old_value = kept, following
-    return n_active, old_value
+@in_place_kernel
+def accumulating_update(values: Floats, traces: Traces, chunk: Chunk, gamma: float, lam: float, steps: Steps) -> None:
+    """Equations 12.5 to 12.7. Each trace z includes its state's step size, which lets that differ between states."""
+    z = traces.z
+    for t in range(len(chunk.states)):
+        state = chunk.states[t]
+        next_value = 0.0 if chunk.terminated[t] else values[chunk.next_states[t]]
+        td_error = chunk.rewards[t] + gamma * next_value - values[state]
+        eligible = eligible_with(traces, state)
+        z[state] += step_size(steps, t, td_error)
+        for recent in eligible:
+            values[recent] += td_error * z[recent]
+        episode_is_over = chunk.terminated[t] or chunk.truncated[t]
+        multiply(traces, 0.0 if episode_is_over else gamma * lam)
+
+
+@in_place_kernel
+def true_online_update(
+    values: Floats, traces: Traces, chunk: Chunk, gamma: float, lam: float, steps: Steps, old_value: float
+) -> float:
+    """The box in Section 12.5, with the dutch trace of Equation 12.11. Each trace z includes its state's step size.
+
+    `old_value` is the book's V_old: this state's value as the step before saw it, or NaN if there was no such step.
+    It is returned for the next chunk.
+    """
+    z = traces.z
+    for t in range(len(chunk.states)):
+        state = chunk.states[t]
+        value = values[state]
+        next_value = 0.0 if chunk.terminated[t] else values[chunk.next_states[t]]
+        td_error = chunk.rewards[t] + gamma * next_value - value
+        value_change = 0.0 if np.isnan(old_value) else value - old_value
+        alpha = step_size(steps, t, td_error)
+        eligible = eligible_with(traces, state)
+        z[state] += alpha * (1 - z[state])
+        for recent in eligible:
+            values[recent] += (td_error + value_change) * z[recent]
+        values[state] -= alpha * value_change
+        episode_is_over = chunk.terminated[t] or chunk.truncated[t]
+        multiply(traces, 0.0 if episode_is_over else gamma * lam)
+        old_value = np.nan if episode_is_over else next_value
+    return old_value

@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 
+from evaluators import blas
 from evaluators.arrays import Floats, Ints, largest
 from evaluators.compiled import kernel, vector_kernel
 from evaluators.exact.krylov import Krylov
@@ -16,7 +17,7 @@ from evaluators.models.graph import successors_first
 from evaluators.models.process import Chain
 
 ROUNDOFF = 2.0**-53
-_DENSE_STATES = 99  # Up to here LAPACK is quickest, and OpenBLAS keeps to one thread.
+_DENSE_STATES = 99  # Up to here LAPACK is quickest.
 
 Method = Callable[[Floats, float], Floats]
 
@@ -117,7 +118,8 @@ def _disorder(chain: Chain) -> float:
 
 def _solve_dense(matrix: Floats, right: Floats, _: float) -> Floats:
     try:
-        return np.asarray(np.linalg.solve(matrix, right), np.float64)
+        with blas.one_thread():
+            return np.asarray(np.linalg.solve(matrix, right), np.float64)
     except np.linalg.LinAlgError:  # Singular after rounding. The residual will show it.
         return np.zeros_like(right)
 
@@ -180,3 +182,15 @@ def _reorder(offsets: Ints, targets: Ints, weights: Floats, order: Ints) -> tupl
             used += 1
         new_offsets[row + 1] = used
     return new_offsets, new_targets, new_weights
+
+
+def solve_sparse_rows(chain: Chain, right: Floats, target: float) -> Floats:
+    """Solve `x = right + P x`, at a cost that follows the rows that have entries, however many have none."""
+    is_open = np.diff(chain.offsets) > 0
+    inner = is_open[chain.targets]
+    place = np.cumsum(is_open) - 1
+    rows = int(is_open.sum())
+    small = Chain.of_entries(place[chain.sources()[inner]], place[chain.targets[inner]], chain.weights[inner], rows)
+    solution = chain.backup(right, 1.0, right * ~is_open)
+    solution[is_open] = LinearSystem(small, 1.0).solve(solution[is_open], target)[0]
+    return solution

@@ -36,8 +36,17 @@ class Chain:
         rows = matrix.tocsr()
         return cls(rows.indptr.astype(np.int32), rows.indices.astype(np.int32), rows.data.astype(np.float64))
 
+    @classmethod
+    def of_entries(cls, sources: Ints, targets: Ints, weights: Floats, size: int) -> Chain:
+        """Collect entries that are in the order of their sources. Repeats are added up."""
+        return cls(*_merged(sources.astype(np.int32), targets.astype(np.int32), weights, size))
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
+
+    def product(self, values: Floats) -> Floats:
+        """Return `P @ values`."""
+        return self.backup(np.zeros(len(self)), 1.0, values)
 
     def matrix(self) -> Any:
         """Return a SciPy view of the same arrays. It must not be changed."""
@@ -177,6 +186,26 @@ def sweep(
         for k in range(np.uint32(offsets[state]), np.uint32(offsets[state + 1])):
             expected += weights[k] * values[np.uint32(targets[k])]
         result[state] = rewards[state] + gamma * expected
+
+
+@kernel
+def _merged(sources: Ints, targets: Ints, weights: Floats, size: int) -> tuple[Ints, Ints, Floats]:
+    offsets = np.zeros(size + 1, np.int32)
+    merged_targets = np.empty(len(targets), np.int32)
+    merged_weights = np.zeros(len(targets))
+    slot = np.full(size, -1, np.int32)  # Where each target was last written.
+    used = 0
+    k = 0
+    for row in range(size):
+        while k < len(sources) and sources[k] == row:
+            if slot[targets[k]] < offsets[row]:
+                slot[targets[k]] = used
+                merged_targets[used] = targets[k]
+                used += 1
+            merged_weights[slot[targets[k]]] += weights[k]
+            k += 1
+        offsets[row + 1] = used
+    return offsets, merged_targets[:used], merged_weights[:used]
 
 
 @vector_kernel

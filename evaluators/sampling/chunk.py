@@ -42,6 +42,10 @@ class Chunk(NamedTuple):
         """Yield views of at most `CHUNK_STEPS` transitions."""
         return (self.part(start, start + CHUNK_STEPS) for start in range(0, self.steps, CHUNK_STEPS))
 
+    def unsigned(self) -> Chunk:
+        """Return a view with unsigned indices, which compiled code need not test for counting from the end."""
+        return Chunk._make(column.view(np.uint32) if column.dtype == np.int32 else column for column in self)
+
     def cut_at(self, positions: Any) -> Chunk:
         """Return the chunk with these transitions marked as truncated."""
         truncated = self.truncated.copy()

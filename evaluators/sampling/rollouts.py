@@ -45,6 +45,8 @@ class Rollouts:
     spaces: Spaces
     policy: Floats | None
     transitions: Chunk
+    has_actions: bool = True
+    model: Model | None = None  # The one that they were collected from, if it is known.
 
     def __post_init__(self) -> None:
         # Compiled code trusts the indices, and estimators trust that a break in the path is marked.
@@ -84,7 +86,7 @@ class Rollouts:
             terminated,
             blank if truncated is None else truncated,
         )
-        return cls(spaces, None, Chunk(*columns))
+        return cls(spaces, None, Chunk(*columns), has_actions=actions is not None)
 
     @property
     def steps(self) -> int:
@@ -127,7 +129,7 @@ def collect(source: Any, policy: Policy = None, *, steps: int, seed: int | None 
         for column, entries in zip(kept, chunk, strict=True):
             column[done : done + chunk.steps] = entries
         done += chunk.steps
-    return Rollouts(chunks.spaces, chunks.policy, sealed(kept))
+    return Rollouts(chunks.spaces, chunks.policy, sealed(kept), model=known_model(source))
 
 
 def read_ahead(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
@@ -144,6 +146,8 @@ def known_model(source: Any) -> Model | None:
     """Return the model that a source is known to follow, if there is one."""
     if isinstance(source, Model):
         return source
+    if isinstance(source, Rollouts):
+        return source.model
     try:
         return Model.from_env(source)
     except (TypeError, ValueError):
@@ -158,10 +162,14 @@ def _idle_states(env: Any) -> Any:
 def _replay(rollouts: Rollouts, policy: Policy, steps: int | None) -> Stream:
     table = rollouts.policy
     if policy is not None:
-        given = policy_table(policy, rollouts.spaces)
-        if table is not None and not same_policy(table, given):
+        given = policy_table(policy, rollouts.spaces, lambda: _idle_states(rollouts))
+        if table is None:
+            raise ValueError(
+                "logged data gives the values of whichever policy was logged, and cannot give another's. "
+                "Leave the policy out, or collect rollouts under it"
+            )
+        if not same_policy(table, given):
             raise ValueError("these rollouts were collected under a different policy; collect new ones")
-        table = given
     steps = rollouts.steps if steps is None else arguments.count(steps, "steps")
     if steps > rollouts.steps:
         raise ValueError(f"steps is {steps:,}, but the rollouts hold only {rollouts.steps:,}")

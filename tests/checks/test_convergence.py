@@ -4,8 +4,8 @@ import pytest
 
 import evaluators as ev
 from evaluators.checks import mistakes
-from evaluators.exact.floor import floor_and_visits
 from evaluators.models.model_env import as_env
+from evaluators.statistics.floors import floor_and_visits
 
 from helpers import FIGURE_3_2, random_table
 from plain_estimators import CONSTANT_STEP, RIGHT, WRONG, mc, td

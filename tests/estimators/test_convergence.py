@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 
 import evaluators as ev
-from evaluators.estimators import monte_carlo
+from evaluators.estimators import completion
 
+import zoo
 from helpers import assert_near, model_of, one_action
 
 ESTIMATORS = {
@@ -61,11 +62,44 @@ def test_distance_from_the_floor(model, estimator, allowed, gamma):
     assert np.mean(np.square(errors)) <= allowed * np.mean(ev.cramer_rao_floor(model, gamma=gamma, steps=10**6) ** 2)
 
 
-def test_monte_carlo_without_the_square_table(monkeypatch):
-    monkeypatch.setattr(monte_carlo, "DEFERRED_STATES", 0)
-    model = model_of("SuttonGrid-v0", max_episode_steps=3, step_reward=-5)
-    estimate = ev.monte_carlo(model, gamma=0.9, steps=4_000_000, seed=0)
-    assert_near(estimate.values, ev.dynamic_programming(model, gamma=0.9), 4_000_000)
+@pytest.mark.parametrize(("many", "most"), [(2**16, 2**21), (2**12, 2**21), (2**12, 2**13)])
+@pytest.mark.parametrize("limit", [10, 2000])
+def test_monte_carlo_has_no_bias_however_many_completions_it_can_keep(monkeypatch, many, most, limit):
+    monkeypatch.setattr(completion, "MANY_PAIRS", many)
+    monkeypatch.setattr(completion, "MAX_PAIRS", most)
+    task = zoo.sized(200, time_limit=limit)(np.random.default_rng(0))  # 40,000 pairs, and values near 100.
+    estimate = task.run(ev.monte_carlo, steps=10**6, seed=0, checkpoints=[77_777])
+    assert_near(estimate.values, task.exact, 10**6, efficiency=1 if limit == 10 else 4)
+    np.testing.assert_array_equal(task.run(ev.monte_carlo, steps=10**6, seed=0).values, estimate.values)
+
+
+def test_monte_carlo_under_a_short_time_limit_on_thousands_of_states():
+    task = zoo.sized(5000)(np.random.default_rng(0))
+    assert task.error(task.run(ev.monte_carlo, steps=10**6, seed=0).values) < 0.5  # The common level is good to 0.1.
+
+
+def test_a_model_that_shows_a_finite_value_is_believed():
+    slow = one_action([(1 - 1e-9, 0, -1, False), (1e-9, 0, 0, True)])
+    for source in (slow, ev.collect(slow, steps=5000, seed=0)):
+        assert ev.td0(source, gamma=1, steps=5000, seed=0).values[0] < 0
+
+
+def test_q_learning_finds_the_way_out_at_gamma_one():
+    lake = gym.make("FrozenLake8x8-v1", is_slippery=False)  # Walking into a wall ties with making progress.
+    for source in (lake, ev.collect(ev.Model.from_env(lake), steps=10**6, seed=0)):
+        policy = ev.q_learning(source, gamma=1, steps=10**6 if source is not lake else 10**5, seed=0).policy
+        assert ev.dynamic_programming(lake, policy, gamma=1).start_value == pytest.approx(1)
+
+
+def test_q_learning_refuses_a_log_that_lacks_actions():
+    columns = ([-1, -1], [0, 0], [False, False])
+    with pytest.raises(ValueError, match="needs the actions"):
+        ev.q_learning(ev.Rollouts.from_arrays([0, 0], None, *columns, n_states=1), gamma=0.9)
+    with pytest.raises(ValueError, match="never takes action 0 in state 0"):
+        ev.q_learning(ev.Rollouts.from_arrays([0, 0], [1, 1], *columns, n_states=1), gamma=0.9)
+    assert ev.q_learning(ev.Rollouts.from_arrays([0, 0], [0, 1], *columns, n_states=1), gamma=0).q.tolist() == [
+        [-1, -1]
+    ]
 
 
 @every_estimator

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import evaluators as ev
-from evaluators.estimators.counts import Counts
+from evaluators.statistics.counts import Counts
 from gridworld_env import random_layout
 
 from helpers import model_of, one_action

@@ -12,8 +12,9 @@ from functools import cached_property
 import numpy as np
 
 from evaluators.arrays import Flags, Floats, largest
-from evaluators.estimators.counts import CountedModel, Counts
-from evaluators.exact import floor
+from evaluators.models.process import Chain
+from evaluators.statistics.counts import CountedModel, Counts
+from evaluators.statistics.propagation import Propagation
 
 MIN_VISITS = 5
 _THIN_VISITS = 30  # With fewer, even a likely transition can go unseen.
@@ -26,7 +27,6 @@ class _Noise:
     unseen: Floats  # What one more surprising transition from each state would add to it.
     leak: Floats  # The most that states of unknown value can change a value.
     supported: Flags
-    noiseless: Flags
 
 
 class ErrorBars:
@@ -43,18 +43,10 @@ class ErrorBars:
         """The counted model of the rollouts."""
         return self._counts.model(self._gamma)
 
-    @property
-    def noiseless(self) -> Flags:
-        """The well-visited states whose returns never varied: certain, or hiding a rare event."""
-        return self._noise.noiseless
-
     def radius(self, values: Floats, miss: float) -> Floats:
         """Return half-widths around `values` that each miss the truth with probability at most `miss`, or infinity."""
-        from scipy.special import ndtri, stdtrit
-
         noise = self._noise
-        exact = len(values) <= floor.EXACT_STATES
-        z = -float(ndtri(miss / 2) if exact else stdtrit(floor.PROBES, miss / 2))
+        z = Propagation(self.counted.system).z(miss)
         # As in Wilson's interval for a proportion, the allowance for rare events grows with z squared.
         sampling = _MARGIN * z * np.sqrt(noise.variance + z**2 / 4 * noise.unseen)
         radius = np.abs(values - self.counted.values) + sampling + noise.leak
@@ -74,16 +66,22 @@ class ErrorBars:
 
         error_variance = counted.total(counted.count * errors**2 + counted.scatter) / np.maximum(visits - 1, 1)
         surprise = _surprise(worst, reward_size, counted)
-        variance, unseen = floor.propagated(
-            counted.system, [known * error_variance / visits, known * (surprise / visits) ** 2]
+        variance, unseen = Propagation(counted.system).variances(
+            known * error_variance / visits, known * (surprise / visits) ** 2
         )
         leak = np.zeros(len(values))
         if not reliable.all():
             value_size = reward_size / (1 - gamma) if gamma < 1 else largest(values) + reward_size
             leak = value_size * np.abs(counted.system.solve(np.where(known, 0.0, 1.0), 1e-12)[0])
         sound = known & (counted.visits >= MIN_VISITS) & (leak**2 <= variance + unseen)
-        varied = floor.feels_noise(counted.system.chain, gamma, worst, reward_size + largest(values))
-        return _Noise(variance, unseen, leak, sound & varied, sound & ~varied & (leak == 0))
+        varied = _feels_noise(counted.system.chain, gamma, worst, reward_size + largest(values))
+        return _Noise(variance, unseen, leak, sound & varied)
+
+
+def _feels_noise(chain: Chain, gamma: float, td_errors: Floats, scale: float) -> Flags:
+    """Return the states whose returns can vary: those that lead to a TD error that is more than rounding."""
+    noisy = td_errors > 1e-9 * scale
+    return noisy if gamma == 0 or noisy.all() else chain.leads_to(noisy)
 
 
 def _surprise(worst: Floats, reward_size: float, counted: CountedModel) -> Floats:

@@ -1,0 +1,139 @@
+"""Step rules: what gives an estimator its step sizes. The caller's are here, and the default is in `default_rule`.
+
+A rule holds the table of values, with one record for each entry, so that an update touches one cache line.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from evaluators import arguments
+from evaluators.arrays import Floats, Ints
+from evaluators.compiled import LOOKAHEAD, inline, kernel, prefetch
+from evaluators.sampling.chunk import Chunk
+
+StepSize = float | Callable[[Any], Any] | None
+
+# The columns of a record. Only the default rule has those after VISITS.
+VALUE, VISITS, VALUE_SUM, ERROR_SUM, SQUARED_ERROR_SUM, AGE, LAST_ERROR = range(7)
+
+
+class Steps(NamedTuple):
+    """What a compiled update hands to `step_size`, for one run of transitions."""
+
+    records: Floats
+    entries: Ints  # The entry of the table that each transition updates.
+    given: Floats  # The caller's step size for each transition. Empty if there is none.
+    scale: float  # Otherwise the caller's constant step or, for the default rule, the age that halves the step.
+
+
+class StepRule(Protocol):
+    """Holds a table of `values`, gives the step sizes that update it, and reads the answer from it."""
+
+    @property
+    def values(self) -> Floats:
+        """The table, which the estimator updates in place."""
+
+    @property
+    def visits(self) -> Floats:
+        """How often each entry has been updated."""
+
+    def runs(self, chunk: Chunk, entries: Ints) -> Iterator[tuple[slice, Steps]]:
+        """Split transitions into runs. The estimator must learn from each before it asks for the next."""
+
+    def answer(self) -> Floats:
+        """Return a new array with the estimate so far, NaN for entries never updated."""
+
+
+@inline
+def step_size(steps: Steps, t: int, error: float) -> float:
+    """Return the step size for transition t, whose target lies `error` from the value that it updates."""
+    records, entry = steps.records, steps.entries[t]
+    upcoming = steps.entries[min(t + LOOKAHEAD, len(steps.entries) - 1)]
+    prefetch(records, upcoming * records.shape[1])
+    records[entry, VISITS] += 1
+    if records.shape[1] <= VALUE_SUM:
+        return float(steps.given[t]) if len(steps.given) else steps.scale
+
+    age = records[entry, AGE]
+    turned = error * records[entry, LAST_ERROR] < 0
+    records[entry, AGE] = records[entry, VISITS] if turned else age
+    records[entry, LAST_ERROR] = error
+    records[entry, ERROR_SUM] += error
+    records[entry, SQUARED_ERROR_SUM] += error * error
+    size: float = steps.scale / (steps.scale + age)
+    records[entry, VALUE_SUM] += records[entry, VALUE] + size * error
+    return size
+
+
+class GivenSteps:
+    """The book's way: a constant step, or a function of the visit number. The table itself is the answer."""
+
+    def __init__(self, initial: Floats, size: float | Callable[[Any], Any]) -> None:
+        self._size = size if callable(size) else constant_step(size)
+        self._records = np.zeros((len(initial), VISITS + 1))
+        self.values[:] = initial
+
+    @property
+    def values(self) -> Floats:
+        """The table."""
+        return self._records[:, VALUE]
+
+    @property
+    def visits(self) -> Floats:
+        """How often each entry has been updated."""
+        return self._records[:, VISITS]
+
+    def runs(self, chunk: Chunk, entries: Ints) -> Iterator[tuple[slice, Steps]]:
+        """Yield all the transitions as one run."""
+        if callable(self._size):
+            sizes = _scheduled(self._size, _visit_numbers(self.visits, entries))
+            yield slice(0, chunk.steps), Steps(self._records, entries, sizes, 0.0)
+        else:
+            yield slice(0, chunk.steps), Steps(self._records, entries, np.empty(0), self._size)
+
+    def answer(self) -> Floats:
+        """Return a copy of the table."""
+        return np.where(self.visits > 0, self.values, np.nan)
+
+
+def constant_step(size: Any) -> float:
+    """Return a constant step size that cannot diverge."""
+    checked = arguments.positive(size, "step_size")
+    if checked > 1:
+        raise ValueError(f"a step_size of {checked:g} overshoots its target and can diverge; use one in (0, 1]")
+    return checked
+
+
+def initial_values(initial: Any, shape: tuple[int, ...]) -> Floats:
+    """Return flat starting values from one number or a whole table."""
+    values = arguments.finite(initial, "initial")
+    if values.shape not in ((), shape):
+        raise ValueError(f"initial must be one number or have shape {shape}; got {values.shape}")
+    return np.broadcast_to(values, shape).flatten()
+
+
+def _scheduled(schedule: Callable[[Any], Any], numbers: Floats) -> Floats:
+    try:
+        given = np.broadcast_to(schedule(numbers.copy()), numbers.shape)
+    except (TypeError, ValueError):  # It was written for one number at a time.
+        distinct, places = np.unique(numbers, return_inverse=True)
+        given = np.array([schedule(int(number)) for number in distinct])[places]
+    sizes = np.array(arguments.floats(given, "the step sizes"))
+    if not (stable := (sizes >= 0) & (sizes <= 1)).all():
+        t = stable.argmin()
+        raise ValueError(f"step_size({numbers[t]:.0f}) is {sizes[t]:g}, which can diverge; steps must lie in [0, 1]")
+    return sizes
+
+
+@kernel
+def _visit_numbers(visits: Floats, entries: Ints) -> Floats:
+    """Return which visit to its entry each transition will be, and leave `visits` as it was."""
+    numbers = np.empty(len(entries))
+    for t, entry in enumerate(entries):
+        visits[entry] += 1
+        numbers[t] = visits[entry]
+    for entry in entries:
+        visits[entry] -= 1
+    return numbers

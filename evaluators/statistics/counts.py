@@ -1,0 +1,173 @@
+"""The counted model: how often each transition was seen, and the mean and spread of its rewards."""
+
+from __future__ import annotations
+
+import dataclasses
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from evaluators.arrays import Flags, Floats, Ints, largest
+from evaluators.compiled import LOOKAHEAD, kernel, prefetch
+from evaluators.exact.linear import LinearSystem
+from evaluators.models.model import Model
+from evaluators.models.process import Chain, NoFiniteValueError
+from evaluators.models.spaces import Spaces
+from evaluators.numerics.hash_table import HashTable, Slots, home_of, key_of, slot_of
+from evaluators.sampling.chunk import Chunk
+
+_ENDLESS_VISITS = 1000  # A stay this long in a paying loop is taken to be endless, where no model says otherwise.
+_ACCURACY = 1e-12  # Of the counted model's values, as a share of its largest reward.
+
+
+class Counts:
+    """One record for each distinct state, action and next state, so memory follows those and not the steps."""
+
+    def __init__(self, spaces: Spaces) -> None:
+        self.spaces = spaces
+        # Rewards are summed as deviations from a record's first, so a large offset in them costs no precision.
+        self._table = HashTable("count", "first", "total", "squares")
+
+    def update(self, chunk: Chunk) -> None:
+        """Count more transitions."""
+        while chunk.steps:
+            done, added = _count(self._table.slots, self._table.room, chunk, self.spaces.n_actions)
+            self._table.used += added
+            chunk = chunk.part(done)
+            if chunk.steps:
+                self._table.grow()
+
+    def model(self, gamma: float) -> CountedModel:
+        """Return the transitions counted so far."""
+        pairs, columns, records = self._table.by_row(self.spaces.n_states * self.spaces.n_actions)
+        sources, actions = np.divmod(pairs, self.spaces.n_actions)
+        count = records["count"]
+        drift = records["total"] / count
+        scatter = np.maximum(records["squares"] - count * drift**2, 0.0)
+        return CountedModel(self.spaces, gamma, sources, actions, columns - 1, count, records["first"] + drift, scatter)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class CountedModel:
+    """Distinct transitions, ordered by source and action. A target of -1 is termination.
+
+    `scatter` is the sum of squared deviations of a transition's rewards from their `mean`.
+    """
+
+    spaces: Spaces
+    gamma: float
+    sources: Ints
+    actions: Ints
+    targets: Ints
+    count: Floats
+    mean: Floats
+    scatter: Floats
+
+    def total(self, amounts: Any) -> Floats:
+        """Sum a number for each transition over each source state."""
+        return np.asarray(np.bincount(self.sources, amounts, self.spaces.n_states), np.float64)
+
+    @cached_property
+    def visits(self) -> Floats:
+        """How many transitions left each state."""
+        return self.total(self.count)
+
+    @cached_property
+    def pays(self) -> Flags:
+        """Whether each state was ever seen to pay."""
+        return self.total((self.mean != 0) | (self.scatter > 0)) > 0
+
+    @cached_property
+    def unknown(self) -> Flags:
+        """The states whose value the data leave open: never left or, at gamma 1, paying without end."""
+        classes = self._classes
+        endless = (classes >= 0) & np.isin(classes, classes[self.pays]) if self.gamma == 1 else False
+        return np.asarray((self.visits == 0) | endless)
+
+    @cached_property
+    def endless(self) -> Flags:
+        """The states that lead to a paying loop with no way out, at gamma 1."""
+        looping = self.unknown & (self.visits > 0)
+        return self.chain.leads_to(looping) if looping.any() else looping
+
+    @cached_property
+    def system(self) -> LinearSystem:
+        """The counted Bellman equation, in which unknown states and closed classes are worth 0."""
+        closed = self._classes >= 0
+        return LinearSystem(self.chain.without_rows(closed) if closed.any() else self.chain, self.gamma)
+
+    @cached_property
+    def values(self) -> Floats:
+        """The values of the counted model."""
+        rewards = self.total(self.count * self.mean) / np.maximum(self.visits, 1) * ~self.unknown
+        return self.system.solve(rewards, _ACCURACY * largest(rewards))[0]
+
+    def as_model(self) -> Model:
+        """Return the counted decision process. An action that was never taken ends the episode at once."""
+        n_pairs = self.spaces.n_states * self.spaces.n_actions
+        pairs = self.sources * self.spaces.n_actions + self.actions
+        tries = np.bincount(pairs, self.count, n_pairs)
+        untried = np.flatnonzero(tries == 0)
+        places = np.searchsorted(pairs, untried)
+        targets = np.insert(self.targets, places, -1)
+        return Model(
+            self.spaces,
+            offsets=np.searchsorted(np.insert(pairs, places, untried), np.arange(n_pairs + 1)),
+            probability=np.insert(self.count / tries[pairs], places, 1.0),
+            next_state=np.maximum(targets, 0),
+            reward=np.insert(self.mean, places, 0.0),
+            terminated=targets < 0,
+            starts=np.full(self.spaces.n_states, 1 / self.spaces.n_states),
+        )
+
+    def refuse_endless(self) -> None:
+        """Raise if the rollouts spent long in a paying loop with no way out. A brief stay proves nothing."""
+        if self.gamma < 1 or not (endless := self.unknown & (self.visits > 0)).any():
+            return
+        stays = np.bincount(self._classes[endless], self.visits[endless])
+        if stays.max() >= min(_ENDLESS_VISITS, self.visits.sum() / 2):
+            state = self.spaces.state_name(int(np.argmax(self._classes == stays.argmax())))
+            raise NoFiniteValueError(
+                f"no finite value at gamma 1: from state {state}, rewards kept coming for {stays.max():,.0f} "
+                "steps and no episode terminated. Use gamma < 1 or, if episodes are just long, more steps"
+            )
+
+    @cached_property
+    def chain(self) -> Chain:
+        """The share of each state's transitions that went on to each state."""
+        goes_on = self.targets >= 0
+        shares = self.count / self.visits[self.sources]
+        return Chain.of_entries(self.sources[goes_on], self.targets[goes_on], shares[goes_on], len(self.visits))
+
+    @cached_property
+    def _classes(self) -> Ints:
+        if self.gamma < 1:
+            return np.full(self.spaces.n_states, -1)
+        return self.chain.closed_classes((self.total(self.targets < 0) > 0) | (self.visits == 0))
+
+
+@kernel
+def _count(slots: Slots, room: int, chunk: Chunk, n_actions: int) -> tuple[int, int]:
+    """Count until `room` new records are used up. Return how many steps and records that took."""
+    keys = np.empty(len(chunk.states), np.int64)
+    homes = np.zeros(len(keys) + LOOKAHEAD, np.uint32)
+    for t in range(len(keys)):
+        column = (chunk.next_states[t] + 1) * (not chunk.terminated[t])
+        keys[t] = key_of(chunk.states[t] * n_actions + chunk.actions[t], column)
+        homes[t] = home_of(slots, keys[t])
+    added = 0
+    for t, key in enumerate(keys):
+        prefetch(slots, homes[t + LOOKAHEAD])
+        record: Any = slots[slot_of(slots, int(key), homes[t])]
+        if record.key == 0:
+            if added >= room:
+                return t, added
+            record.key = key
+            record.first = chunk.rewards[t]
+            added += 1
+        deviation = chunk.rewards[t] - record.first
+        record.count += 1
+        record.total += deviation
+        record.squares += deviation**2
+    return len(keys), added

@@ -1,0 +1,52 @@
+"""The Cramer-Rao floor: the least error of an unbiased estimator that sees only states and rewards.
+
+One that also uses the actions and the policy can do better, down to no error at all in a deterministic world.
+
+With N = (I - gamma P)^-1, d the variance of the TD error in each state and n its visits, the covariance
+of the best such estimate is N diag(d / n) N'.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from evaluators import arguments
+from evaluators.arrays import Floats
+from evaluators.exact.evaluation import Evaluation, dynamic_programming
+from evaluators.exact.linear import LinearSystem
+from evaluators.models.model import Model
+from evaluators.models.policy import Policy
+from evaluators.models.process import Chain, RewardProcess
+from evaluators.statistics.propagation import Propagation
+from evaluators.statistics.td_errors import TDErrors
+
+
+def cramer_rao_floor(source: Any, policy: Policy = None, *, gamma: float, steps: int) -> Floats:
+    """Return each state's floor, as an RMS error, after `steps` steps of the policy; NaN where it never goes."""
+    steps = arguments.count(steps, "steps")
+    return floor_and_visits(dynamic_programming(source, policy, gamma=gamma), steps)[0]
+
+
+def floor_and_visits(exact: Evaluation, steps: int) -> tuple[Floats, Floats]:
+    """Return the floor and the expected number of visits, for each state."""
+    model = exact.model
+    variance = TDErrors.of_model(exact).variance
+    process = RewardProcess.of(model, exact.policy)
+    visits = steps * visit_shares(model, process.chain, steps)
+    seen = visits > 1e-9
+    noise = np.where(seen, variance / np.where(seen, visits, 1), 0.0)
+    system = LinearSystem(process.solvable(model, exact.gamma).chain, exact.gamma)
+    return np.where(seen, np.sqrt(Propagation(system).variances(noise)[0]), np.nan), visits
+
+
+def visit_shares(model: Model, chain: Chain, steps: int) -> Floats:
+    """Return the expected share of steps spent in each state, restarts included."""
+    backward, length = Chain.of_matrix(chain.matrix().T), min(model.time_limit or steps, steps)
+    if length <= 1000 or (model.time_limit and length <= 20_000 and length * len(chain.targets) < 1e9):
+        visits = np.zeros(len(chain))
+        for _ in range(length):
+            visits = backward.backup(model.starts.copy(), 1.0, visits)
+    else:  # A cut at a random time with the same mean is one linear solve, and differs little.
+        visits, _ = LinearSystem(backward, 1 - 1 / length).solve(model.starts.copy(), 1e-9 / len(chain))
+    visits = np.maximum(visits, 0.0)
+    return visits / float(visits.sum())

@@ -1,0 +1,67 @@
+"""How noise in each state spreads to the others, through N = (I - gamma P)^-1."""
+
+import dataclasses
+
+import numpy as np
+
+from evaluators import blas
+from evaluators.arrays import Floats, largest
+from evaluators.exact.linear import LinearSystem, dense_matrix
+
+EXACT_STATES = 1500  # Inverting this many takes a quarter of a second, and the cost is cubic.
+PROBES = 16  # Past that, a variance is the mean square of this many Gaussian draws, each pushed through N.
+_PROBE_ACCURACY = 0.01  # Of a typical state's noise: far below the error of so few probes.
+_ONE_ISLAND = 100  # Up to this many states, finding the islands takes longer than it saves.
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Propagation:
+    """Each state's share of independent noises."""
+
+    system: LinearSystem
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether N is computed. If not, results are unbiased but rough, with `PROBES` degrees of freedom."""
+        return len(self.system.chain) <= EXACT_STATES
+
+    def z(self, miss: float) -> float:
+        """Return how many of the computed standard deviations a normal error exceeds with probability `miss`."""
+        from scipy.special import ndtri, stdtrit
+
+        return -float(ndtri(miss / 2) if self.is_exact else stdtrit(PROBES, miss / 2))
+
+    def variances(self, *noises: Floats) -> list[Floats]:
+        """Return the diagonal of N diag(noise) N' for each vector of variances."""
+        return list(self._exactly(np.array(noises))[0]) if self.is_exact else self._by_probes(noises)
+
+    def variance_and_revisits(self, noise: Floats) -> tuple[Floats, Floats]:
+        """Return one such diagonal, and N's own: the discounted visits from each state to itself, or a bound."""
+        if self.is_exact:
+            (variance,), revisits = self._exactly(noise[None])
+            return variance, revisits
+        variance, squared_rows = self._by_probes((noise, np.ones(len(noise))))
+        return variance, np.sqrt(np.maximum(squared_rows, 1.0))
+
+    def _exactly(self, noises: Floats) -> tuple[Floats, Floats]:
+        """Invert each island of states alone. Taxi has one for each destination."""
+        chain = self.system.chain
+        matrix = dense_matrix(chain, self.system.gamma)
+        diagonal = 1 / matrix.diagonal()  # Right for a state that is on no island.
+        variances = noises * diagonal**2
+        with blas.one_thread():
+            for states in chain.islands() if len(matrix) > _ONE_ISLAND else [np.arange(len(matrix))]:
+                inverse = np.linalg.inv(matrix[states][:, states])
+                variances[:, states] = noises[:, states] @ inverse.T**2
+                diagonal[states] = inverse.diagonal()
+        return variances, diagonal
+
+    def _by_probes(self, noises: tuple[Floats, ...]) -> list[Floats]:
+        rng = np.random.default_rng(0)
+        variances = []
+        for noise in noises:
+            deviation = np.sqrt(noise)
+            accuracy = _PROBE_ACCURACY * float(np.median(deviation[deviation > 0])) if largest(deviation) else 0.0
+            draws = (self.system.solve(deviation * rng.standard_normal(len(noise)), accuracy)[0] for _ in range(PROBES))
+            variances.append(sum((draw**2 for draw in draws), np.zeros(len(noise))) / PROBES)
+        return variances
