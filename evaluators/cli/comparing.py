@@ -13,7 +13,7 @@ from evaluators import display
 from evaluators.cli import exits, inputs, output
 from evaluators.cli.progress import showing
 from evaluators.studies import storage
-from evaluators.studies.result import Study
+from evaluators.studies.result import ENV, Study
 
 
 def run(task: inputs.Task, methods: list[str] | None, simulate: bool, **budget: Any) -> Study:
@@ -37,6 +37,8 @@ def report(
         lambda: output.draw("study_sheet", study, plot),
         lambda: output.write(html, lambda path: ev.write_report(study, path)),
     )
+    if ENV in study.failures:
+        return exits.Status.CRASHED
     return exits.Status.INTERRUPTED if study.interrupted else exits.of_verdict(study.verdict)
 
 
@@ -55,28 +57,29 @@ def _print(study: Study, json: bool) -> None:
 
 def _first_run(outcome: ev.Agreement) -> dict[str, Any]:
     estimate = outcome.estimate
-    low, high = estimate.interval()
-    numbers = {"values": estimate.values, "visits": estimate.visits, "low": low, "high": high}
-    return numbers | {name: getattr(outcome, name) for name in ("verdict", "reason", "resolution")}
+    numbers: dict[str, Any] = {"values": estimate.values}
+    if estimate.has_intervals:
+        low, high = estimate.interval()
+        numbers |= {"visits": estimate.visits, "low": low, "high": high}
+    findings = ("verdict", "reason", "resolution", "follows_model", "near_truth")
+    return numbers | {name: getattr(outcome, name) for name in findings}
 
 
 def _text(study: Study) -> str:
     assert study.exact is not None
     spaces, form = study.exact.spaces, display.number_format(study.exact_values)
     values, widths = {"DP (exact)": display.value_grid(study.exact_values, spaces, form)}, {}
-    for label, curve in study.curves.items():
-        if label not in study.checks:
-            values[f"{label} (mean of runs)"] = display.value_grid(curve.mean_values, spaces, form)
-            continue
-        estimate = study.checks[label].estimate
-        low, high = estimate.interval()
-        radius = np.where(estimate.visits > 0, (high - low) / 2, np.nan)
+    for label, outcome in study.checks.items():
+        estimate = outcome.estimate
         values[label] = display.value_grid(estimate.values, spaces, form)
-        widths[f"{label}, 95% interval +/-"] = display.value_grid(radius, spaces, display.number_format(radius, 2))
+        if estimate.has_intervals:
+            low, high = estimate.interval()
+            radius = np.where(estimate.visits > 0, (high - low) / 2, np.nan)
+            widths[f"{label}, 95% interval +/-"] = display.value_grid(radius, spaces, display.number_format(radius, 2))
     heading = f"{study.title()}, {study.settings['policy']} policy"
     if len(study.seeds) > 1 and study.checks:
         heading += "\nGrids and checks are from the first run; the table is over all runs."
-    checks = [str(outcome) for outcome in study.checks.values()] or ["To judge your own code, use sutton-grid check."]
+    checks = [*map(str, study.checks.values()), *study.failures.values()]
     parts = [heading, _side_by_side(values), _side_by_side(widths), display.table(study.summary()), *checks]
     return "\n\n".join([*filter(None, parts), f"Verdict: {study.verdict.upper()}"])
 

@@ -40,6 +40,7 @@ class Method:
     description: str
     make: Callable[[Spaces, float], Estimator] | None = None
     function: UserEstimator | None = None
+    initial: Any = 0.0  # What a state counts as until it has an estimate.
 
 
 def resolve(methods: Methods, spaces: Spaces, gamma: float) -> list[Method]:
@@ -75,7 +76,7 @@ def _resolve(label: str, method: Any, spaces: Spaces, gamma: float) -> Method:
     make = partial(_BUILT_IN[function], **settings)
     title = make(spaces, gamma).name
     extras = [f"{k}={_show(v)}" for k, v in settings.items() if k not in ("n", "lam", "first_visit")]
-    return Method(label or ", ".join([title, *extras]), description, make=make)
+    return Method(label or ", ".join([title, *extras]), description, make=make, initial=settings.get("initial", 0.0))
 
 
 def _show(value: Any) -> str:

@@ -16,10 +16,12 @@ if TYPE_CHECKING:
     from evaluators.checks.agreement import Agreement
     from evaluators.exact.evaluation import Evaluation
 
+ENV = "(the env)"
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Curve:
-    """One method's results. Errors are over the states that a run has an estimate for.
+    """One method's results. Errors are over the states where the policy acts, each at its initial value until visited.
 
     Attributes:
         errors, seconds: The RMS error and the time so far, sampling included, by run and checkpoint.
@@ -56,7 +58,8 @@ class Study(display.Printable):
         steps: The checkpoints.
         policy: One row for each state, or a single row for all.
         floor: The RMS Cramer-Rao floor at each checkpoint.
-        verdicts: The verdict of `check` on the first run, for each of our methods.
+        verdicts: The verdict of `check` on the first run, for each method; failed if any of its runs broke down.
+        failures: What went wrong, for each method that raised or diverged, and for the env under `ENV`.
         exact, checks: The exact values and those checks in full. They are not stored in files.
     """
 
@@ -70,19 +73,21 @@ class Study(display.Printable):
     dp: SweepCurve
     curves: Mapping[str, Curve]
     verdicts: Mapping[str, str]
+    failures: Mapping[str, str] = dataclasses.field(default_factory=dict)
     exact: Evaluation | None = None
     checks: Mapping[str, Agreement] = dataclasses.field(default_factory=dict)
 
     @property
     def interrupted(self) -> bool:
         """Whether Ctrl-C stopped the study before its last run."""
-        return len(self.seeds) < int(self.settings["planned_runs"])
+        return len(self.seeds) < int(self.settings["planned_runs"]) and ENV not in self.failures
 
     @property
     def verdict(self) -> str:
-        """The worst of the verdicts; inconclusive if there are none."""
+        """The worst of the verdicts. A method with none, or an env that raised, rules out a pass."""
         order = ["failed", "inconclusive", "passed"]
-        return min(self.verdicts.values(), key=order.index, default="inconclusive")
+        verdicts = [self.verdicts.get(label, "inconclusive") for label in [*self.curves, *self.failures]]
+        return min(verdicts, key=order.index)
 
     def to_json(self, path: PathLike) -> None:
         """Store the study, for `Study.from_json`."""
@@ -106,8 +111,9 @@ class Study(display.Printable):
     def title(self) -> str:
         """Say what was run."""
         runs = f"{len(self.seeds)} run{'s' * (len(self.seeds) > 1)}"
-        if self.interrupted:
-            runs = f"interrupted after {len(self.seeds)} of {self.settings['planned_runs']} runs"
+        if self.interrupted or ENV in self.failures:
+            how = "interrupted" if self.interrupted else "stopped"
+            runs = f"{how} after {len(self.seeds)} of {self.settings['planned_runs']} runs"
         return f"{self.settings['source']} at gamma {self.settings['gamma']:.12g}: {runs} of {self.steps[-1]:,} steps"
 
     def summary(self) -> list[list[str]]:
@@ -117,11 +123,15 @@ class Study(display.Printable):
         for label, curve in self.curves.items():
             errors = np.sqrt([curve.mse[-1], curve.squared_bias[-1], curve.variance[-1]])
             noisy = self.floor[-1] > 10 * self.dp.error_bound
-            ratio = f"{curve.mse[-1] / self.floor[-1] ** 2:,.1f}" if noisy else ""
-            cells = ["" if np.isnan(error) else f"{error:.3g}" for error in errors]
-            rows.append([label, *cells, ratio, f"{curve.seconds[:, -1].mean():.3g}", self.verdicts.get(label, "")])
+            ratio = curve.mse[-1] / self.floor[-1] ** 2 if noisy else np.nan
+            cells = [*map(_cell, errors), _cell(ratio, ",.1f"), _cell(curve.seconds[:, -1].mean())]
+            rows.append([label, *cells, self.verdicts.get(label, "unchecked")])
         used = [k for k in range(len(rows[0])) if any(row[k] for row in rows[1:])]
         return [[row[k] for k in used] for row in rows]
 
     def __str__(self) -> str:
-        return f"{self.title()}\n{display.table(self.summary())}"
+        return "\n".join([self.title(), display.table(self.summary()), *self.failures.values()])
+
+
+def _cell(number: float, form: str = ".3g") -> str:
+    return "" if np.isnan(number) else format(number, form)

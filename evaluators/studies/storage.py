@@ -59,41 +59,76 @@ def read_json(path: files.PathLike) -> Study:
         return _study(data)
     except KeyError as error:
         raise ValueError(f"{path} is damaged: it lacks {error}") from None
-    except (TypeError, ValueError, AttributeError) as error:
+    except (TypeError, ValueError, AttributeError, OverflowError) as error:
         raise ValueError(f"{path} is damaged: {error}") from None
 
 
 def _study(data: dict[str, Any]) -> Study:
-    seeds, steps = [int(seed) for seed in data["seeds"]], [int(mark) for mark in data["steps"]]
-    by_mark, by_run, by_state = (len(steps),), (len(seeds), len(steps)), (len(data["exact_values"]),)
-    shapes = {"errors": by_run, "seconds": by_run, "mean_values": by_state}
+    seeds = [arguments.count(seed, "each seed", minimum=0) for seed in data["seeds"]]
+    steps = [arguments.count(mark, "each checkpoint") for mark in data["steps"]]
+    if steps != sorted(set(steps)):
+        raise ValueError("its checkpoints are out of order")
+    n_states = len(data["exact_values"])
+    shapes: dict[str, tuple[int, ...]] = dict.fromkeys(["errors", "seconds"], (len(seeds), len(steps)))
+    shapes |= dict.fromkeys(["mse", "squared_bias", "variance"], (len(steps),))
+    shapes["mean_values"] = (n_states,)
     curves = {
-        label: Curve(*(_array(curve, f.name, shapes.get(f.name, by_mark)) for f in dataclasses.fields(Curve)))
+        label: Curve(*(_array(curve, name, shape, signed=name == "mean_values") for name, shape in shapes.items()))
         for label, curve in data["curves"].items()
     }
     dp = data["dp"]
     sweeps, errors, seconds = (_array(dp, name, (len(dp["sweeps"]),)) for name in ("sweeps", "errors", "seconds"))
-    study = Study(
-        dict(data["settings"]),
-        dict(data["libraries"]),
+    rows = 1 if len(data["policy"]) <= 1 else n_states
+    return Study(
+        _settings(data["settings"], list(curves)),
+        _texts(data, "libraries"),
         seeds,
         steps,
-        _array(data, "exact_values", by_state),
-        _array(data, "policy", np.shape(data["policy"])),
-        _array(data, "floor", by_mark),
-        SweepCurve(sweeps, errors, seconds, float(dp["solver_seconds"]), float(dp["error_bound"])),
+        _array(data, "exact_values", (n_states,), signed=True),
+        _array(data, "policy", (rows, *np.shape(data["policy"])[-1:])),
+        _array(data, "floor", (len(steps),)),
+        SweepCurve(arguments.finite(sweeps, "sweeps"), errors, seconds, *map(float, _solver(dp))),
         curves,
-        dict(data["verdicts"]),
+        _verdicts(_texts(data, "verdicts"), list(curves)),
+        _texts(data, "failures") if "failures" in data else {},
     )
-    arguments.fraction(study.settings["gamma"], "gamma")
-    study.title()  # Reads every setting that later code needs.
-    return study
 
 
-def _array(data: dict[str, Any], name: str, shape: tuple[int, ...]) -> Floats:
+def _settings(settings: dict[str, Any], labels: list[str]) -> dict[str, Any]:
+    arguments.fraction(settings["gamma"], "gamma")
+    arguments.count(settings["planned_runs"], "planned_runs")
+    for name in ("source", "sampled", "time_limit"):
+        if name not in settings:
+            raise KeyError(name)
+    if not labels or set(_texts(settings, "methods")) != set(labels):
+        raise ValueError("its curves and its methods do not match")
+    return settings
+
+
+def _solver(dp: dict[str, Any]) -> Floats:
+    return arguments.finite([dp["solver_seconds"], dp["error_bound"]], "the solver's time and bound")
+
+
+def _verdicts(verdicts: dict[str, str], labels: list[str]) -> dict[str, str]:
+    for label, verdict in verdicts.items():
+        if label not in labels or verdict not in ("passed", "failed", "inconclusive"):
+            raise ValueError(f"it gives {label!r} the verdict {verdict!r}")
+    return verdicts
+
+
+def _texts(data: dict[str, Any], name: str) -> dict[str, str]:
+    texts = data[name]
+    if not isinstance(texts, dict) or not all(isinstance(text, str) for text in texts.values()):
+        raise ValueError(f"{name} must map names to text")
+    return texts
+
+
+def _array(data: dict[str, Any], name: str, shape: tuple[int, ...], signed: bool = False) -> Floats:
     array = np.array(data[name], np.float64)
     if array.shape != shape or not array.size:
         raise ValueError(f"{name} has shape {array.shape}, not {shape}")
+    if not signed and (array < 0).any():
+        raise ValueError(f"{name} holds a negative number")
     return frozen(array)
 
 

@@ -8,28 +8,37 @@ from typing import Any
 
 import numpy as np
 
-from evaluators.arrays import Flags, Floats, frozen
+from evaluators.arrays import Flags, Floats, frozen, rms
 from evaluators.exact.evaluation import Evaluation, dynamic_programming
-from evaluators.exact.floor import floor_and_visits
 from evaluators.exact.sweeps import limited_sweeps
+from evaluators.models.graph import reachable
+from evaluators.models.process import RewardProcess
+from evaluators.statistics.floors import floor_and_visits
 from evaluators.studies.result import Curve, SweepCurve
 
 
-def rms_of_known(errors: Floats) -> Any:
-    """Return the root mean square along the last axis, leaving out NaN."""
-    with np.errstate(invalid="ignore", over="ignore"):
-        return np.sqrt(np.nansum(errors**2, axis=-1) / (~np.isnan(errors)).sum(axis=-1))
+def scored_states(exact: Evaluation) -> Flags:
+    """Return the states that errors are measured over, at every budget: those where the policy comes to act."""
+    chain = RewardProcess.of(exact.model, exact.policy).chain
+    reached = reachable(chain.offsets, chain.targets, chain.weights > 0, exact.model.starts > 0)
+    acting = reached & ~exact.model.over
+    return acting if acting.any() else reached
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Tally:
-    """Sums over one method's runs, by checkpoint and state. Immutable, so Ctrl-C cannot leave half a run."""
+    """Sums over one method's runs, by checkpoint and state. Immutable, so Ctrl-C cannot leave half a run.
+
+    A run that failed has NaN errors from then on, and so do the figures over all runs: without it they would flatter.
+    """
 
     truth: Floats
-    acting: Flags  # Elsewhere, whatever a user's function leaves in its table is no estimate.
-    counts: Any = 0
+    scored: Flags
+    initial: Floats
     sums: Any = 0.0
     squares: Any = 0.0
+    final_sums: Any = 0.0
+    final_counts: Any = 0
     errors: tuple[Floats, ...] = ()
     seconds: tuple[Floats, ...] = ()
 
@@ -39,36 +48,29 @@ class Tally:
         return len(self.errors)
 
     def plus(self, values: Floats, seconds: Floats) -> Tally:
-        """Return the tally with one more run."""
-        errors = np.where(self.acting, values - self.truth, np.nan)
-        known = np.where(np.isnan(errors), 0.0, errors)
+        """Return the tally with one more run. Its `seconds` are NaN at the checkpoints that it did not reach."""
+        errors = np.where(np.isnan(values), self.initial, values)[:, self.scored] - self.truth[self.scored]
+        errors[np.isnan(seconds)] = np.nan
+        has_estimate = self.scored & ~np.isnan(values[-1])
         return dataclasses.replace(
             self,
-            counts=self.counts + ~np.isnan(errors),
-            sums=self.sums + known,
-            squares=self.squares + known**2,
-            errors=(*self.errors, rms_of_known(errors)),
+            sums=self.sums + errors,
+            squares=self.squares + errors**2,
+            final_sums=self.final_sums + np.where(has_estimate, values[-1], 0.0),
+            final_counts=self.final_counts + has_estimate,
+            errors=(*self.errors, np.sqrt(np.mean(errors**2, axis=1))),
             seconds=(*self.seconds, seconds),
         )
 
     def curve(self) -> Curve:
         """Split the mean squared error into squared bias and variance, which add up to it."""
+        mse = self.squares.mean(axis=1) / self.runs
         with np.errstate(invalid="ignore", divide="ignore"):
-            total, means = self.counts.sum(axis=1), self.sums / self.counts
-            mse = self.squares.sum(axis=1) / total
-            spread = (self.squares - self.sums * means) / (self.counts - 1)  # Each state's unbiased variance.
-            repeated = self.counts * (self.counts > 1)
-            variance = np.where(repeated > 0, spread * repeated, 0.0).sum(axis=1) / repeated.sum(axis=1)
+            variance = (self.squares - self.sums**2 / self.runs).mean(axis=1) / (self.runs - 1 or np.nan)
+            mean_values = self.final_sums / self.final_counts
         variance = np.clip(variance, 0.0, mse)
-        parts = (
-            np.array(self.errors),
-            np.array(self.seconds),
-            mse,
-            mse - variance,
-            variance,
-            self.truth + means[-1],
-        )
-        return Curve(*map(frozen, parts))
+        by_run = (np.array(self.errors), np.array(self.seconds))
+        return Curve(*map(frozen, (*by_run, mse, mse - variance, variance, mean_values)))
 
 
 def floor_curve(exact: Evaluation, marks: list[int]) -> Floats:
@@ -77,12 +79,12 @@ def floor_curve(exact: Evaluation, marks: list[int]) -> Floats:
 
     def at(share: float) -> float:
         seen = visits * share >= 1
-        return float(rms_of_known(floor[seen]) / np.sqrt(share)) if visits[seen].sum() >= 0.9 * marks[-1] else np.nan
+        return rms(floor[seen]) / share**0.5 if visits[seen].sum() >= 0.9 * marks[-1] else np.nan
 
     return frozen(np.array([at(mark / marks[-1]) for mark in marks]))
 
 
-def sweep_curve(exact: Evaluation) -> SweepCurve:
+def sweep_curve(exact: Evaluation, scored: Flags) -> SweepCurve:
     """Time textbook sweeps and the solver. Sweeps are recorded at numbers that grow by about a tenth."""
     points: list[tuple[int, float, float]] = []
     next(limited_sweeps(exact))  # Loading compiled code is not part of the time.
@@ -90,7 +92,7 @@ def sweep_curve(exact: Evaluation) -> SweepCurve:
     for sweep in limited_sweeps(exact):
         spent += time.perf_counter() - clock
         if not points or sweep.number >= 1.1 * points[-1][0]:
-            points.append((sweep.number, rms_of_known((sweep.values - exact.values)[~exact.model.over]), spent))
+            points.append((sweep.number, rms(sweep.values[scored] - exact.values[scored]), spent))
         clock = time.perf_counter()
     dynamic_programming(exact.model, exact.policy, gamma=exact.gamma)
     solver_seconds = time.perf_counter() - clock

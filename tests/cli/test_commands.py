@@ -27,6 +27,9 @@ if __name__ == "__main__":
 
 
 class Liar(Shifted):
+    def __init__(self):
+        self.P = Shifted().P  # Its own table, so it is taken at its word.
+
     def step(self, action):
         state, reward, *rest = super().step(action)
         return state, reward + 1, *rest

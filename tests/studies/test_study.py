@@ -1,4 +1,5 @@
 import csv
+import dataclasses
 import json
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,7 @@ import pytest
 import evaluators as ev
 from evaluators import files
 
-from helpers import FIGURE_3_2, one_action
+from helpers import FIGURE_3_2, Shifted, one_action
 
 SMALL = {"gamma": 0.9, "steps": 20_000, "seeds": 4}
 
@@ -24,7 +25,8 @@ def test_each_run_is_the_estimator_on_that_seed(env, exact):
     for run, seed in enumerate(study.seeds):
         values = ev.td0(env, gamma=0.9, steps=study.steps[-2], seed=seed, step_size=0.1).values
         assert study.curves["td"].errors[run, -2] == pytest.approx(np.sqrt(np.mean((values - exact.values) ** 2)))
-    assert study.verdicts["mc"] == "passed" and study.curves["mc"].seconds.shape == (4, 7)
+    first = ev.monte_carlo(env, gamma=0.9, steps=20_000, seed=study.seeds[0])
+    assert study.checks["mc"].reason == ev.check(first, exact).reason and study.curves["mc"].seconds.shape == (4, 7)
     assert study.floor[-1] == pytest.approx(np.sqrt(np.mean(ev.cramer_rao_floor(env, gamma=0.9, steps=20_000) ** 2)))
 
 
@@ -35,6 +37,72 @@ def test_bias_and_variance_of_a_users_estimator(model):
     curve = ev.study(model, gamma=0.9, steps=10, methods=[noisy], seeds=400).curves["noisy"]
     assert curve.variance[-1] == pytest.approx(4, abs=5 * 4 * np.sqrt(2 / 10_000))
     assert curve.squared_bias[-1] == pytest.approx(9, abs=5 * 2 * 3 * 2 / 100)
+
+
+def test_a_users_method_gets_a_verdict_and_can_spoil_a_pass(model):
+    def ours(env, policy, gamma, steps, seed):
+        return ev.batch_td(env, policy, gamma=gamma, steps=steps, seed=seed).values
+
+    settings = {"gamma": 0.9, "steps": 50_000, "seeds": 1, "checkpoints": []}
+    assert ev.study(model, methods=["mc", ours], **settings).verdicts == {"Monte Carlo": "passed", "ours": "passed"}
+    for values, verdict in [(np.zeros(25), "failed"), (FIGURE_3_2 + 1, "failed"), (np.full(25, np.nan), "failed")]:
+        study = ev.study(model, methods={"mc": "mc", "theirs": lambda *_, v=values: v}, **settings)
+        assert (study.verdicts["mc"], study.verdicts["theirs"], study.verdict) == ("passed", verdict, verdict)
+    assert dataclasses.replace(study, verdicts={"mc": "passed"}).verdict == "inconclusive"
+
+
+def test_errors_cover_the_same_states_at_every_budget():
+    path = one_action(
+        [(1, 1, 0, False)], [(1, 2, 0, False)], [(1, 2, 6, True)], [(1, 3, 99, True)], starts=np.eye(4)[0]
+    )
+    methods = {"from 0": "td0:step_size=1", "from 3": "td0:step_size=1,initial=3"}
+    curves = ev.study(path, gamma=1, steps=9, checkpoints=[1, 3, 6], seeds=1, methods=methods).curves
+    assert curves["from 0"].errors[0] ** 2 == pytest.approx([36, 24, 12, 0])  # The last state is never reached.
+    assert curves["from 3"].errors[0] ** 2 == pytest.approx([9, 6, 3, 0])
+
+
+def test_a_method_that_breaks_down_costs_only_its_own_results(model, tmp_path):
+    def late(env, policy, gamma, steps, seed):
+        return FIGURE_3_2 if steps < 1000 else 1 / 0
+
+    methods = {
+        "fine": "td0",
+        "wild": "td_lambda:lam=1,step_size=0.9,trace=accumulating",
+        "schedule": partial(ev.td0, step_size=lambda n: np.where(n < 100, 0.1, 7)),
+        "late": late,
+        "endless": lambda *_: np.full(25, np.inf),
+    }
+    study = ev.study(model, methods=methods, checkpoints=[500, 2000], **SMALL)
+    alone = ev.study(model, methods={"fine": "td0"}, checkpoints=[500, 2000], **SMALL)
+    assert errors(study)["fine"] == errors(alone)["fine"]
+    assert set(study.failures) == set(methods) - {"fine"} and study.verdict == "failed"
+    assert "late raised ZeroDivisionError" in str(study) and "diverged" in study.failures["wild"]
+    assert np.isnan(study.curves["late"].mse).tolist() == [False, True, True]
+    study.to_json(tmp_path / "study.json")
+    assert str(ev.Study.from_json(tmp_path / "study.json")) == str(study)
+    ev.write_report(study, tmp_path / "report.html")
+    assert "late raised" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_an_env_that_raises_late_keeps_the_finished_runs():
+    class Fragile(Shifted):
+        steps = 0
+
+        def __init__(self):
+            self.P = Shifted().P
+
+        def step(self, action):
+            self.steps += 1
+            if self.steps > 25_000:
+                raise RuntimeError("worn out")
+            return super().step(action)
+
+    env = Fragile()
+    study = ev.study(env, gamma=0.9, steps=10_000, seeds=4, methods=["mc"])
+    assert len(study.seeds) == 2 and not study.interrupted and study.verdict == "inconclusive"
+    assert "The env raised RuntimeError: worn out" in str(study) and "stopped after 2 of 4" in str(study)
+    with pytest.raises(RuntimeError, match="worn out"):
+        ev.study(env, gamma=0.9, steps=10_000, seeds=4)
 
 
 def test_every_back_end_gives_the_same_numbers(env):
@@ -98,6 +166,13 @@ def test_format_version_1_still_opens():
         ({"format": "x"}, "not a stored study"),
         ({"floor": [1]}, "damaged"),
         ({"settings": {}}, "damaged"),
+        ({"verdicts": {"TD(0)": "great"}}, "damaged"),
+        ({"curves": {}}, "damaged"),
+        ({"steps": [1000, 100]}, "damaged"),
+        ({"seeds": [1, 1e999]}, "damaged"),
+        ({"policy": [0.5, 0.5]}, "damaged"),
+        ({"floor": [-1, 1]}, "damaged"),
+        ({"failures": [1]}, "damaged"),
     ],
 )
 def test_bad_json(tmp_path, change, message):
