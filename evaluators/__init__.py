@@ -15,10 +15,10 @@ if TYPE_CHECKING:
     from evaluators.checks.convergence import assert_converges as assert_converges
     from evaluators.checks.convergence import check_estimator as check_estimator
     from evaluators.estimators.batch import batch_td as batch_td
+    from evaluators.estimators.estimate import ActionEstimate as ActionEstimate
     from evaluators.estimators.estimate import Estimate as Estimate
     from evaluators.estimators.monte_carlo import monte_carlo as monte_carlo
     from evaluators.estimators.n_step import n_step_td as n_step_td
-    from evaluators.estimators.q_learning import ActionEstimate as ActionEstimate
     from evaluators.estimators.q_learning import q_learning as q_learning
     from evaluators.estimators.td0 import td0 as td0
     from evaluators.estimators.td_lambda import td_lambda as td_lambda
@@ -30,16 +30,16 @@ if TYPE_CHECKING:
     from evaluators.exact.evaluation import dynamic_programming as dynamic_programming
     from evaluators.exact.explanation import Backup as Backup
     from evaluators.exact.explanation import explain as explain
+    from evaluators.exact.iterative_evaluation import iterative_evaluation as iterative_evaluation
+    from evaluators.exact.policy_iteration import policy_iteration as policy_iteration
     from evaluators.exact.returns import discounted_returns as discounted_returns
     from evaluators.exact.sweeps import Sweep as Sweep
-    from evaluators.exact.sweeps import iterative_evaluation as iterative_evaluation
-    from evaluators.exact.sweeps import policy_iteration as policy_iteration
-    from evaluators.exact.sweeps import value_iteration as value_iteration
+    from evaluators.exact.value_iteration import value_iteration as value_iteration
+    from evaluators.files.policy_file import load_policy as load_policy
     from evaluators.models.model import Model as Model
     from evaluators.models.policy import epsilon_greedy as epsilon_greedy
     from evaluators.models.policy import greedy as greedy
-    from evaluators.models.policy_file import load_policy as load_policy
-    from evaluators.models.process import NoFiniteValueError as NoFiniteValueError
+    from evaluators.models.problem import NoFiniteValueError as NoFiniteValueError
     from evaluators.reports.curves import plot_bias_variance as plot_bias_variance
     from evaluators.reports.curves import plot_convergence as plot_convergence
     from evaluators.reports.curves import plot_dp_convergence as plot_dp_convergence
@@ -49,8 +49,8 @@ if TYPE_CHECKING:
     from evaluators.reports.page import write_report as write_report
     from evaluators.sampling.chunk import Chunk as Chunk
     from evaluators.sampling.rollouts import Rollouts as Rollouts
-    from evaluators.sampling.rollouts import collect as collect
-    from evaluators.sampling.rollouts import stream as stream
+    from evaluators.sampling.source import collect as collect
+    from evaluators.sampling.source import stream as stream
     from evaluators.statistics.floors import cramer_rao_floor as cramer_rao_floor
     from evaluators.studies.result import Study as Study
     from evaluators.studies.running import study as study
@@ -60,10 +60,10 @@ _NAMES = {
     "checks.auditing": "Audit audit",
     "checks.convergence": "Convergence assert_converges check_estimator",
     "estimators.batch": "batch_td",
-    "estimators.estimate": "Estimate",
+    "estimators.estimate": "ActionEstimate Estimate",
     "estimators.monte_carlo": "monte_carlo",
     "estimators.n_step": "n_step_td",
-    "estimators.q_learning": "ActionEstimate q_learning",
+    "estimators.q_learning": "q_learning",
     "estimators.td0": "td0",
     "estimators.td_lambda": "td_lambda",
     "exact.backup": "lookahead",
@@ -73,16 +73,20 @@ _NAMES = {
     "exact.explanation": "Backup explain",
     "statistics.floors": "cramer_rao_floor",
     "exact.returns": "discounted_returns",
-    "exact.sweeps": "Sweep iterative_evaluation policy_iteration value_iteration",
+    "exact.sweeps": "Sweep",
+    "exact.iterative_evaluation": "iterative_evaluation",
+    "exact.policy_iteration": "policy_iteration",
+    "exact.value_iteration": "value_iteration",
     "models.model": "Model",
     "models.policy": "epsilon_greedy greedy",
-    "models.policy_file": "load_policy",
-    "models.process": "NoFiniteValueError",
+    "files.policy_file": "load_policy",
+    "models.problem": "NoFiniteValueError",
     "reports.curves": "plot_bias_variance plot_convergence plot_dp_convergence",
     "reports.maps": "plot_errors plot_sweeps plot_values",
     "reports.page": "write_report",
     "sampling.chunk": "Chunk",
-    "sampling.rollouts": "Rollouts collect stream",
+    "sampling.rollouts": "Rollouts",
+    "sampling.source": "collect stream",
     "studies.result": "Study",
     "studies.running": "study",
 }

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from evaluators.arrays import Flags, Floats, Ints
+from evaluators.numerics.arrays import Flags, Floats, Ints
 
 # Wide enough for probabilities that were rounded to float32, and far too narrow for 0.33 * 3.
 SUM_TOLERANCE = 1e-5

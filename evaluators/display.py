@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evaluators.arrays import Flags, Floats, largest
 from evaluators.legible import legible
 from evaluators.models.spaces import Spaces
+from evaluators.numerics.arrays import Flags, Floats, largest
 
 _MAX_ROWS, _MAX_COLUMNS, _LIST_WIDTH = 24, 21, 10
 
@@ -76,7 +76,7 @@ def _lay_out(cells: dict[int, str], spaces: Spaces) -> str:
     width, columns = max(map(len, cells.values())), _shape(spaces)[1]
     lines: dict[int, str] = {}
     for state, text in cells.items():
-        margin = "" if spaces.grid else f"{state + spaces.first_state:>4}:"
+        margin = "" if spaces.grid else f"{spaces.states.name(state)!s:>4}:"
         line = lines.get(state // columns, margin)
         lines[state // columns] = line + ("#" if state in walls else text).rjust(width + 1)
     rest = [f"({len(cells)} of {spaces.n_states:,} states shown)"] if len(cells) < spaces.n_states else []

@@ -11,13 +11,13 @@ import pytest
 import evaluators as ev
 
 HELPER = """
-from evaluators.compiled import inline
+from evaluators.numerics.compiling import inline
 @inline
 def factor():
     return {}
 """
 KERNEL = """
-from evaluators.compiled import kernel, prefetch
+from evaluators.numerics.compiling import kernel, prefetch
 from evaluators.helper import factor
 @kernel
 def scaled(array):
@@ -46,8 +46,9 @@ print(scaled(np.array([10])), origin(scaled))
 def package(tmp_path):
     folder = tmp_path / "evaluators"
     folder.mkdir()
-    for name in ("compiled.py", "kernel_cache.py"):
-        shutil.copy(Path(ev.__file__).with_name(name), folder)
+    (folder / "numerics").mkdir()
+    for name in ("__init__.py", "compiling.py", "kernel_cache.py"):
+        shutil.copy(Path(ev.__file__).parent / "numerics" / name, folder / "numerics")
     (folder / "__init__.py").touch()
     (folder / "helper.py").write_text(HELPER.format(2))
     (folder / "kernels.py").write_text(KERNEL)

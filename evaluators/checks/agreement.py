@@ -1,22 +1,23 @@
 """Is an estimate as near the exact values as its data allow, in every state at once?"""
 
 import dataclasses
-from typing import Literal
 
 import numpy as np
 
 from evaluators import arguments, display
-from evaluators.arrays import Flags, Floats, frozen, rms
+from evaluators.checks.action_values import PairProcess
 from evaluators.checks.rollouts import departure
-from evaluators.estimators.estimate import Estimate
+from evaluators.checks.verdict import Judgement, Verdict
+from evaluators.estimators.estimate import ActionEstimate, Estimate
+from evaluators.exact.control import Optimum
 from evaluators.exact.evaluation import Evaluation
 from evaluators.models.policy import same_policy
+from evaluators.numerics.arrays import Flags, Floats, frozen, rms
 from evaluators.statistics.counts import CountedModel
 from evaluators.statistics.td_errors import finite_values
 from evaluators.statistics.tolerances import Evidence, tolerances
 
-Verdict = Literal["passed", "failed", "inconclusive"]
-
+FALSE_ALARM_RATE = 0.01
 JUDGED_TOLERANCE = 0.5  # A state is judged if its tolerance is at most this share of its value, or of a typical one.
 JUDGED_VISITS = 0.9  # A pass needs this share of the visits in judged states,
 TYPICAL_TOLERANCE = 0.3  # and the median tolerance below this share of the values' size.
@@ -31,13 +32,13 @@ _WORST_SHOWN = 3
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Agreement(display.Printable):
+class Agreement(Judgement):
     """The outcome of `check`. It is true only if it passed.
 
     Attributes:
         follows_model: Whether the rollouts follow the model and the policy; None if they were not seen.
         near_truth: Whether the estimate is as near the truth as these data allow.
-        errors: The estimate minus the exact value, for each state.
+        errors: The estimate minus the exact value, for each state or, for Q-learning, each state and action.
         tolerances: The largest error that each state was allowed; infinite where it was not judged.
         resolution: The median tolerance: a typical state's error would have shown above this.
     """
@@ -50,24 +51,18 @@ class Agreement(display.Printable):
     tolerances: Floats
     resolution: float
     false_alarm_rate: float
-    estimate: Estimate
-    exact: Evaluation
-    _limits: Floats  # The tolerances, even where they are too wide to judge by.
-
-    @property
-    def passed(self) -> bool:
-        """Whether there were enough data, and nothing disagreed."""
-        return self.verdict == "passed"
-
-    def __bool__(self) -> bool:
-        return self.passed
+    estimate: Estimate | ActionEstimate
+    exact: Evaluation | Optimum
+    _truth: Evaluation  # The exact values, of the states or of the pairs.
+    _limits: Floats  # Their tolerances, even where they are too wide to judge by.
 
     @property
     def worst_states(self) -> list[int]:
         """The indices of the states that used up the most of their tolerance: judged ones, and any that failed."""
-        shown = np.flatnonzero(np.isfinite(self.tolerances) | (np.abs(self.errors) > self._limits))
+        errors = np.abs(self.errors.ravel())
+        shown = np.flatnonzero(np.isfinite(self.tolerances.ravel()) | (errors > self._limits))
         with np.errstate(all="ignore"):
-            used = np.where(self.errors == 0, 0.0, np.abs(self.errors) / self._limits)[shown]
+            used = np.where(errors == 0, 0.0, errors / self._limits)[shown]
         return [int(state) for state in shown[np.argsort(-np.where(np.isnan(used), np.inf, used))[:_WORST_SHOWN]]]
 
     def __str__(self) -> str:
@@ -86,15 +81,20 @@ class Agreement(display.Printable):
         if worst := self.worst_states:
             rows = [["Worst states", "estimate", "exact", "error", "tolerance"]]
             for state in worst:
-                values = [f"{result.values[state]:.5g}" for result in (self.estimate, self.exact)]
-                margins = [f"{self.errors[state]:+.2g}", f"{self._limits[state]:.2g}"]
-                rows.append([self.exact.spaces.state_name(state), *values, *margins])
+                error = self.errors.flat[state]
+                truth = self._truth.values[state]
+                numbers = [f"{truth + error:.5g}", f"{truth:.5g}", f"{error:+.2g}", f"{self._limits[state]:.2g}"]
+                rows.append([self._truth.spaces.state_name(state), *numbers])
             lines.append(display.table(rows))
         return "\n".join(lines)
 
 
-def check(estimate: Estimate, exact: Evaluation, *, false_alarm_rate: float = 0.01) -> Agreement:
+def check(
+    estimate: Estimate | ActionEstimate, exact: Evaluation | Optimum, *, false_alarm_rate: float = FALSE_ALARM_RATE
+) -> Agreement:
     """Test whether an estimate's rollouts follow the model, and whether it is as near the truth as they allow.
+
+    State values are checked against `dynamic_programming`, and those of Q-learning against `optimal`.
 
     The tolerances come from the model and the rollouts, never from the values under test. It fails on an error
     that noise cannot explain. It passes only if the start states and most visits were judged, with tolerances
@@ -102,58 +102,92 @@ def check(estimate: Estimate, exact: Evaluation, *, false_alarm_rate: float = 0.
     """
     rate = arguments.open_fraction(false_alarm_rate, "false_alarm_rate")
     _refuse_mismatch(estimate, exact)
-    return judge(estimate, exact, estimate.error_bars.counted, rate)
+    counted = estimate.error_bars.counted
+    if isinstance(exact, Evaluation):
+        return _judge(estimate, exact, estimate.values, exact, counted, rate)
+    assert isinstance(estimate, ActionEstimate)
+    pairs = PairProcess(exact)
+    return _judge(estimate, exact, estimate.q, pairs.exact, pairs.counted(counted), rate, pairs)
 
 
-def judge(estimate: Estimate, exact: Evaluation, counted: CountedModel | None, rate: float = 0.01) -> Agreement:
-    """`check`, for arguments that are already checked. Without the rollouts, the estimate's visits stand for them."""
-    samples = estimate.visits.astype(np.float64)
+def check_unseen(estimate: Estimate, exact: Evaluation) -> Agreement:
+    """`check`, for an estimate whose rollouts were not seen. Its visits stand for them."""
+    return _judge(estimate, exact, estimate.values, exact, None, FALSE_ALARM_RATE)
+
+
+def _judge(
+    estimate: Estimate | ActionEstimate,
+    exact: Evaluation | Optimum,
+    table: Floats,
+    truth: Evaluation,
+    counted: CountedModel | None,
+    rate: float,
+    pairs: PairProcess | None = None,
+) -> Agreement:
+    """Judge the estimate's `table`, whose entries are the states of `truth` and of `counted`."""
+    values = table.ravel()
+    samples = estimate.visits.ravel().astype(np.float64)
     visits = samples if counted is None else counted.visits
+    fault = None if counted is None else departure(truth, counted, _ROLLOUTS_SHARE * rate)
     miss = (1 - _ROLLOUTS_SHARE) * rate / max(int(np.count_nonzero(visits)), 1)  # Bonferroni's correction.
-    fault = None if counted is None else departure(exact, counted, _ROLLOUTS_SHARE * rate)
-    limits = tolerances(exact, Evidence(visits, samples, counted, estimate.bootstraps), miss)
+    limits = tolerances(truth, Evidence(visits, samples, counted, estimate.bootstraps), miss)
+    if pairs and counted:
+        limits = pairs.with_rivals(limits, counted)
+    size = truth.size(visits > 0) if visits.any() else 0.0
+    judged = limits <= JUDGED_TOLERANCE * np.maximum(np.abs(finite_values(truth)), size)
     with np.errstate(invalid="ignore"):
-        errors = estimate.values - exact.values
-
-    sizes = np.abs(finite_values(exact))
-    size = exact.size(visits > 0) if visits.any() else 0.0
-    judged = limits <= JUDGED_TOLERANCE * np.maximum(sizes, size)
+        errors = values - truth.values
     outside = (np.abs(errors) > limits) | (judged & np.isnan(errors))
-    resolution = float(np.median(limits[judged])) if judged.any() else np.inf
 
-    best_fit = exact.values if counted is None else counted.values
-    verdict: Verdict = "failed"
+    starts = np.repeat((exact.model.starts > 0) & ~exact.model.over, len(values) // len(table))
+    best_fit = truth.values if counted is None else counted.values
     if fault:
+        verdict = Verdict.FAILED
         reason = f"Its rollouts are not those of this model and policy: {fault}."
     elif outside.any():
+        verdict = Verdict.FAILED
         reason = (
             f"It disagrees with the exact values in {outside.sum():,} of {np.isfinite(limits).sum():,} states. "
             "It is wrong, or it has not converged, as with a constant step size."
         )
-    elif doubt := _doubt(exact, visits, judged, limits, size) or _off_pattern(
-        estimate.values[judged], best_fit[judged], exact.values[judged], limits[judged], size
+    elif doubt := (
+        _too_little_data(truth, visits, starts & ~judged, judged, limits, size)
+        or _off_pattern(values[judged], best_fit[judged], truth.values[judged], limits[judged], size)
     ):
-        verdict = "inconclusive"
+        verdict = Verdict.INCONCLUSIVE
         reason = f"{doubt}; use more steps."
     else:
-        verdict = "passed"
+        verdict = Verdict.PASSED
         unjudged = int(((visits > 0) & ~judged).sum())
         others = f" ({unjudged:,} more have too little data)" if unjudged else ""
         reason = f"It agrees with the exact values in all {judged.sum():,} judged states{others}."
-    findings = (None if counted is None else not fault, not outside.any())
-    shown = frozen(np.where(judged, limits, np.inf))
-    return Agreement(verdict, reason, *findings, frozen(errors), shown, resolution, rate, estimate, exact, limits)
+    return Agreement(
+        verdict,
+        reason.replace(" states", " state-action pairs") if pairs else reason,
+        follows_model=None if counted is None else not fault,
+        near_truth=not outside.any(),
+        errors=frozen(errors.reshape(table.shape)),
+        tolerances=frozen(np.where(judged, limits, np.inf).reshape(table.shape)),
+        resolution=float(np.median(limits[judged])) if judged.any() else np.inf,
+        false_alarm_rate=rate,
+        estimate=estimate,
+        exact=exact,
+        _truth=truth,
+        _limits=limits,
+    )
 
 
-def _doubt(exact: Evaluation, visits: Floats, judged: Flags, limits: Floats, size: float) -> str | None:
-    """Return why an estimate that is within all its tolerances has not earned a pass, if there is a reason."""
-    sizes = np.abs(finite_values(exact))
+def _too_little_data(
+    truth: Evaluation, visits: Floats, unjudged_starts: Flags, judged: Flags, limits: Floats, size: float
+) -> str | None:
+    """Return why being within these tolerances does not earn a pass, if there is a reason."""
+    sizes = np.abs(finite_values(truth))
     if visits[judged].sum() < JUDGED_VISITS * visits.sum() or not judged.any():
-        return f"States with enough data hold only {visits[judged].sum() / max(visits.sum(), 1):.0%} of the visits"
-    if (starts := np.flatnonzero((exact.model.starts > 0) & ~exact.model.over & ~judged)).size:
+        return f"The states with enough data hold only {visits[judged].sum() / max(visits.sum(), 1):.0%} of the visits"
+    if (starts := np.flatnonzero(unjudged_starts)).size:
         others = f" and {len(starts) - 1:,} more have" if len(starts) > 1 else " has"
-        return f"The start state {exact.spaces.state_name(int(starts[0]))}{others} too little data to be judged"
-    is_worth_nothing = rms(sizes[visits > 0]) <= exact.error_bound
+        return f"The start state {truth.spaces.state_name(int(starts[0]))}{others} too little data to be judged"
+    is_worth_nothing = rms(sizes[visits > 0]) <= truth.error_bound
     zeros_would_fail = is_worth_nothing or (limits < sizes).any()
     if np.median(limits[judged]) > TYPICAL_TOLERANCE * size or not zeros_would_fail:
         return "The tolerances are too wide to tell, beside the size of the values"
@@ -178,19 +212,23 @@ def _off_pattern(estimate: Floats, best_fit: Floats, exact: Floats, limits: Floa
     return None
 
 
-def _refuse_mismatch(estimate: Estimate, exact: Evaluation) -> None:
-    if not isinstance(estimate, Estimate):
+def _refuse_mismatch(estimate: Estimate | ActionEstimate, exact: Evaluation | Optimum) -> None:
+    if not isinstance(estimate, Estimate | ActionEstimate):
         raise TypeError(
             f"check needs an Estimate, which knows its rollouts, not {type(estimate).__name__}; "
             "to judge your own code, use check_estimator"
         )
-    if not isinstance(exact, Evaluation):
-        raise TypeError(f"check needs the result of dynamic_programming, not {type(exact).__name__}")
-    if estimate.spaces != exact.spaces and (estimate.policy is not None or len(estimate.values) != len(exact.values)):
+    needed, source = (Evaluation, "dynamic_programming") if isinstance(estimate, Estimate) else (Optimum, "optimal")
+    if not isinstance(exact, needed):
+        raise TypeError(f"to check {estimate.method}, pass the result of {source}, not {type(exact).__name__}")
+    # A log knows only how many states there are, and perhaps not how many actions.
+    is_log = estimate.behaviour is None and estimate.visits.shape in (exact.values.shape, exact.q.shape)
+    if estimate.spaces != exact.spaces and not is_log:
         raise ValueError(f"the results are for different spaces: {estimate.spaces} and {exact.spaces}")
     if estimate.gamma != exact.gamma:
         raise ValueError(f"the estimate is for gamma {estimate.gamma}, and the exact values for {exact.gamma}")
-    if exact.horizon is not None:
-        raise ValueError("estimates have no horizon; compute the exact values without one")
-    if estimate.policy is not None and not same_policy(estimate.policy, exact.policy):
-        raise ValueError("the estimate and the exact values are for different policies")
+    if isinstance(estimate, Estimate) and isinstance(exact, Evaluation):
+        if exact.horizon is not None:
+            raise ValueError("estimates have no horizon; compute the exact values without one")
+        if estimate.policy is not None and not same_policy(estimate.policy, exact.policy):
+            raise ValueError("the estimate and the exact values are for different policies")

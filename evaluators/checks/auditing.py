@@ -7,23 +7,23 @@ from typing import Any
 import numpy as np
 from scipy.special import bdtr, bdtrc
 
-from evaluators import arguments, display
-from evaluators.arrays import Flags, Floats, Ints
-from evaluators.checks.agreement import Verdict
-from evaluators.compiled import kernel
+from evaluators import arguments
+from evaluators.checks.verdict import Judgement, Verdict
 from evaluators.models import readers, trust
 from evaluators.models.model import Model
 from evaluators.models.policy import Policy
-from evaluators.models.spaces import Spaces
+from evaluators.models.spaces import AnyEnv, Spaces
+from evaluators.numerics.arrays import Flags, Floats, Ints
+from evaluators.numerics.compiling import kernel
 from evaluators.sampling.chunk import Chunk, sealed
-from evaluators.sampling.rollouts import stream
+from evaluators.sampling.source import Source
 
 _KINDS = {-1: "wrong reward", -2: "wrong flag", -3: "impossible transition"}  # From the nearest miss.
 _MIN_COVERAGE = 0.5
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Audit(display.Printable):
+class Audit(Judgement):
     """The outcome of `audit`. It is true only if it passed.
 
     Attributes:
@@ -31,6 +31,7 @@ class Audit(display.Printable):
         tried, reachable: How many state-action pairs were tried, and how many an agent can reach.
     """
 
+    verdict: Verdict
     findings: dict[str, str]
     tried: int
     reachable: int
@@ -41,19 +42,6 @@ class Audit(display.Printable):
     def coverage(self) -> float:
         """The share of the reachable state-action pairs that were tried."""
         return self.tried / self.reachable
-
-    @property
-    def verdict(self) -> Verdict:
-        """Failed on any finding; otherwise passed, unless under half of the table was reached."""
-        return "failed" if self.findings else "passed" if self.coverage >= _MIN_COVERAGE else "inconclusive"
-
-    @property
-    def passed(self) -> bool:
-        """Whether enough of the table was reached, and `step` followed it."""
-        return self.verdict == "passed"
-
-    def __bool__(self) -> bool:
-        return self.passed
 
     def __str__(self) -> str:
         headline = {
@@ -70,7 +58,7 @@ class Audit(display.Printable):
 
 
 def audit(
-    env: Any,
+    env: AnyEnv,
     policy: Policy = None,
     *,
     steps: int = 200_000,
@@ -84,22 +72,26 @@ def audit(
         raise ValueError("P is stale: a wrapper has changed the env's spaces, so P cannot describe it")
     outcomes = readers.read_env(env, spaces)
     model = Model(spaces, *outcomes, starts=np.full(spaces.n_states, 1 / spaces.n_states))
-    chunks, done = stream(env, policy, steps=steps, seed=seed), 0
+    source = Source.of(env, policy)
+    steps = source.budget(steps)
+    done = 0
     hits, tries = np.zeros(len(model.reward)), np.zeros(model.n_states * model.n_actions)
     faults, examples = dict.fromkeys(_KINDS, 0), dict[int, str]()
-    for chunk in chunks:
+    for chunk in source.chunks(steps, seed):
         matches = _match(model.arrays, model.n_actions, chunk)
         np.add.at(hits, matches[matches >= 0], 1.0)
         np.add.at(tries, chunk.states.astype(np.int64) * model.n_actions + chunk.actions, 1.0)
         for code in np.unique(matches[matches < 0]).tolist():
             faults[code] += int((matches == code).sum())
             examples.setdefault(code, _example(model, chunk, int(np.argmax(matches == code))))
-        progress((done := done + chunk.steps) / chunks.steps)
+        progress((done := done + chunk.steps) / steps)
     findings = {_KINDS[code]: f"{faults[code]:,} times, such as {text}" for code, text in examples.items()}
     if not findings:  # Steps that match nothing would distort the frequencies of the rest.
         findings = dict(_wrong_frequency(model, hits, tries, rate))
     reachable = np.repeat(_reachable_states(env, model, tries), model.n_actions)
-    return Audit(findings, int((tries[reachable] > 0).sum()), int(reachable.sum()), chunks.steps, rate)
+    tried = int((tries[reachable] > 0).sum())
+    verdict = Verdict.PASSED if tried >= _MIN_COVERAGE * reachable.sum() else Verdict.INCONCLUSIVE
+    return Audit(Verdict.FAILED if findings else verdict, findings, tried, int(reachable.sum()), steps, rate)
 
 
 def _reachable_states(env: Any, model: Model, tries: Floats) -> Flags:
@@ -124,7 +116,7 @@ def _pair(model: Model, state: int, action: int) -> str:
 
 
 def _describe(model: Model, reached: int, reward: float, terminated: bool) -> str:
-    return f"(state {reached + model.spaces.first_state}, reward {reward:.7g}{', terminated' * terminated})"
+    return f"(state {model.spaces.states.name(reached)}, reward {reward:.7g}{', terminated' * terminated})"
 
 
 def _wrong_frequency(model: Model, hits: Floats, tries: Floats, rate: float) -> Iterator[tuple[str, str]]:

@@ -10,25 +10,27 @@ from typing import Any
 import numpy as np
 
 from evaluators import arguments, display
-from evaluators.arrays import Flags, Floats, largest, rms
 from evaluators.checks import mistakes, probes
-from evaluators.checks.trend import GROWTH, Trend, Verdict
-from evaluators.estimators.foreign import BrokenEstimatorError, UserEstimator, call_estimator
+from evaluators.checks.foreign import BrokenEstimatorError, UserEstimator, call_estimator
+from evaluators.checks.trend import GROWTH, Trend
+from evaluators.checks.verdict import Judgement, Verdict
 from evaluators.exact.evaluation import Evaluation, dynamic_programming
-from evaluators.exact.linear import LinearSystem
-from evaluators.models.model_env import as_env
+from evaluators.models.model import World
+from evaluators.models.model_env import env_of
 from evaluators.models.policy import Policy
-from evaluators.models.process import RewardProcess
+from evaluators.models.spaces import AnyEnv
+from evaluators.numerics.arrays import Flags, Floats, largest, rms
+from evaluators.numerics.linear import LinearSystem
+from evaluators.sampling.source import Source
 from evaluators.statistics.floors import floor_and_visits
 
 _ON_ENV, _ON_PROBES = (2**17, 8), (2**14, 12)  # Steps and seeds: a million and a half steps in all.
 _BUDGETS = 4
 _JUDGED_VISITS = 100
-_WORST_FIRST: list[Verdict] = ["broken", "wrong limit", "stalls", "inconclusive", "converges"]
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Convergence(display.Printable):
+class Convergence(Judgement):
     """The outcome of `check_estimator`. It is true only if it passed.
 
     Attributes:
@@ -49,14 +51,6 @@ class Convergence(display.Printable):
     rate: float = np.nan
     floor_ratio: float = np.nan
     probes: Mapping[str, "Convergence"] = dataclasses.field(default_factory=dict)
-
-    @property
-    def passed(self) -> bool:
-        """Whether the estimator converges to the truth."""
-        return self.verdict == "converges"
-
-    def __bool__(self) -> bool:
-        return self.passed
 
     def __str__(self) -> str:
         headline = f"{self.verdict.upper()}. {self.diagnosis}"
@@ -79,7 +73,7 @@ class Convergence(display.Printable):
 
 def check_estimator(
     estimator: UserEstimator,
-    env: Any = None,
+    env: World | None = None,
     policy: Policy = None,
     *,
     gamma: float | None = None,
@@ -107,21 +101,21 @@ def check_estimator(
     run_seeds = arguments.run_seeds(seed, usual_seeds if seeds is None else arguments.count(seeds, "seeds", 4))
     if env is not None:
         exact = dynamic_programming(env, policy, gamma=arguments.fraction(gamma, "gamma"))
-        return _judge(estimator, as_env(env), exact, steps, run_seeds, progress)
+        return _judge(estimator, Source.of(env, None).env(), exact, steps, run_seeds, progress)
     if policy is not None:
         raise ValueError("the probe envs bring their own policies; give an env to use yours")
     gamma = probes.GAMMA if gamma is None else arguments.fraction(gamma, "gamma")
     battery, outcomes = probes.probes(gamma), {}
     for name, (model, table) in battery.items():
         exact = dynamic_programming(model, table, gamma=gamma)
-        outcomes[name] = _judge(estimator, as_env(model), exact, steps, run_seeds, lambda _: None)
+        outcomes[name] = _judge(estimator, env_of(model), exact, steps, run_seeds, lambda _: None)
         progress(len(outcomes) / len(battery))
     return _combined(outcomes)
 
 
 def assert_converges(
     estimator: UserEstimator,
-    env: Any = None,
+    env: World | None = None,
     policy: Policy = None,
     *,
     allow_stall: bool = False,
@@ -130,14 +124,14 @@ def assert_converges(
     """`check_estimator` as a test assertion. `allow_stall` accepts the noise floor of a constant step."""
     __tracebackhide__ = True
     outcome = check_estimator(estimator, env, policy, **options)
-    if not (outcome.passed or (allow_stall and outcome.verdict == "stalls")):
+    if not (outcome.passed or (allow_stall and outcome.verdict == Verdict.STALLS)):
         raise AssertionError(str(outcome))
     return outcome
 
 
 def _judge(
     estimator: UserEstimator,
-    env: Any,
+    env: AnyEnv,
     exact: Evaluation,
     steps: int,
     seeds: list[int],
@@ -154,15 +148,15 @@ def _judge(
     except BrokenEstimatorError as error:
         cause = error.__cause__
         frames = traceback.format_tb(cause.__traceback__)[1:][-3:] if cause else []
-        return Convergence("broken", "\n".join([f"The estimator {error}", *frames]).rstrip())
+        return Convergence(Verdict.BROKEN, "\n".join([f"The estimator {error}", *frames]).rstrip())
     if visits[judged].sum() < steps / 2:
-        return Convergence("inconclusive", f"Most states get under {_JUDGED_VISITS} visits. Use more steps.")
+        return Convergence(Verdict.INCONCLUSIVE, f"Most states get under {_JUDGED_VISITS} visits. Use more steps.")
 
     # On a small budget a state may have no estimate yet, which counts as the usual start of 0.
     errors = np.nan_to_num(runs[:, :, judged], posinf=0.0, neginf=0.0).clip(-1e100, 1e100) - exact.values[judged]
     limits = mistakes.limits(exact, visits) if len(visits) <= mistakes.MAX_STATES else []
     gaps = [dataclasses.replace(limit, values=(limit.values - exact.values)[judged]) for limit in limits]
-    chain = RewardProcess.of(exact.model, exact.policy).solvable(exact.model, exact.gamma).chain
+    chain = exact.problem.solvable.chain
     horizon = largest(LinearSystem(chain, exact.gamma).solve(np.ones(len(chain)), 0.01)[0][judged])
     trend = Trend(errors, floor[judged], exact.size(judged), horizon, gaps)
     verdict, suspects = trend.verdict()
@@ -192,16 +186,16 @@ def _judged_states(last: Floats, visits: Floats, exact: Evaluation) -> Flags:
 
 
 def _diagnosis(verdict: Verdict, suspects: tuple[str, ...], error: float, rate: float, ratio: float) -> str:
-    if verdict == "converges":
+    if verdict == Verdict.CONVERGES:
         speed = "" if np.isnan(rate) else f", falling as steps^{rate:.2f} (the best possible is -0.5)"
         floor = "" if np.isnan(ratio) else f" Its mean squared error is {ratio:,.1f}x the Cramer-Rao floor."
         return f"It converges to the truth: its RMS error is {error:.2g}{speed}.{floor}"
-    if verdict == "stalls":
+    if verdict == Verdict.STALLS:
         return (
             f"It stalls at a noise floor around the truth, with an RMS error of {error:.2g}. "
             "A constant step size does that; let the step shrink as visits grow."
         )
-    if verdict == "inconclusive":
+    if verdict == Verdict.INCONCLUSIVE:
         return f"Its RMS error is still {error:.2g}, and it is not yet clear where it is heading. Use more steps."
     return f"It converges to something else, an RMS distance of {error:.2g} from the truth.\n{_blame(suspects)}"
 
@@ -215,13 +209,14 @@ def _blame(suspects: tuple[str, ...]) -> str:
 
 def _combined(outcomes: dict[str, Convergence]) -> Convergence:
     """The worst probe decides. The likely bug is the one that explains the most probes."""
-    name, worst = min(outcomes.items(), key=lambda item: _WORST_FIRST.index(item[1].verdict))
+    verdict = Verdict.worst(outcome.verdict for outcome in outcomes.values())
+    name, worst = next(item for item in outcomes.items() if item[1].verdict is verdict)
     votes = Counter(mistake for outcome in outcomes.values() for mistake in outcome.mistakes).most_common()
     suspects = tuple(mistake for mistake, count in votes if count == votes[0][1])
     unexposed = tuple(m for m in mistakes.ADVICE if all(m in outcome.unexposed for outcome in outcomes.values()))
     rate, ratio = (float(np.median([getattr(o, k) for o in outcomes.values()])) for k in ("rate", "floor_ratio"))
-    if worst.verdict == "wrong limit":
-        wrong = sum(outcome.verdict == "wrong limit" for outcome in outcomes.values())
+    if worst.verdict == Verdict.WRONG_LIMIT:
+        wrong = sum(outcome.verdict == Verdict.WRONG_LIMIT for outcome in outcomes.values())
         diagnosis = f"It converges to something else on {wrong} of {len(outcomes)} probes.\n{_blame(suspects)}"
     elif worst.passed:
         diagnosis = (

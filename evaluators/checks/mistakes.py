@@ -10,9 +10,9 @@ from contextlib import suppress
 
 import numpy as np
 
-from evaluators.arrays import Flags, Floats
 from evaluators.exact.control import optimal
 from evaluators.exact.evaluation import Evaluation, dynamic_programming
+from evaluators.numerics.arrays import Flags, Floats
 
 MAX_STATES = 1000
 _MAX_EPISODE_WORK = 2e11
@@ -60,7 +60,7 @@ def limits(exact: Evaluation, visits: Floats) -> list[Limit]:
 
 def _policies(exact: Evaluation) -> Iterator[Limit]:
     model, gamma = exact.model, exact.gamma
-    likeliest = exact.policy.argmax(axis=1) + model.spaces.first_action
+    likeliest = model.spaces.actions.names(exact.policy.argmax(axis=1))
     for policy in (None, likeliest):
         with suppress(ValueError):  # That policy may have no finite value.
             yield Limit(POLICY, dynamic_programming(model, policy, gamma=gamma).values, usual=policy is None)

@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from evaluators.arrays import Floats
 from evaluators.models.model import Model
 from evaluators.models.spaces import Grid
+from evaluators.numerics.arrays import Floats
 
 GAMMA = 0.5  # Small, so that even a slow estimator settles within a short budget.
 _NOISE = 0.5  # On every reward, so that a step size that never shrinks shows too.

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from evaluators.arrays import Floats, Ints
-from evaluators.compiled import kernel
 from evaluators.exact.evaluation import Evaluation
+from evaluators.numerics.arrays import Floats, Ints
+from evaluators.numerics.compiling import kernel
 from evaluators.statistics.counts import CountedModel
 from evaluators.statistics.td_errors import TDErrors, finite_values
 from evaluators.statistics.tolerances import ROUNDING

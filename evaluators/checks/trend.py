@@ -1,15 +1,13 @@
 """Read where an estimator is heading, from its errors at budgets that grow fourfold, over several seeds."""
 
 import dataclasses
-from typing import Literal
 
 import numpy as np
 from scipy.special import stdtrit
 
-from evaluators.arrays import Floats, rms
 from evaluators.checks.mistakes import LAST_VISIT, Limit
-
-Verdict = Literal["converges", "stalls", "wrong limit", "inconclusive", "broken"]
+from evaluators.checks.verdict import Verdict
+from evaluators.numerics.arrays import Floats, rms
 
 GROWTH = 4
 _NEGLIGIBLE = 0.002  # Of the values' size. Monte Carlo that drops a faded tail is off by less.
@@ -39,12 +37,12 @@ class Trend:
         informative, bias = error < self.size / 4, self.errors[-1].mean(axis=0)
         suspects = tuple(dict.fromkeys(limit.mistake for limit in fits))
         if jitters and rms(bias) < (1 if suspects else 2) * rms(self.errors[-1] - bias):
-            return "stalls", ()  # A constant step has a bias of its own, but a smaller one than its noise.
+            return Verdict.STALLS, ()  # A constant step has a bias of its own, but a smaller one than its noise.
         if fits and self._stays_at(fits[0]):
-            return "wrong limit", suspects
+            return Verdict.WRONG_LIMIT, suspects
         if not self._is_biased():
             shrinks = error < max(0.7 * rms(self.errors[-3]), 2 * rms(self.floor), _NEGLIGIBLE * self.size)
-            return "converges" if shrinks and informative and not (fits or jitters) else "inconclusive", ()
+            return Verdict.CONVERGES if shrinks and informative and not (fits or jitters) else Verdict.INCONCLUSIVE, ()
 
         # Biased for now. That is no fault if the bias is on its way to zero.
         early, middle, late = self.errors[-3:] @ (bias / np.linalg.norm(bias))
@@ -52,10 +50,10 @@ class Trend:
         approaching = self._approaching(early, middle, late)
         speeding_up = approaching and self._range((middle - late) - (early - middle))[0] > 0
         if not speeding_up and self._range(late)[0] > 1.5 * self._range(middle - late)[1] / slowest:
-            return "wrong limit", suspects  # Even the slowest right estimator would be moving faster.
+            return Verdict.WRONG_LIMIT, suspects  # Even the slowest right estimator would be moving faster.
         falls = np.log(np.abs([early.mean() / middle.mean(), middle.mean() / late.mean()]) + 1e-300)
         steady = falls[1] > max(0.5 * falls[0], 0.5 * np.log1p(slowest))
-        return "converges" if approaching and steady and informative and not fits else "inconclusive", ()
+        return Verdict.CONVERGES if approaching and steady and informative and not fits else Verdict.INCONCLUSIVE, ()
 
     def rate(self) -> float:
         """Return the power of the budget that the RMS error follows, over the three largest budgets."""

@@ -70,7 +70,7 @@ def compare(
         Option(
             "--method",
             "-m",
-            help="mc, td0, batch_td, n_step_td:n=4, td_lambda:lam=0.8, with any settings, as in "
+            help="mc, td0, batch_td, n_step_td:n=4, td_lambda:lam=0.8, q_learning, with any settings, as in "
             "td0:step_size=0.1; or your own file.py:function. Repeatable. By default, mc and td0.",
         ),
     ] = None,

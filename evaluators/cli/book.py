@@ -10,10 +10,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import evaluators as ev
-from evaluators import arguments, display, files
-from evaluators.arrays import Floats
+from evaluators import arguments, display
 from evaluators.cli import output
 from evaluators.cli.progress import showing
+from evaluators.files import writing
+from evaluators.numerics.arrays import Floats
 from evaluators.reports.style import panels, save, series_style
 
 Rows = list[tuple[str, str, str]]  # What is compared, the book's numbers, and ours.
@@ -34,7 +35,7 @@ def reproduce(folder: Path, suffix: str, runs: int, seed: int) -> None:
     paths = {name: folder / (name.lower().replace(" ", "-").replace(".", "-") + suffix) for name in drawings}
     folder.mkdir(parents=True, exist_ok=True)
     for path in paths.values():
-        files.ensure_writable(path)
+        writing.ensure_writable(path)
     table = [["", "", "Book", "Ours"]]
     with showing("Drawing") as progress:
         for done, (name, draw) in enumerate(drawings.items(), 1):

@@ -12,7 +12,6 @@ import evaluators as ev
 from evaluators import display
 from evaluators.cli import exits, inputs, output
 from evaluators.cli.progress import showing
-from evaluators.studies import storage
 from evaluators.studies.result import ENV, Study
 
 
@@ -50,7 +49,7 @@ def plot_stored(path: Path, figure: Path) -> None:
 def _print(study: Study, json: bool) -> None:
     if json:
         first_run = {label: _first_run(outcome) for label, outcome in study.checks.items()}
-        output.print_json({**storage.document(study), "verdict": study.verdict, "first_run": first_run})
+        output.print_json({**study.document(), "verdict": study.verdict, "first_run": first_run})
     else:
         print(_text(study))
 
@@ -58,7 +57,7 @@ def _print(study: Study, json: bool) -> None:
 def _first_run(outcome: ev.Agreement) -> dict[str, Any]:
     estimate = outcome.estimate
     numbers: dict[str, Any] = {"values": estimate.values}
-    if estimate.has_intervals:
+    if isinstance(estimate, ev.Estimate) and estimate.has_intervals:
         low, high = estimate.interval()
         numbers |= {"visits": estimate.visits, "low": low, "high": high}
     findings = ("verdict", "reason", "resolution", "follows_model", "near_truth")
@@ -71,8 +70,10 @@ def _text(study: Study) -> str:
     values, widths = {"DP (exact)": display.value_grid(study.exact_values, spaces, form)}, {}
     for label, outcome in study.checks.items():
         estimate = outcome.estimate
+        if isinstance(estimate, ev.ActionEstimate):
+            values["DP (optimal)"] = display.value_grid(outcome.exact.values, spaces, form)
         values[label] = display.value_grid(estimate.values, spaces, form)
-        if estimate.has_intervals:
+        if isinstance(estimate, ev.Estimate) and estimate.has_intervals:
             low, high = estimate.interval()
             radius = np.where(estimate.visits > 0, (high - low) / 2, np.nan)
             widths[f"{label}, 95% interval +/-"] = display.value_grid(radius, spaces, display.number_format(radius, 2))

@@ -6,11 +6,14 @@ import traceback
 from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout
 from enum import IntEnum
-from typing import NoReturn, ParamSpec, TextIO, cast
+from typing import TYPE_CHECKING, NoReturn, ParamSpec, TextIO, cast
 
 import typer
 
 from evaluators.cli.streams import SafeStream
+
+if TYPE_CHECKING:  # It loads NumPy, which --help need not wait for.
+    from evaluators.checks.verdict import Verdict
 
 _Parameters = ParamSpec("_Parameters")
 _REFUSALS = (ValueError, TypeError, OSError, MemoryError)  # What bad input raises, with a message for the user.
@@ -29,12 +32,11 @@ class Status(IntEnum):
     CLOSED_PIPE = 141
 
 
-_VERDICTS = {"passed": Status.PASSED, "converges": Status.PASSED, "inconclusive": Status.INCONCLUSIVE}
-
-
-def of_verdict(verdict: str) -> Status:
+def of_verdict(verdict: "Verdict") -> Status:
     """Return the exit status for a verdict."""
-    return _VERDICTS.get(verdict, Status.FAILED)
+    if verdict == "inconclusive":
+        return Status.INCONCLUSIVE
+    return Status.PASSED if verdict.is_pass else Status.FAILED
 
 
 def guarded(command: Callable[_Parameters, Status | None]) -> Callable[_Parameters, None]:

@@ -13,10 +13,11 @@ import gymnasium as gym
 
 import evaluators as ev
 import gridworld_env
-from evaluators import arguments, files
-from evaluators.arrays import Floats, Ints
+from evaluators import arguments
 from evaluators.cli.options import DEFAULT_ENV
+from evaluators.files import writing
 from evaluators.models.model import Model
+from evaluators.numerics.arrays import Floats, Ints
 
 _EPSILON_GREEDY = re.compile(r"(?:epsilon|eps|e|ε)[-_ ]?greedy(?:[:=](.*))?")
 
@@ -112,4 +113,4 @@ def check_outputs(figure: Path | None, *others: Path | None) -> None:
     if len({path.resolve() for path in paths}) < len(paths):
         raise ValueError("two outputs have the same file name, and one would replace the other")
     for path in paths:
-        files.ensure_writable(path)
+        writing.ensure_writable(path)

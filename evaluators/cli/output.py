@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from evaluators.studies.storage import plain
+from evaluators.files.studies import plain
 
 
 def deliver(*outputs: Callable[[], None]) -> None:

@@ -1,22 +1,25 @@
-"""Batch TD: the values that TD(0) settles on when it replays the same data for ever.
+"""Batch TD (Section 6.3): the values that TD(0) settles on when it replays the same data for ever.
 
 They are the exact values of the counted model, which is how they are computed here.
 """
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
-from evaluators.arrays import Floats
-from evaluators.estimators.estimate import Estimate, estimate
+from evaluators.estimators.driver import estimate
+from evaluators.estimators.estimate import Estimate
+from evaluators.estimators.estimator import Predictor
 from evaluators.models.policy import Policy
 from evaluators.models.spaces import Spaces
+from evaluators.numerics.arrays import Floats
+from evaluators.sampling.chunk import Chunk
+from evaluators.sampling.source import SourceLike
 from evaluators.statistics.counts import Counts
 
 
 def batch_td(
-    source: Any,
+    source: SourceLike,
     policy: Policy = None,
     *,
     gamma: float,
@@ -29,17 +32,22 @@ def batch_td(
     return estimate(BatchTD, source, policy, gamma, steps, seed, checkpoints, intervals)
 
 
-class BatchTD(Counts):
+class BatchTD(Predictor):
     """Counts transitions, and solves for their values when asked."""
 
     name = "Batch TD"
     bootstraps = False
+    counts: Counts
 
     def __init__(self, spaces: Spaces, gamma: float) -> None:
-        super().__init__(spaces)
+        self.counts = Counts(spaces)
         self._gamma = gamma
 
-    def result(self) -> tuple[Floats, Floats]:
+    def update(self, chunk: Chunk) -> None:
+        """Count more transitions."""
+        self.counts.update(chunk)
+
+    def table(self) -> tuple[Floats, Floats]:
         """Return the values and the visits."""
-        counted = self.model(self._gamma)
+        counted = self.counts.model(self._gamma)
         return np.where(counted.unknown, np.nan, counted.values), counted.visits

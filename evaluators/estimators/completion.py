@@ -11,11 +11,11 @@ others' pairs are still kept, up to a limit. Past it, the pairs kept stand in fo
 
 import numpy as np
 
-from evaluators.arrays import Flags, Floats, Ints, largest
-from evaluators.compiled import kernel, prefetch
-from evaluators.exact.linear import solve_sparse_rows
-from evaluators.models.process import Chain
+from evaluators.numerics.arrays import Flags, Floats, Ints, largest
+from evaluators.numerics.chain import Chain
+from evaluators.numerics.compiling import kernel, prefetch
 from evaluators.numerics.hash_table import HashTable, Slots, home_of, key_of, slot_of
+from evaluators.numerics.linear import solve_sparse_rows
 from evaluators.sampling.chunk import Chunk
 
 MANY_PAIRS = 2**16  # Up to here the table stays in the processor's cache, and every pair is kept.

@@ -16,8 +16,6 @@ from typing import Any
 
 import numpy as np
 
-from evaluators.arrays import Floats, Ints
-from evaluators.compiled import in_place_kernel
 from evaluators.estimators.episodes import EpisodeLengths
 from evaluators.estimators.shift import Shift
 from evaluators.estimators.step_rules import (
@@ -33,6 +31,8 @@ from evaluators.estimators.step_rules import (
     StepSize,
     initial_values,
 )
+from evaluators.numerics.arrays import Floats, Ints
+from evaluators.numerics.compiling import in_place_kernel
 from evaluators.sampling.chunk import Chunk
 
 FIRST_EPOCH = 256  # Steps; or one for each entry, if that is more, since ending an epoch reads the whole table.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evaluators.arrays import Flags
+from evaluators.numerics.arrays import Flags
 from evaluators.sampling.chunk import CHUNK_STEPS, Chunk, joined
 
 LONGEST_EPISODE = CHUNK_STEPS  # So only the episode that is under way when a chunk begins can outlast it.

@@ -7,20 +7,22 @@ state: at once under a constant step, and otherwise by `completion`, when the an
 import copy
 from collections.abc import Iterable
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evaluators.arrays import Flags, Floats
-from evaluators.compiled import kernel
 from evaluators.estimators.completion import Completion
+from evaluators.estimators.driver import estimate
 from evaluators.estimators.episodes import LONGEST_EPISODE, Episodes
-from evaluators.estimators.estimate import Estimate, estimate
+from evaluators.estimators.estimate import Estimate
+from evaluators.estimators.estimator import Predictor
 from evaluators.estimators.step_rules import constant_step, initial_values
 from evaluators.models.policy import Policy
 from evaluators.models.spaces import Spaces
+from evaluators.numerics.arrays import Flags, Floats
+from evaluators.numerics.compiling import kernel
 from evaluators.sampling.chunk import Chunk
+from evaluators.sampling.source import SourceLike
 
 # An endless episode has one first visit to each state. So that more keep coming, it is cut whenever the discount
 # has faded: after this many horizons of 1 / (1 - gamma) steps, with a horizon of at most this many.
@@ -29,7 +31,7 @@ _LONGEST_HORIZON = 1000
 
 
 def monte_carlo(
-    source: Any,
+    source: SourceLike,
     policy: Policy = None,
     *,
     gamma: float,
@@ -51,7 +53,7 @@ def monte_carlo(
     return estimate(make, source, policy, gamma, steps, seed, checkpoints, intervals)
 
 
-class MonteCarlo:
+class MonteCarlo(Predictor):
     """Monte Carlo over chunks of transitions, which it regroups into whole episodes."""
 
     bootstraps = False
@@ -78,7 +80,7 @@ class MonteCarlo:
         for episodes in self._episodes.add(chunk):
             self._learner.learn(episodes, self._counted(episodes))
 
-    def result(self) -> tuple[Floats, Floats]:
+    def table(self) -> tuple[Floats, Floats]:
         """Return the values, and the number of returns behind each."""
         learner = self._learner
         if (unfinished := self._episodes.unfinished()) is not None:

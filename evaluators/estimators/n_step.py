@@ -1,26 +1,34 @@
-"""n-step TD: the target is n discounted rewards, and then the value of the state that they lead to."""
+"""n-step TD, Section 7.1: the target is n discounted rewards, and then the value of the state that they lead to.
+
+    G = R[t + 1] + gamma * R[t + 2] + ... + gamma ** (n - 1) * R[t + n] + gamma ** n * V(S[t + n])
+    V(S[t]) <- V(S[t]) + alpha * (G - V(S[t]))
+
+`n_step_update`, at the end, is those lines. `step_size` there gives alpha: the caller's, or the default rule's.
+"""
 
 import copy
 from collections.abc import Iterable
 from functools import partial
-from typing import Any
 
 from numpy.typing import ArrayLike
 
 from evaluators import arguments
-from evaluators.arrays import Floats, Ints
-from evaluators.compiled import in_place_kernel
 from evaluators.estimators.default_rule import step_rule
-from evaluators.estimators.estimate import Estimate, estimate
+from evaluators.estimators.driver import estimate
+from evaluators.estimators.estimate import Estimate
+from evaluators.estimators.estimator import Predictor
 from evaluators.estimators.step_rules import StepRule, Steps, StepSize, step_size
 from evaluators.models.policy import Policy
 from evaluators.models.spaces import Spaces
+from evaluators.numerics.arrays import Floats, Ints
+from evaluators.numerics.compiling import in_place_kernel
 from evaluators.numerics.windows import discounted_windows
 from evaluators.sampling.chunk import Chunk, joined
+from evaluators.sampling.source import SourceLike
 
 
 def n_step_td(
-    source: Any,
+    source: SourceLike,
     policy: Policy = None,
     *,
     gamma: float,
@@ -40,10 +48,8 @@ def n_step_td(
     return estimate(make, source, policy, gamma, steps, seed, checkpoints, intervals)
 
 
-class NStepTD:
+class NStepTD(Predictor):
     """n-step TD over chunks. Transitions whose n rewards are not all known wait for the next chunk."""
-
-    bootstraps = True
 
     def __init__(
         self, spaces: Spaces, gamma: float, n: int, step_size: StepSize = None, initial: ArrayLike = 0.0
@@ -60,7 +66,7 @@ class NStepTD:
         done = self._learn(self._rule, chunk)
         self._waiting = [chunk.part(done)] if done < chunk.steps else []
 
-    def result(self) -> tuple[Floats, Floats]:
+    def table(self) -> tuple[Floats, Floats]:
         """Return the values and the visits, as if a time limit cut the episode under way."""
         rule = self._rule
         for unfinished in self._waiting:

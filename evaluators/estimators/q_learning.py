@@ -1,56 +1,36 @@
-"""Q-learning: Q(S, A) <- Q(S, A) + step_size * (R + gamma * max Q(S', .) - Q(S, A))."""
+"""Q-learning, Section 6.5: move each action's value towards the reward and the best value of the next state.
 
-import dataclasses
-from collections.abc import Iterable, Mapping
+    Q(S, A) <- Q(S, A) + alpha * (R + gamma * max over a of Q(S', a) - Q(S, A))
+
+`q_learning_update`, at the end, is that line. `step_size` there gives alpha: the caller's, or the default rule's.
+"""
+
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evaluators import arguments, display
-from evaluators.arrays import Floats, Ints, frozen
-from evaluators.compiled import in_place_kernel
 from evaluators.estimators.default_rule import step_rule
-from evaluators.estimators.estimate import Consumer, checked_checkpoints, feed
+from evaluators.estimators.driver import estimate
+from evaluators.estimators.estimate import ActionEstimate
+from evaluators.estimators.estimator import Estimator
 from evaluators.estimators.step_rules import Steps, StepSize, step_size
 from evaluators.exact.control import optimal
 from evaluators.exact.greedy import greedy_with_progress
 from evaluators.models.policy import Policy, distinct_rows, greedy
-from evaluators.models.process import NoFiniteValueError
+from evaluators.models.problem import NoFiniteValueError
 from evaluators.models.spaces import Spaces
+from evaluators.numerics.arrays import Floats, frozen
+from evaluators.numerics.compiling import in_place_kernel
 from evaluators.sampling.chunk import Chunk
-from evaluators.sampling.rollouts import Rollouts, known_model, stream
-from evaluators.statistics.counts import Counts
-
-
-@dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class ActionEstimate(display.Printable):
-    """An estimate of Q*. `q`, `visits` and each checkpoint are `(S, A)`; `q` is NaN for untried actions.
-
-    `policy` has one greedy action for each state. At gamma 1, ties go to the actions that get somewhere.
-    """
-
-    q: Floats
-    policy: Ints
-    visits: Ints
-    steps: int
-    gamma: float
-    spaces: Spaces
-    checkpoints: Mapping[int, Floats]
-    method = "Q-learning"
-
-    @property
-    def values(self) -> Floats:
-        """Each state's best value among the actions tried there."""
-        return np.asarray(np.fmax.reduce(self.q, axis=1), np.float64)
-
-    def __str__(self) -> str:
-        title = f"Q-learning at gamma {self.gamma:.12g}, from {self.steps:,} steps"
-        return f"{title}\n{display.value_grid(self.values, self.spaces)}"
+from evaluators.sampling.source import Source, SourceLike
+from evaluators.statistics.counts import CountedModel
 
 
 def q_learning(
-    source: Any,
+    source: SourceLike,
     policy: Policy = None,
     *,
     gamma: float,
@@ -59,67 +39,67 @@ def q_learning(
     step_size: StepSize = None,
     initial: ArrayLike = 0.0,
     checkpoints: Iterable[int] = (),
+    intervals: bool = True,
 ) -> ActionEstimate:
-    """Estimate Q* from rollouts of a fixed behaviour policy. The arguments are as for `td0`."""
-    gamma, chunks = arguments.fraction(gamma, "gamma"), stream(source, policy, steps=steps, seed=seed)
-    explores = chunks.policy is not None and bool(distinct_rows(chunks.policy).all())
-    if isinstance(source, Rollouts):
-        _refuse_gaps(source, chunks.steps, are_allowed=explores or np.ndim(initial) > 0)
-    elif not explores:
-        raise ValueError("Q-learning needs a behaviour policy that tries every action; use epsilon_greedy")
-    model = known_model(source) if gamma == 1 else None
-    if model is not None and not np.isfinite(optimal(model, gamma=1).values[model.live]).all():
-        raise NoFiniteValueError("no finite Q* at gamma 1: some actions lead where rewards never end. Use gamma < 1")
-    learner, counts = QLearning(chunks.spaces, gamma, step_size, initial), Counts(chunks.spaces)
-    consumers: list[Consumer] = [learner, counts] if gamma == 1 else [learner]
-    marks = checked_checkpoints(checkpoints, chunks.steps)
-    history = {mark: frozen(learner.result()[0]) for mark, _ in feed(chunks, consumers, marks)}
-    if gamma == 1 and model is None:
-        counts.model(gamma).refuse_endless()
-    q, visits = learner.result()
-    actions = greedy_with_progress(counts.model(gamma).as_model(), q) if gamma == 1 else greedy(q).argmax(axis=1)
-    learned = (frozen(q), frozen(actions + chunks.spaces.first_action), frozen(visits.astype(np.int64)))
-    return ActionEstimate(*learned, chunks.steps, gamma, chunks.spaces, history)
+    """Estimate Q* from rollouts of a fixed behaviour policy, which `policy` is. The arguments are as for `td0`."""
+    make = partial(QLearning, step_size=step_size, initial=initial)
+    return estimate(make, source, policy, gamma, steps, seed, checkpoints, intervals)
 
 
-def _refuse_gaps(log: Rollouts, steps: int, are_allowed: bool) -> None:
-    """The maximum over actions would take one that was never logged at its initial value, for ever."""
-    if not log.has_actions:
-        raise ValueError("Q-learning needs the actions, and this log has none")
-    data, spaces = log.transitions.part(0, steps), log.spaces
-    logged = np.zeros((spaces.n_states, spaces.n_actions), np.bool_)
-    logged[data.states, data.actions] = True
-    gaps = np.argwhere(~logged & logged.any(axis=1, keepdims=True))
-    if len(gaps) and not are_allowed:
-        state, action = gaps[0].tolist()
-        raise ValueError(
-            f"Q* needs every action, and the log never takes {spaces.action_name(action)} in state "
-            f"{spaces.state_name(state)} ({len(gaps):,} such pairs). Log a policy that explores, or say what "
-            "those actions are worth with a whole table for `initial`"
-        )
-
-
-class QLearning:
+class QLearning(Estimator[ActionEstimate]):
     """Q-learning over chunks of transitions."""
 
     name = "Q-learning"
-    bootstraps = True
+    is_optimal = True
 
     def __init__(self, spaces: Spaces, gamma: float, step_size: StepSize = None, initial: ArrayLike = 0.0) -> None:
+        self._spaces = spaces
         self._gamma = gamma
         self._shape = (spaces.n_states, spaces.n_actions)
         self._rule = step_rule(step_size, initial, self._shape, gamma)
+        self._has_initial_table = np.ndim(initial) > 0
 
     def update(self, chunk: Chunk) -> None:
         """Learn from more transitions."""
         q = self._rule.values.reshape(self._shape)
-        pairs = chunk.states * self._shape[1] + chunk.actions
+        pairs = chunk.states * self._spaces.n_actions + chunk.actions
         for run, steps in self._rule.runs(chunk, pairs):
             q_learning_update(q, chunk.part(run.start, run.stop), self._gamma, steps)
 
-    def result(self) -> tuple[Floats, Floats]:
+    def table(self) -> tuple[Floats, Floats]:
         """Return the `(S, A)` action values and visits."""
         return self._rule.answer().reshape(self._shape), self._rule.visits.copy().reshape(self._shape)
+
+    def admit(self, source: Source, gamma: float, steps: int) -> None:
+        """Raise unless every action is tried, and Q* is finite."""
+        explores = source.behaviour is not None and distinct_rows(source.behaviour).all()
+        if source.log is None:
+            if not explores:
+                raise ValueError("Q-learning needs a behaviour policy that tries every action; use epsilon_greedy")
+        elif not source.log.has_actions:
+            raise ValueError("Q-learning needs the actions, and this log has none")
+        elif not (explores or self._has_initial_table):
+            self._refuse_gaps(source.log.transitions.part(0, steps))
+        model = source.model if gamma == 1 else None
+        if model is not None and not np.isfinite(optimal(model, gamma=1).values[model.live]).all():
+            raise NoFiniteValueError("no finite Q* at gamma 1: some actions lead to endless rewards. Use gamma < 1")
+
+    def result(self, table: Floats, counted: Callable[[], CountedModel], **facts: Any) -> ActionEstimate:
+        """Return the action values, with a policy that is greedy in them."""
+        actions = greedy(table).argmax(axis=1) if self._gamma < 1 else greedy_with_progress(counted().as_model(), table)
+        return ActionEstimate(q=table, policy=frozen(self._spaces.actions.names(actions)), **facts)
+
+    def _refuse_gaps(self, log: Chunk) -> None:
+        """The maximum over actions would take one that was never logged at its initial value, for ever."""
+        logged = np.zeros(self._shape, np.bool_)
+        logged[log.states, log.actions] = True
+        if len(gaps := np.argwhere(~logged & logged.any(axis=1, keepdims=True))):
+            state, action = gaps[0].tolist()
+            raise ValueError(
+                f"Q* needs every action, and the log never takes {self._spaces.action_name(action)} in state "
+                f"{self._spaces.state_name(state)} ({len(gaps):,} such pairs). Log a policy that explores, or say "
+                "what those actions are worth with a whole table for `initial`"
+            )
 
 
 @in_place_kernel

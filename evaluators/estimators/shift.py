@@ -11,9 +11,9 @@ their room is not shifted. And a state whose errors are far too small for the sh
 
 import numpy as np
 
-from evaluators.arrays import Flags, Floats, Ints
-from evaluators.compiled import LOOKAHEAD, in_place_kernel, kernel, prefetch
 from evaluators.estimators.step_rules import ERROR_SUM, SQUARED_ERROR_SUM, VISITS
+from evaluators.numerics.arrays import Flags, Floats, Ints
+from evaluators.numerics.compiling import LOOKAHEAD, in_place_kernel, kernel, prefetch
 from evaluators.numerics.groups import join, numbered
 from evaluators.sampling.chunk import Chunk
 

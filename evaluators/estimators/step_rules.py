@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from evaluators import arguments
-from evaluators.arrays import Floats, Ints
-from evaluators.compiled import LOOKAHEAD, inline, kernel, prefetch
+from evaluators.numerics.arrays import Floats, Ints
+from evaluators.numerics.compiling import LOOKAHEAD, inline, kernel, prefetch
 from evaluators.sampling.chunk import Chunk
 
 StepSize = float | Callable[[Any], Any] | None

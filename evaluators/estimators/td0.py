@@ -1,23 +1,30 @@
-"""TD(0): V(S) <- V(S) + step_size * (R + gamma * V(S') - V(S))."""
+"""TD(0), Section 6.1: after each step, move the state's value towards the reward and the next state's value.
+
+    V(S) <- V(S) + alpha * (R + gamma * V(S') - V(S))
+
+`td0_update`, at the end, is that line. `step_size` there gives alpha: the caller's, or the default rule's.
+"""
 
 from collections.abc import Iterable
 from functools import partial
-from typing import Any
 
 from numpy.typing import ArrayLike
 
-from evaluators.arrays import Floats
-from evaluators.compiled import in_place_kernel
 from evaluators.estimators.default_rule import step_rule
-from evaluators.estimators.estimate import Estimate, estimate
+from evaluators.estimators.driver import estimate
+from evaluators.estimators.estimate import Estimate
+from evaluators.estimators.estimator import Predictor
 from evaluators.estimators.step_rules import Steps, StepSize, step_size
 from evaluators.models.policy import Policy
 from evaluators.models.spaces import Spaces
+from evaluators.numerics.arrays import Floats
+from evaluators.numerics.compiling import in_place_kernel
 from evaluators.sampling.chunk import Chunk
+from evaluators.sampling.source import SourceLike
 
 
 def td0(
-    source: Any,
+    source: SourceLike,
     policy: Policy = None,
     *,
     gamma: float,
@@ -46,11 +53,10 @@ def td0(
     return estimate(make, source, policy, gamma, steps, seed, checkpoints, intervals)
 
 
-class TD0:
+class TD0(Predictor):
     """TD(0) over chunks of transitions."""
 
     name = "TD(0)"
-    bootstraps = True
 
     def __init__(self, spaces: Spaces, gamma: float, step_size: StepSize = None, initial: ArrayLike = 0.0) -> None:
         self._gamma = gamma
@@ -61,7 +67,7 @@ class TD0:
         for run, steps in self._rule.runs(chunk, chunk.states):
             td0_update(self._rule.values, chunk.part(run.start, run.stop), self._gamma, steps)
 
-    def result(self) -> tuple[Floats, Floats]:
+    def table(self) -> tuple[Floats, Floats]:
         """Return the values and the visits."""
         return self._rule.answer(), self._rule.visits.copy()
 

@@ -1,29 +1,39 @@
-"""TD(lambda): each TD error updates every recent state, in proportion to its eligibility trace."""
+"""TD(lambda), Sections 12.2 and 12.5: each TD error updates every recent state, in proportion to its trace z.
+
+    z <- gamma * lambda * z, and then z(S) grows
+    V <- V + (R + gamma * V(S') - V(S)) * z
+
+The two updates are at the end. In a table, the book's feature vector x is 1 for the state and 0 elsewhere.
+`step_size` there gives alpha: the caller's, or the default rule's.
+"""
 
 from collections.abc import Iterable
 from functools import partial
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from evaluators import arguments
-from evaluators.arrays import Floats, largest
-from evaluators.compiled import in_place_kernel
 from evaluators.estimators.default_rule import step_rule
-from evaluators.estimators.estimate import Estimate, estimate
+from evaluators.estimators.driver import estimate
+from evaluators.estimators.estimate import Estimate
+from evaluators.estimators.estimator import Predictor
 from evaluators.estimators.step_rules import Steps, StepSize, step_size
 from evaluators.estimators.traces import Traces, eligible_with, multiply, no_traces
 from evaluators.models.policy import Policy
 from evaluators.models.spaces import Spaces
+from evaluators.numerics.arrays import Floats, largest
+from evaluators.numerics.compiling import in_place_kernel
 from evaluators.sampling.chunk import Chunk
+from evaluators.sampling.source import SourceLike
 
 Trace = Literal["dutch", "accumulating"]
 _DIVERGED = 10  # Times the largest value that the rewards so far could explain.
 
 
 def td_lambda(
-    source: Any,
+    source: SourceLike,
     policy: Policy = None,
     *,
     gamma: float,
@@ -46,10 +56,8 @@ def td_lambda(
     return estimate(make, source, policy, gamma, steps, seed, checkpoints, intervals)
 
 
-class TDLambda:
+class TDLambda(Predictor):
     """TD(lambda) over chunks of transitions."""
-
-    bootstraps = True
 
     def __init__(
         self,
@@ -86,7 +94,7 @@ class TDLambda:
                 accumulating_update(*task)
                 self._refuse_divergence(chunk)
 
-    def result(self) -> tuple[Floats, Floats]:
+    def table(self) -> tuple[Floats, Floats]:
         """Return the values and the visits."""
         return self._rule.answer(), self._rule.visits.copy()
 

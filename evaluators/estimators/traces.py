@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evaluators.arrays import Flags, Floats, Ints
-from evaluators.compiled import inline
+from evaluators.numerics.arrays import Flags, Floats, Ints
+from evaluators.numerics.compiling import inline
 
 _FADED = 1e-17  # A trace below this changes nothing in float64.
 

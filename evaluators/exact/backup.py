@@ -7,18 +7,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evaluators import arguments
-from evaluators.arrays import Flags, Floats
-from evaluators.compiled import inline, kernel
-from evaluators.models.model import Model, as_model
+from evaluators.models.model import Model, World, as_model
 from evaluators.models.readers import Outcomes
 from evaluators.models.spaces import Spaces
+from evaluators.numerics.arrays import Flags, Floats
+from evaluators.numerics.compiling import inline, kernel
 
-Values = ArrayLike | Callable[[int], float]
+Values = ArrayLike | Callable[[Any], float]
 
 _LARGEST_FLOAT = float(np.finfo(np.float64).max)
 
 
-def lookahead(source: Any, values: Values, *, gamma: float) -> Floats:
+def lookahead(source: World, values: Values, *, gamma: float) -> Floats:
     """Return the `(S, A)` action values that back up `values`, a vector or a function of the state.
 
     Nothing follows a terminating outcome. A NaN value makes NaN of just the actions that can lead to it.
@@ -30,7 +30,7 @@ def lookahead(source: Any, values: Values, *, gamma: float) -> Floats:
 def value_vector(values: Values, spaces: Spaces) -> Floats:
     """Return a new `(S,)` array from a vector, a grid of values or a function of the state."""
     if callable(values):
-        values = [values(state + spaces.first_state) for state in range(spaces.n_states)]
+        values = [values(state) for state in spaces.states]
     vector = arguments.floats(values, "values")
     if vector.shape != (spaces.n_states,) and not (spaces.grid and vector.shape == spaces.grid.shape):
         raise ValueError(f"values must have shape ({spaces.n_states},); got {vector.shape}")

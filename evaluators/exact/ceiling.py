@@ -8,12 +8,12 @@ never rounded above its best outcome: where the values are flat, they stay flat.
 
 import numpy as np
 
-from evaluators.arrays import Flags, Floats
-from evaluators.compiled import inline, kernel
 from evaluators.exact import certificate
 from evaluators.exact.backup import action_size, action_value
 from evaluators.models.model import Model
 from evaluators.models.readers import Outcomes
+from evaluators.numerics.arrays import Flags, Floats
+from evaluators.numerics.compiling import inline, kernel
 
 _MAX_OUTCOMES = 2 * 10**9  # Backed up before giving up, which takes some seconds.
 _MAX_SWEEPS = 10**6  # The same, for small models.

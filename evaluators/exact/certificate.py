@@ -9,10 +9,10 @@ import math
 
 import numpy as np
 
-from evaluators.arrays import Floats, largest
-from evaluators.exact.linear import ROUNDOFF, LinearSystem
 from evaluators.exact.scales import Scale, smallest_reward
 from evaluators.models.process import RewardProcess
+from evaluators.numerics.arrays import Floats, largest
+from evaluators.numerics.linear import ROUNDOFF, LinearSystem
 
 DEFAULT_TOLERANCE = 1e-11  # Times the largest reward that the policy is paid.
 _USELESS = 1e-3  # With no tolerance given, a bound above this share of the values is still refused.
@@ -81,9 +81,9 @@ def _refine(
     process: RewardProcess, system: LinearSystem, values: Floats, scale: Scale, allowed: float
 ) -> tuple[Floats, float]:
     """Bring each state's residual within its share of `allowed`. Return the values and their largest residual."""
-    residual = process.chain.backup(process.rewards, system.gamma, values) - values
+    residual = process.chain.backup(process.rewards, system.discount, values) - values
     for _ in range(_MAX_REFINEMENTS):
-        sizes = process.chain.backup(process.reward_sizes, system.gamma, np.abs(values)) + np.abs(values)
+        sizes = process.chain.backup(process.reward_sizes, system.discount, np.abs(values)) + np.abs(values)
         shares = scale.share(allowed, sizes)
         too_large = np.abs(residual) > shares
         if not too_large.any():
@@ -91,7 +91,7 @@ def _refine(
         # Leaving out the other residuals keeps the rounding of large values from drowning the small ones.
         correction, _ = system.solve(np.where(too_large, residual, 0.0), float(shares.min()) / 2)
         values = values + correction
-        residual = process.chain.backup(process.rewards, system.gamma, values) - values
+        residual = process.chain.backup(process.rewards, system.discount, values) - values
     return values, largest(residual)
 
 

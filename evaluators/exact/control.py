@@ -1,20 +1,19 @@
 """Optimal values, a policy that earns them, and the actions that tie with it."""
 
 import dataclasses
-from typing import Any
 
 import numpy as np
 
 from evaluators import arguments, display
-from evaluators.arrays import Flags, Floats, Ints, frozen
 from evaluators.exact import certificate
 from evaluators.exact.backup import action_sizes, action_values, start_value
 from evaluators.exact.finite_part import FinitePart, finite_part
 from evaluators.exact.improvement import search
 from evaluators.exact.scales import Scale
 from evaluators.exact.shortfall import shortfall
-from evaluators.models.model import Model, as_model
+from evaluators.models.model import Model, World, as_model
 from evaluators.models.spaces import Spaces
+from evaluators.numerics.arrays import Flags, Floats, Ints, frozen
 
 _GOOD_ENOUGH = 1e-8  # Times the values. With no tolerance given, a larger bound is worth a second, slower proof.
 
@@ -56,7 +55,7 @@ class Optimum(display.Printable):
         )
 
 
-def optimal(source: Any, *, gamma: float, tolerance: float | None = None) -> Optimum:
+def optimal(source: World, *, gamma: float, tolerance: float | None = None) -> Optimum:
     """Find the optimal values and a policy that earns them. Arguments are as for `dynamic_programming`."""
     gamma = arguments.fraction(gamma, "gamma")
     if tolerance is not None:
@@ -78,7 +77,7 @@ def finite_optimum(model: Model, gamma: float, tolerance: float | None) -> Optim
     best_actions[np.arange(model.n_states), actions] = True
     # The rewards that matter are those of the actions that could be the best.
     certificate.accept(bound, tolerance, float(sizes.max(where=best_actions, initial=0.0)))
-    policy = actions + model.spaces.first_action
+    policy = model.spaces.actions.names(actions)
     return Optimum(frozen(earned.values), frozen(q), frozen(policy), frozen(best_actions), bound, gamma, model)
 
 
@@ -95,9 +94,9 @@ def _ties(model: Model, q: Floats, sizes: Floats, scale: Scale, bound: float) ->
 def _with_infinite_states(best: Optimum, part: FinitePart, model: Model) -> Optimum:
     values = part.all_values(best.values)
     q = action_values(model, values, best.gamma)
-    actions = part.all_actions(best.policy - model.spaces.first_action)
+    actions = part.all_actions(model.spaces.actions.indices(best.policy, "actions"))
     # Infinite values tie where their policies do not: waiting for ever beside a gaining loop earns nothing.
     best_actions = np.where(part.aside[:, None], actions[:, None] == np.arange(model.n_actions), best.best_actions)
     best_actions &= part.aside[:, None] | np.isfinite(q)
-    policy = actions + model.spaces.first_action
+    policy = model.spaces.actions.names(actions)
     return Optimum(frozen(values), frozen(q), frozen(policy), frozen(best_actions), best.error_bound, best.gamma, model)

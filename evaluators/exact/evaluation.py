@@ -4,21 +4,21 @@ import dataclasses
 import math
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from evaluators import arguments, display
-from evaluators.arrays import Flags, Floats, frozen, largest, rms
 from evaluators.exact import certificate
 from evaluators.exact.backup import action_values, start_value
 from evaluators.exact.infinite import infinite_values
-from evaluators.exact.linear import ROUNDOFF
 from evaluators.exact.scales import Scale, smallest_reward
-from evaluators.models.model import Model
+from evaluators.models.model import Model, World
 from evaluators.models.policy import Policy
-from evaluators.models.process import RewardProcess, model_and_policy
+from evaluators.models.problem import Problem
+from evaluators.models.process import RewardProcess
 from evaluators.models.spaces import Spaces
+from evaluators.numerics.arrays import Flags, Floats, frozen, largest, rms
+from evaluators.numerics.linear import ROUNDOFF
 
 MAX_BACKUPS = 10_000_000
 _PROGRESS_REPORTS = 1000  # At most: enough for a bar that moves, and too few to cost any time.
@@ -33,11 +33,24 @@ class Evaluation(display.Printable):
 
     values: Floats
     error_bound: float
-    gamma: float
-    policy: Floats
+    problem: Problem
     horizon: int | None
-    model: Model
     _next_values: Floats  # What follows one step: `values` itself, unless the horizon is finite.
+
+    @property
+    def model(self) -> Model:
+        """The model that the values belong to."""
+        return self.problem.model
+
+    @property
+    def policy(self) -> Floats:
+        """The `(S, A)` policy whose values these are."""
+        return self.problem.policy
+
+    @property
+    def gamma(self) -> float:
+        """The discount."""
+        return self.problem.gamma
 
     @property
     def spaces(self) -> Spaces:
@@ -76,7 +89,7 @@ class Evaluation(display.Printable):
 
 
 def dynamic_programming(
-    source: Any,
+    source: World,
     policy: Policy = None,
     *,
     gamma: float,
@@ -99,29 +112,28 @@ def dynamic_programming(
         NoFiniteValueError: At gamma 1, the policy can collect rewards for ever from a start.
         PrecisionError: Rounding puts the tolerance out of reach.
     """
-    gamma = arguments.fraction(gamma, "gamma")
-    model, table = model_and_policy(source, policy)
-    process = RewardProcess.of(model, table)
+    problem = Problem.of(source, policy, gamma)
     if tolerance is not None:
         tolerance = arguments.positive(tolerance, "tolerance")
     if horizon is None:
-        values, bound = _fixed_point(model, process, gamma, tolerance)
-        next_values = values
-    else:
-        horizon = arguments.count(horizon, "horizon", minimum=0)
-        values, next_values, bound = _backward_induction(process, gamma, horizon, progress or (lambda _: None))
-        certificate.accept(bound, tolerance, max(largest(values), largest(process.reward_sizes)))
-    return Evaluation(frozen(values), bound, gamma, table, horizon, model, next_values)
+        return evaluate(problem, tolerance)
+    horizon = arguments.count(horizon, "horizon", minimum=0)
+    values, next_values, bound = _backward_induction(
+        problem.process, problem.gamma, horizon, progress or (lambda _: None)
+    )
+    certificate.accept(bound, tolerance, max(largest(values), largest(problem.process.reward_sizes)))
+    return Evaluation(frozen(values), bound, problem, horizon, next_values)
 
 
-def _fixed_point(model: Model, process: RewardProcess, gamma: float, tolerance: float | None) -> tuple[Floats, float]:
-    """Return the values with no horizon, and the error bound of the finite ones."""
-    solvable, endless = process.finite_part(model, gamma)
-    reward_size = largest(solvable.reward_sizes)
-    solution = certificate.solve(solvable, gamma, certificate.aim(tolerance, reward_size))
+def evaluate(problem: Problem, tolerance: float | None = None) -> Evaluation:
+    """`dynamic_programming` with no horizon, for arguments that are already checked."""
+    reward_size = largest(problem.solvable.reward_sizes)
+    solution = certificate.solve(problem.solvable, problem.gamma, certificate.aim(tolerance, reward_size))
     certificate.accept(solution.error_bound, tolerance, max(largest(solution.values), reward_size))
-    values = np.where(endless, infinite_values(process), solution.values) if endless.any() else solution.values
-    return values, solution.error_bound
+    values = solution.values
+    if problem.endless.any():
+        values = np.where(problem.endless, infinite_values(problem.process), values)
+    return Evaluation(frozen(values), solution.error_bound, problem, None, values)
 
 
 def _backward_induction(

@@ -3,16 +3,14 @@
 import dataclasses
 from typing import Any
 
-import numpy as np
-
-from evaluators import arguments, display
-from evaluators.arrays import Floats
+from evaluators import display
 from evaluators.exact.backup import Values, action_values, value_vector
-from evaluators.exact.evaluation import dynamic_programming
-from evaluators.models.model import Model
+from evaluators.exact.evaluation import evaluate
+from evaluators.models.model import World
 from evaluators.models.policy import Policy
-from evaluators.models.process import model_and_policy
+from evaluators.models.problem import Problem
 from evaluators.models.spaces import Spaces
+from evaluators.numerics.arrays import Floats
 
 _MAX_SHOWN = 12
 
@@ -55,7 +53,7 @@ class Backup(display.Printable):
     def outline(self) -> tuple[str, list[tuple[str, list[str]]], str]:
         """Return the words: a title, a heading and lines for each action, and the sum."""
         title = f"State {self.spaces.state_name(self.state)}, gamma {self.gamma:.12g}"
-        name = f"V({self.state + self.spaces.first_state})"
+        name = f"V({self.spaces.states.name(self.state)})"
         if not self.actions:
             return title, [], f"The episode is over in this state and nothing follows, so {name} = 0"
         taken = [branch for branch in self.actions if branch.probability > 0]
@@ -95,23 +93,22 @@ class Backup(display.Printable):
         return lines
 
 
-def explain(source: Any, policy: Policy = None, *, gamma: float, state: Any, values: Values | None = None) -> Backup:
+def explain(source: World, policy: Policy = None, *, gamma: float, state: Any, values: Values | None = None) -> Backup:
     """Show how a state's value is made of its successors' values.
 
     Args:
         state: A state as the env numbers it or, on a grid, a (row, column) cell.
         values: The values to back up. By default, the policy's exact ones.
     """
-    gamma = arguments.fraction(gamma, "gamma")
-    model, table = model_and_policy(source, policy)
-    index = _state_index(state, model.spaces)
-    if values is None:
-        values = dynamic_programming(model, table, gamma=gamma).values
-    return backups(model, table, gamma, value_vector(values, model.spaces), [index])[0]
+    problem = Problem.of(source, policy, gamma)
+    spaces = problem.model.spaces
+    index = spaces.state_index(state)
+    return backups(problem, evaluate(problem).values if values is None else value_vector(values, spaces), [index])[0]
 
 
-def backups(model: Model, policy: Floats, gamma: float, values: Floats, states: list[int]) -> list[Backup]:
+def backups(problem: Problem, values: Floats, states: list[int]) -> list[Backup]:
     """`explain`, for several states and arguments that are already checked."""
+    model, policy, gamma = problem.model, problem.policy, problem.gamma
     q = action_values(model, values, gamma)
 
     def branch(state: int, action: int) -> Branch:
@@ -138,12 +135,3 @@ def backups(model: Model, policy: Floats, gamma: float, values: Floats, states: 
 
 def _term(number: float) -> str:
     return f"({number:.4g})" if number < 0 else f"{number:z.4g}"
-
-
-def _state_index(state: Any, spaces: Spaces) -> int:
-    if np.ndim(state) == 0:
-        return int(arguments.indices(state, "states", spaces.n_states, spaces.first_state))
-    if spaces.grid is None or np.shape(state) != (2,):
-        raise ValueError(f"the state must be one integer or, on a grid, (row, column); got {state!r}")
-    rows, columns = spaces.grid.shape
-    return int(arguments.indices(state[0], "rows", rows) * columns + arguments.indices(state[1], "columns", columns))

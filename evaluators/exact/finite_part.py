@@ -4,14 +4,15 @@ import dataclasses
 
 import numpy as np
 
-from evaluators.arrays import Flags, Floats, Ints
 from evaluators.exact.backup import action_values
 from evaluators.exact.improvement import GainingLoopError, search
 from evaluators.exact.infinite import infinite_values
 from evaluators.models.model import Model
 from evaluators.models.policy import one_hot
-from evaluators.models.process import NoFiniteValueError, RewardProcess
+from evaluators.models.problem import NoFiniteValueError
+from evaluators.models.process import RewardProcess
 from evaluators.models.spaces import Spaces
+from evaluators.numerics.arrays import Flags, Floats, Ints
 
 _FAR_SIGHTED = 1 - 1e-6  # A discount whose best policy is, but for near ties, the one that loses slowest.
 
@@ -98,7 +99,7 @@ def _free_to_stop(model: Model, allowed: Flags) -> Model:
     firsts = model.offsets[: -1 : model.n_actions]
     widths = np.insert(np.diff(model.offsets).reshape(allowed.shape), 0, 1, axis=1)
     return Model(
-        Spaces(model.n_states, model.n_actions + 1),
+        Spaces.numbered(model.n_states, model.n_actions + 1),
         offsets=np.concatenate([[0], widths.cumsum()]),
         probability=np.insert(model.probability, firsts, 1.0),
         next_state=np.insert(model.next_state, firsts, 0),

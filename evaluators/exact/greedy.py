@@ -8,10 +8,10 @@ import heapq
 
 import numpy as np
 
-from evaluators.arrays import Flags, Floats, Ints
-from evaluators.compiled import kernel
 from evaluators.models.model import Model
 from evaluators.models.readers import Outcomes
+from evaluators.numerics.arrays import Flags, Floats, Ints
+from evaluators.numerics.compiling import kernel
 
 _TIE = 1e-9  # Times the best value, as in `greedy`: smaller differences are put down to rounding.
 _RESTS, _MOVES = 0, 1  # The order of otherwise equal choices. Moving first could close a loop that pays.

@@ -1,27 +1,28 @@
-"""Policy iteration (Sutton and Barto, section 4.3), with optional in-place sweeps between the evaluations.
+"""The fast way to an optimal policy: policy iteration, with greedy in-place sweeps between the evaluations.
 
 An action changes only for one that is better by more than the noise. So ties cannot cycle, and at gamma 1
 a policy that reaches its exit is never traded for a loop that merely looks as good.
 """
 
 import math
-from collections import deque
-from collections.abc import Iterator
 
 import numpy as np
 
-from evaluators.arrays import Flags, Floats, Ints, largest
-from evaluators.compiled import inline, kernel
 from evaluators.exact import certificate
-from evaluators.exact.backup import action_size, action_value, action_values
+from evaluators.exact.backup import action_size, action_sizes, action_value, action_values
 from evaluators.exact.certificate import Solution
 from evaluators.exact.scales import smallest_reward
 from evaluators.models.model import Model
 from evaluators.models.policy import one_hot
-from evaluators.models.process import NoFiniteValueError, RewardProcess
+from evaluators.models.problem import NoFiniteValueError
+from evaluators.models.process import RewardProcess
 from evaluators.models.readers import Outcomes
+from evaluators.numerics.arrays import Flags, Floats, Ints, largest
+from evaluators.numerics.compiling import inline, kernel
 
 _SWEEPS = 16  # Between evaluations. They cost about as much as one, and carry news across a whole grid.
+_AIM_SHARE = 1 / 4  # Of the tolerance, for each evaluation. The rest is for the gains that are let go.
+_SHARPENING = 4  # Each rough evaluation is at least this many times as accurate as the last.
 _HUGE_PENALTY = 1e6  # The first policy avoids worse rewards, whose sums could overflow. No answer depends on it.
 
 # What an action's value is doubted by: a share of a slack, given the smallest and the full size of its
@@ -41,11 +42,6 @@ class GainingLoopError(NoFiniteValueError):
         return GainingLoopError, (self.actions, self.states)
 
 
-def search(model: Model, gamma: float, tolerance: float | None) -> tuple[Ints, Solution]:
-    """Return the best actions that can be found, with their values."""
-    return deque(improvements(model, gamma, tolerance, _SWEEPS), maxlen=1).pop()
-
-
 def first_policy(model: Model, gamma: float) -> Ints:
     """Return actions for policy iteration to start from."""
     affordable = np.ones((model.n_states, model.n_actions), np.bool_)
@@ -58,8 +54,20 @@ def first_policy(model: Model, gamma: float) -> Ints:
     return ActionGraph(model).finite_policy(affordable)
 
 
-def improvements(model: Model, gamma: float, tolerance: float | None, sweeps: int) -> Iterator[tuple[Ints, Solution]]:
-    """Yield ever better actions with their values, until none improves. No sweeps is the textbook's way.
+def policy_values(model: Model, actions: Ints, gamma: float) -> Solution:
+    """Return the values of taking these actions, accurately enough to compare other actions by."""
+    process = _process(model, actions, gamma)
+    return certificate.solve(process, gamma, _aim(process, gamma, None), None, smallest_reward(model.reward))
+
+
+def action_doubts(model: Model, earned: Solution, gamma: float) -> Floats:
+    """Return how far each action's value must be doubted, when it is backed up from `policy_values`."""
+    slack = _slack(earned, gamma, certificate.aim(None, earned.scale.largest * (1 - gamma)) * _AIM_SHARE)
+    return _margins(_doubt(model, earned, slack), action_sizes(model, earned.values, gamma))
+
+
+def search(model: Model, gamma: float, tolerance: float | None) -> tuple[Ints, Solution]:
+    """Return the best actions that can be found, with their values.
 
     At gamma 1, every state must have a policy with a finite value.
     """
@@ -67,28 +75,43 @@ def improvements(model: Model, gamma: float, tolerance: float | None, sweeps: in
     smallest = smallest_reward(model.reward)
     seen = set[int]()
     start = None
-    rough = math.inf if sweeps and gamma < 1 else 0.0  # With sweeps to follow, early values can be rough.
+    rough = math.inf if gamma < 1 else 0.0  # With sweeps to follow, early values can be rough.
     while True:
         process = _process(model, actions, gamma)
-        reward_size = largest(process.reward_sizes)
-        rough = min(rough, reward_size or math.inf)
-        aim = certificate.aim(tolerance, reward_size) / 4 if gamma < 1 else 0.0
+        rough = min(rough, largest(process.reward_sizes) or math.inf)
+        aim = _aim(process, gamma, tolerance)
         earned = certificate.solve(process, gamma, max(rough, aim), start, smallest)
-        yield actions, earned
 
         before = hash(actions.tobytes())
         accurate = rough <= aim or earned.error_bound <= aim
         if accurate:
             seen.add(before)
-        # With discounting, small gains add up to at most 1 / (1 - gamma) times their size. Without it,
-        # a change must be certain, because a false one could lose the way out.
-        slack = aim * (1 - gamma) if gamma < 1 else 2 * earned.error_bound
-        actions, swept = _improved(model, gamma, actions, earned, slack, sweeps)
-        after = hash(actions.tobytes())
+        better, swept = _improved(model, gamma, actions, earned, _slack(earned, gamma, aim))
+        after = hash(better.tobytes())
         if accurate and after in seen:  # Unchanged, or rounding has led back to an earlier policy.
-            return
-        rough = 0.0 if after == before else min(rough / 4, largest(swept - earned.values))
+            return actions, earned
+        actions = better
+        rough = 0.0 if after == before else min(rough / _SHARPENING, largest(swept - earned.values))
         start = swept if gamma < 1 else None  # At gamma 1 it would leave stale values on states that now rest.
+
+
+def _aim(process: RewardProcess, gamma: float, tolerance: float | None) -> float:
+    return certificate.aim(tolerance, largest(process.reward_sizes)) * _AIM_SHARE if gamma < 1 else 0.0
+
+
+def _slack(earned: Solution, gamma: float, aim: float) -> float:
+    """Return the gain that is not worth changing an action for.
+
+    With discounting, small gains add up to at most 1 / (1 - gamma) times their size. Without it, a change
+    must be certain, because a false one could lose the way out.
+    """
+    return aim * (1 - gamma) if gamma < 1 else 2 * earned.error_bound
+
+
+def _doubt(model: Model, earned: Solution, slack: float) -> Doubt:
+    scale = earned.scale
+    unit_rounding = certificate.rounding(model.widest_row, 1.0, 0.0)
+    return slack + unit_rounding * scale.largest, scale.smallest, scale.full_size, unit_rounding
 
 
 def _process(model: Model, actions: Ints, gamma: float) -> RewardProcess:
@@ -101,20 +124,24 @@ def _process(model: Model, actions: Ints, gamma: float) -> RewardProcess:
     return process.stopped_at(classes >= 0)
 
 
-def _improved(
-    model: Model, gamma: float, actions: Ints, earned: Solution, slack: float, sweeps: int
-) -> tuple[Ints, Floats]:
+def _improved(model: Model, gamma: float, actions: Ints, earned: Solution, slack: float) -> tuple[Ints, Floats]:
     """Return actions that are greedy wherever that gains more than the slack, and the values that they back up."""
-    scale = earned.scale
-    unit_rounding = certificate.rounding(model.widest_row, 1.0, 0.0)
-    doubt = (slack + unit_rounding * scale.largest, scale.smallest, scale.full_size, unit_rounding)
+    doubt = _doubt(model, earned, slack)
     actions = actions.copy()
     swept = earned.values.copy()
-    read = swept if sweeps else earned.values
-    for sweep in range(sweeps or 1):
-        if not _improve(model.arrays, model.terminal, gamma, doubt, sweep % 2, read, swept, actions):
+    for sweep in range(_SWEEPS):
+        if not _improve(model.arrays, model.terminal, gamma, doubt, sweep % 2, swept, actions):
             break
     return actions, swept
+
+
+@kernel
+def _margins(doubt: Doubt, sizes: Floats) -> Floats:
+    margins = np.empty(sizes.shape)
+    for state in range(sizes.shape[0]):
+        for action in range(sizes.shape[1]):
+            margins[state, action] = _margin(doubt, sizes[state, action])
+    return margins
 
 
 @kernel
@@ -125,10 +152,9 @@ def _improve(
     doubt: Doubt,
     backwards: int,
     values: Floats,
-    result: Floats,
     actions: Ints,
 ) -> bool:
-    """Make one greedy sweep, in place if `result` is `values`. Return whether any action changed."""
+    """Make one greedy sweep in place. Return whether any action changed."""
     n_states = len(actions)
     n_actions = (len(outcomes[0]) - 1) // n_states
     least_margin = 2 * _margin(doubt, 0.0)
@@ -153,7 +179,7 @@ def _improve(
                 actions[state] = best_action
                 current = best
                 changed = True
-        result[state] = current
+        values[state] = current
     return changed
 
 

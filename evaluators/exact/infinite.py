@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from evaluators.arrays import Flags, Floats, Ints
 from evaluators.exact import certificate
 from evaluators.models.process import RewardProcess
+from evaluators.numerics.arrays import Flags, Floats, Ints
 
 _FAR_SIGHTED = 1 - 1e-10  # A discount that looks past a loop's ups and downs, and still leaves five digits.
 

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evaluators import arguments
-from evaluators.arrays import Floats
-from evaluators.compiled import kernel
+from evaluators.numerics.arrays import Floats
+from evaluators.numerics.compiling import kernel
 
 
 def discounted_returns(rewards: ArrayLike, *, gamma: float, final_value: float = 0.0) -> Floats:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evaluators.arrays import Floats
-from evaluators.compiled import kernel
+from evaluators.numerics.arrays import Floats
+from evaluators.numerics.compiling import kernel
 
 # Sizes within this factor of the largest bear the whole bound, so ordinary models need no further work.
 # It also leaves room for a value that is small only because larger ones cancel.

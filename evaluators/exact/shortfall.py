@@ -5,12 +5,12 @@ import math
 
 import numpy as np
 
-from evaluators.arrays import Flags, Floats, Ints, largest
 from evaluators.exact import certificate
 from evaluators.exact.backup import action_sizes, action_values
 from evaluators.exact.ceiling import ceiling
 from evaluators.exact.improvement import search
 from evaluators.models.model import Model
+from evaluators.numerics.arrays import Flags, Floats, Ints, largest
 
 _NEARLY_UNDISCOUNTED = 1 - 1e-6  # From here on, episodes may well end long before the discount does.
 _FIRST_GAP = 1e3  # Times the gain of a step: a first guess at the bound, which is doubled until it holds.

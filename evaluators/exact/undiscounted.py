@@ -4,9 +4,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from evaluators.arrays import Flags, Ints
-from evaluators.compiled import kernel
 from evaluators.models.model import Model
+from evaluators.numerics.arrays import Flags, Ints
+from evaluators.numerics.compiling import kernel
 
 UNDECIDED = -1  # In place of an action.
 

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from evaluators import arguments
-from evaluators.arrays import Flags, Floats, Ints, frozen, largest
 from evaluators.models import readers, trust
 from evaluators.models.readers import Outcomes
-from evaluators.models.spaces import Spaces
+from evaluators.models.spaces import AnyEnv, Spaces
+from evaluators.numerics.arrays import Flags, Floats, Ints, frozen, largest
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -63,7 +63,7 @@ class Model:
             object.__setattr__(self, "time_limit", arguments.count(self.time_limit, "time_limit"))
 
     @classmethod
-    def from_env(cls, env: Any) -> Model:
+    def from_env(cls, env: AnyEnv) -> Model:
         """Read an env's `P`, its starts (`initial_state_distrib` or `isd`) and its time limit.
 
         A `P` or starts that may be stale are refused, and so is an env that does not list its starts.
@@ -125,12 +125,18 @@ class Model:
         """The offsets and the four outcome arrays, as compiled code takes them."""
         return self.offsets, self.probability, self.next_state, self.reward, self.terminated
 
+    @property
+    def unsigned_arrays(self) -> Outcomes:
+        """The same with unsigned indices, which compiled code need not test for counting from the end."""
+        offsets, probability, next_state, reward, terminated = self.arrays
+        return offsets.view(np.uint32), probability, next_state.view(np.uint32), reward, terminated
+
     @cached_property
     def live(self) -> Flags:
         """The states in which an agent can come to act, from the starts, under some policy."""
         if self.starts.all():
             return frozen(self.starts > 0)
-        from evaluators.models.graph import reachable
+        from evaluators.numerics.graph import reachable
 
         state_offsets = self.offsets[:: self.n_actions].copy()
         return frozen(reachable(state_offsets, self.next_state, ~self.terminated, self.starts > 0))
@@ -152,22 +158,6 @@ class Model:
         acts = ~self.terminated | (self.reward != 0) | (self.next_state != states)
         over: Flags = self.terminal | (np.bincount(states[acts], minlength=self.n_states) == 0)
         return frozen(over)
-
-    @cached_property
-    def dense(self) -> tuple[Floats, Floats, Ints, Ints] | None:
-        """None, unless every action lists every state in order and none terminates.
-
-        Then: the `(S, A, S)` probabilities, each action's expected reward and absolute reward as `(S, A, 2)`,
-        and the offsets and targets of a full `(S, S)` matrix.
-        """
-        size, states = self.n_states, np.arange(self.n_states, dtype=np.int32)
-        if len(self.reward) != size**2 * self.n_actions or self.widest_row != size or self.terminated.any():
-            return None
-        if (self.next_state.reshape(-1, size) != states).any():
-            return None
-        transitions, reward = (array.reshape(size, -1, size) for array in (self.probability, self.reward))
-        payments = np.stack([(transitions * paid).sum(axis=2) for paid in (reward, np.abs(reward))], axis=2)
-        return transitions, frozen(payments), np.arange(size + 1, dtype=np.int32) * size, np.tile(states, size)
 
     @cached_property
     def reward_size(self) -> float:
@@ -201,7 +191,7 @@ class Model:
 
     def _pair_name(self, pair: int) -> str:
         state, action = divmod(pair, self.n_actions)
-        return f"state {state + self.spaces.first_state}, action {action + self.spaces.first_action}"
+        return f"state {self.spaces.states.name(state)}, action {self.spaces.actions.name(action)}"
 
     def _row_name(self, pair: int) -> str:
         return f"the transition probabilities of {self._pair_name(pair)}"
@@ -215,12 +205,15 @@ class Model:
         return arguments.distributions(starts, np.array([0, self.n_states]), lambda _: "the start probabilities")
 
 
-def as_model(source: Any) -> Model:
+World = AnyEnv | Model  # What exact values can be computed for.
+
+
+def as_model(source: World) -> Model:
     """Return a model as it is, or the model of an env."""
     return source if isinstance(source, Model) else Model.from_env(source)
 
 
-def spaces_of(source: Any) -> Spaces:
+def spaces_of(source: World) -> Spaces:
     """Return the spaces of a model or an env."""
     return source.spaces if isinstance(source, Model) else Spaces.of_env(source)
 

@@ -9,26 +9,25 @@ import gymnasium as gym
 from evaluators.models.model import Model
 
 
-class ModelEnv(gym.Env[int, int]):
-    """Steps through a model's outcomes in Python. `as_env` adds the model's time limit."""
+class ModelEnv(gym.Env[Any, Any]):
+    """Steps through a model's outcomes in Python. `env_of` adds the model's time limit."""
 
     def __init__(self, model: Model) -> None:
-        spaces = model.spaces
         self.model = model
-        self.observation_space = gym.spaces.Discrete(spaces.n_states, start=spaces.first_state)  # type: ignore[assignment]
-        self.action_space = gym.spaces.Discrete(spaces.n_actions, start=spaces.first_action)  # type: ignore[assignment]
+        self.observation_space = model.spaces.states.space()
+        self.action_space = model.spaces.actions.space()
         self._starts = model.starts.cumsum()
-        self._rows: dict[tuple[int, int], tuple[list[float], list[tuple[int, float, bool]]]] = {}
-        self._state: int | None = None
+        self._rows: dict[tuple[Any, Any], tuple[list[float], list[tuple[Any, float, bool]]]] = {}
+        self._state: Any = None
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[int, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         """Draw a start state."""
         super().reset(seed=seed)
         start = self._starts.searchsorted(self.np_random.random() * self._starts[-1], side="right")
-        self._state = int(start) + self.model.spaces.first_state
+        self._state = self.model.spaces.states.name(int(start))
         return self._state, {}
 
-    def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """Draw one outcome of the action."""
         if self._state is None:
             raise gym.error.ResetNeeded("call reset() before step()")
@@ -42,19 +41,15 @@ class ModelEnv(gym.Env[int, int]):
         grid = self.model.spaces.grid
         return vars(grid) if grid else None
 
-    def _read_row(self, state: int, action: int) -> tuple[list[float], list[tuple[int, float, bool]]]:
-        spaces = self.model.spaces
-        if not 0 <= action - spaces.first_action < spaces.n_actions:
-            raise ValueError(f"the action {action!r} is not in {self.action_space}")
-        listed = self.model.outcomes(state - spaces.first_state, action - spaces.first_action)
+    def _read_row(self, state: Any, action: Any) -> tuple[list[float], list[tuple[Any, float, bool]]]:
+        states, actions = self.model.spaces.states, self.model.spaces.actions
+        listed = self.model.outcomes(states.index(state, "states"), actions.index(action, "actions"))
         thresholds = list(accumulate(probability for probability, *_ in listed[:-1]))
-        outcomes = [(target + spaces.first_state, reward, ended) for _, target, reward, ended in listed]
+        outcomes = [(states.name(target), reward, ended) for _, target, reward, ended in listed]
         return self._rows.setdefault((state, action), (thresholds, outcomes))
 
 
-def as_env(source: Any) -> Any:
-    """Return an env as it is, or an env that follows a model."""
-    if not isinstance(source, Model):
-        return source
-    env = ModelEnv(source)
-    return gym.wrappers.TimeLimit(env, source.time_limit) if source.time_limit else env
+def env_of(model: Model) -> gym.Env[Any, Any]:
+    """Return an env that follows a model, time limit included."""
+    env = ModelEnv(model)
+    return gym.wrappers.TimeLimit(env, model.time_limit) if model.time_limit else env

@@ -7,10 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evaluators import arguments
-from evaluators.arrays import Flags, Floats, frozen
 from evaluators.models.spaces import Spaces
+from evaluators.numerics.arrays import Flags, Floats, Ints, frozen
 
-Policy = ArrayLike | Mapping[int, Any] | Callable[[int], Any] | None
+Policy = ArrayLike | Mapping[Any, Any] | Callable[[Any], Any] | None
+
+# A function that returns actions is asked again this often, to catch one that draws them. It would then be frozen
+# at one draw. This many calls catch a 1% chance of another action 99 times in 100.
+_REPEATED_CALLS = 512
+_STRIDE = 7919  # A prime, which spreads those calls over the states.
 
 
 def policy_table(policy: Policy, spaces: Spaces, idle: Callable[[], Flags | None] = lambda: None) -> Floats:
@@ -32,7 +37,7 @@ def policy_table(policy: Policy, spaces: Spaces, idle: Callable[[], Flags | None
     else:
         table = arguments.floats(policy, "the policy")
         if table.shape == shape[:1]:
-            actions = arguments.indices(table, "the policy's actions", shape[1], spaces.first_action)
+            actions = spaces.actions.indices(table, "the policy's actions")
             return one_hot(actions, shape[1])
     if table.shape != shape:
         raise ValueError(
@@ -42,7 +47,7 @@ def policy_table(policy: Policy, spaces: Spaces, idle: Callable[[], Flags | None
     flat = arguments.distributions(
         rows.ravel(),
         np.arange(0, rows.size + 1, shape[1]),
-        lambda state: f"the policy's probabilities in state {state + spaces.first_state}",
+        lambda state: f"the policy's probabilities in state {spaces.states.name(state)}",
     )
     return np.broadcast_to(flat.reshape(rows.shape), shape)
 
@@ -88,51 +93,56 @@ def epsilon_greedy(q: ArrayLike, epsilon: float) -> Floats:
     return mixed
 
 
-def _from_mapping(policy: Mapping[int, Any], spaces: Spaces, optional: Flags | None) -> Floats:
-    arguments.indices(list(policy), "the policy's states", spaces.n_states, spaces.first_state)
+def _from_mapping(policy: Mapping[Any, Any], spaces: Spaces, optional: Flags | None) -> Floats:
+    spaces.states.indices(list(policy), "the policy's states")
 
-    def choice(state: int) -> Any:
+    def choice(state: Any) -> Any:
         try:
             return policy[state]
         except KeyError:
-            if optional is not None and optional[state - spaces.first_state]:
+            if optional is not None and optional[spaces.states.index(state, "states")]:
                 return np.full(spaces.n_actions, 1 / spaces.n_actions)
             raise ValueError(f"the policy has no entry for state {state}") from None
 
     return _from_function(choice, spaces)
 
 
-def _from_function(policy: Callable[[int], Any], spaces: Spaces) -> Floats:
+def _from_function(policy: Callable[[Any], Any], spaces: Spaces) -> Floats:
     table = np.zeros((spaces.n_states, spaces.n_actions))
-    actions = range(spaces.first_action, spaces.first_action + spaces.n_actions)
-    states = range(spaces.first_state, spaces.first_state + spaces.n_states)
-    for state, row in zip(states, table, strict=True):
-        choice, name = policy(state), f"the policy's choice in state {state}"
-        if isinstance(choice, int | np.integer) and int(choice) in actions:
-            row[int(choice) - actions[0]] = 1.0
-        elif isinstance(choice, Mapping):
-            chosen = arguments.indices(list(choice), name, len(actions), actions[0])
-            row[chosen] = arguments.floats(list(choice.values()), name)
-        elif (given := arguments.floats(choice, name)).ndim == 0:
-            row[arguments.indices(given, name, len(actions), actions[0])] = 1.0
-        elif given.shape == row.shape:
-            row[:] = given
-        else:
-            raise ValueError(f"{name} must be an action or {len(actions)} probabilities; got {choice!r}")
-    # A function that draws its action would be frozen at one draw, and a different policy evaluated.
-    if not isinstance(choice, Mapping) and np.ndim(choice) == 0:
-        _refuse_random(policy, table, states, actions[0])
+    gave_action = np.zeros(spaces.n_states, np.bool_)
+    for index, state in enumerate(spaces.states):
+        gave_action[index] = _read_choice(policy(state), state, spaces, table[index])
+    if gave_action.any():
+        _refuse_random(policy, table, spaces, np.flatnonzero(gave_action))
     return table
 
 
-def _refuse_random(policy: Callable[[int], Any], table: Floats, states: range, first_action: int) -> None:
-    for draw in range(512):
-        index = draw * 7919 % len(states)
-        choice = policy(states[index])
-        if isinstance(choice, Mapping) or np.ndim(choice):
-            continue
-        if table[index].argmax() != choice - first_action:
+def _read_choice(choice: Any, state: Any, spaces: Spaces, row: Floats) -> bool:
+    """Fill in a state's row of zeros. Return whether the choice was one action."""
+    name = f"the policy's choice in state {state}"
+    if isinstance(choice, Mapping):
+        row[spaces.actions.indices(list(choice), name)] = arguments.floats(list(choice.values()), name)
+        return False
+    if isinstance(choice, int | np.integer):
+        row[spaces.actions.index(int(choice), name)] = 1.0
+        return True
+    given = arguments.floats(choice, name)
+    if given.ndim == 0:
+        row[spaces.actions.index(given, name)] = 1.0
+    elif given.shape == row.shape:
+        row[:] = given
+    else:
+        raise ValueError(f"{name} must be an action or {len(row)} probabilities; got {choice!r}")
+    return given.ndim == 0
+
+
+def _refuse_random(policy: Callable[[Any], Any], table: Floats, spaces: Spaces, indices: Ints) -> None:
+    for call in range(_REPEATED_CALLS):
+        index = int(indices[call * _STRIDE % len(indices)])
+        state = spaces.states.name(index)
+        row = np.zeros(spaces.n_actions)
+        if _read_choice(policy(state), state, spaces, row) and not table[index, row.argmax()]:
             raise ValueError(
-                f"the policy function gave different actions for state {states[index]}; "
+                f"the policy function gave different actions for state {state}; "
                 "a random policy must return its action probabilities, not a drawn action"
             )

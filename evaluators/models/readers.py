@@ -7,8 +7,9 @@ import gymnasium as gym
 import numpy as np
 
 from evaluators import arguments
-from evaluators.arrays import Flags, Floats, Ints
+from evaluators.models.naming import Numbered
 from evaluators.models.spaces import Spaces
+from evaluators.numerics.arrays import Flags, Floats, Ints
 
 Outcomes = tuple[Ints, Floats, Ints, Floats, Flags]
 
@@ -47,7 +48,7 @@ def table_spaces(table: Any) -> Spaces:
         first_state = min(table) if isinstance(table, Mapping) else 0
         row = table[first_state]
         first_action = min(row) if isinstance(row, Mapping) else 0
-        spaces = Spaces(len(table), len(row), int(first_state), int(first_action))
+        spaces = Spaces(Numbered(len(table), int(first_state)), Numbered(len(row), int(first_action)))
     except (TypeError, ValueError, LookupError):
         spaces = None
     if spaces is None or not spaces.n_actions:
@@ -63,15 +64,15 @@ def read_table(table: Any, spaces: Spaces) -> Outcomes:
         probability, next_state, reward, terminated = table.outcome_arrays()
         offsets = np.arange(0, reward.size + 1, reward.shape[-1], dtype=np.int32)
         return offsets, probability.ravel(), next_state.ravel(), reward.ravel(), terminated.ravel()
-    rows = [row for state in range(spaces.n_states) for row in _rows(table, state + spaces.first_state, spaces)]
+    actions = list(spaces.actions)
+    rows = [row for state in spaces.states for row in _rows(table, state, actions)]
     columns = arguments.floats([outcome for row in rows for outcome in row], "the entries of P").reshape(-1, 4)
-    next_state = arguments.indices(columns[:, 1], "the next states in P", spaces.n_states, spaces.first_state)
+    next_state = spaces.states.indices(columns[:, 1], "the next states in P")
     terminated = arguments.flags(columns[:, 3], "terminated")
     return np.cumsum([0, *map(len, rows)]), columns[:, 0], next_state, columns[:, 2], terminated
 
 
-def _rows(table: Any, state: int, spaces: Spaces) -> list[Any]:
-    actions = range(spaces.first_action, spaces.first_action + spaces.n_actions)
+def _rows(table: Any, state: Any, actions: list[Any]) -> list[Any]:
     try:
         entry = table[state]
         rows = [entry[action] for action in actions]
@@ -93,7 +94,7 @@ def read_arrays(transitions: Any, rewards: Any) -> tuple[Spaces, Outcomes]:
     if expected.ndim != 2 or not expected.size:
         raise ValueError(f"rewards must have shape (states, actions); got {expected.shape}")
     n_states, n_actions = expected.shape
-    spaces = Spaces(n_states, n_actions)
+    spaces = Spaces.numbered(n_states, n_actions)
     listed = isinstance(transitions, Sized) and not sparse.issparse(transitions)
     matrices: list[Any] = [
         matrix if sparse.issparse(matrix) else arguments.floats(matrix, "transitions")

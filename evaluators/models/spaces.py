@@ -9,6 +9,10 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from evaluators.models.naming import Naming, Numbered
+
+AnyEnv = gym.Env[Any, Any] | gym.vector.VectorEnv[Any, Any, Any]
+
 MAX_STATES = 50_000_000
 ARROWS = {"N": "↑", "S": "↓", "W": "←", "E": "→"}
 COMPASS = {"N": "north", "S": "south", "W": "west", "E": "east"}
@@ -27,12 +31,10 @@ class Grid:
 
 @dataclasses.dataclass(frozen=True)
 class Spaces:
-    """Arrays index states and actions from 0; the env itself counts from `first_state` and `first_action`."""
+    """The only translation between an env's observations and actions and our indices, which count from 0."""
 
-    n_states: int
-    n_actions: int
-    first_state: int = 0
-    first_action: int = 0
+    states: Naming
+    actions: Naming
     grid: Grid | None = dataclasses.field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -40,42 +42,64 @@ class Spaces:
             raise ValueError(f"{self.n_states:,} states are past the limit of {MAX_STATES:,}")
 
     @classmethod
-    def of_env(cls, env: Any) -> Spaces:
+    def numbered(cls, n_states: int, n_actions: int) -> Spaces:
+        """Return spaces whose names are the indices."""
+        return cls(Numbered(n_states), Numbered(n_actions))
+
+    @classmethod
+    def of_env(cls, env: AnyEnv) -> Spaces:
         """Read the spaces of an env or a vector env, which must be `Discrete`."""
         if not isinstance(env, gym.Env | gym.vector.VectorEnv):
             hint = f"; use gym.make({env!r})" if isinstance(env, str) else ""
             raise TypeError(f"expected a Gymnasium env or a Model, not {type(env).__name__}{hint}")
         prefix = "single_" if isinstance(env, gym.vector.VectorEnv) else ""
-        states, actions = (_discrete(getattr(env, f"{prefix}{k}_space"), k) for k in ("observation", "action"))
-        grid = _grid(env.unwrapped, int(states.n), int(actions.n))
-        return cls(int(states.n), int(actions.n), int(states.start), int(actions.start), grid)
+        states = _naming(getattr(env, f"{prefix}observation_space"), "observation")
+        actions = _naming(getattr(env, f"{prefix}action_space"), "action")
+        return cls(states, actions, _grid(env.unwrapped, states.size, actions.size))
+
+    @property
+    def n_states(self) -> int:
+        """The number of states."""
+        return self.states.size
+
+    @property
+    def n_actions(self) -> int:
+        """The number of actions."""
+        return self.actions.size
+
+    def state_index(self, state: Any) -> int:
+        """Return the index of a state as the env names it or, on a grid, of a (row, column) cell."""
+        if self.grid is None or np.shape(state) != (2,):
+            return self.states.index(state, "states")
+        rows, columns = self.grid.shape
+        return Numbered(rows).index(state[0], "rows") * columns + Numbered(columns).index(state[1], "columns")
 
     def state_name(self, index: int) -> str:
-        """Name a state as the env numbers it, with its cell and label on a grid."""
-        number = str(index + self.first_state)
+        """Name a state as the env does, with its cell and label on a grid."""
+        name = str(self.states.name(index))
         if self.grid is None:
-            return number
+            return name
         row, column = divmod(index, self.grid.shape[1])
-        return f"{number} ({row},{column}) {self.grid.labels.get(index, '')}".rstrip()
+        return f"{name} ({row},{column}) {self.grid.labels.get(index, '')}".rstrip()
 
     def action_name(self, index: int) -> str:
-        """Name an action by its direction, or else by its number."""
+        """Name an action by its direction, or else as the env does."""
         if self.grid and self.grid.moves:
             return COMPASS[self.grid.moves[index]]
-        return f"action {index + self.first_action}"
+        return f"action {self.actions.name(index)}"
 
     def action_symbol(self, index: int) -> str:
-        """Return an action's arrow, or else its number."""
-        return ARROWS[self.grid.moves[index]] if self.grid and self.grid.moves else str(index + self.first_action)
+        """Return an action's arrow, or else its name."""
+        return ARROWS[self.grid.moves[index]] if self.grid and self.grid.moves else str(self.actions.name(index))
 
 
-def _discrete(space: Any, kind: str) -> Any:
+def _naming(space: gym.Space[Any], kind: str) -> Naming:
     if not isinstance(space, gym.spaces.Discrete):
         raise ValueError(
             f"tabular methods need a Discrete {kind} space, not {type(space).__name__}; "
             f"wrap the env so that each {kind} is one integer"
         )
-    return space
+    return Numbered(int(space.n), int(space.start))
 
 
 def _grid(env: Any, n_states: int, n_actions: int) -> Grid | None:

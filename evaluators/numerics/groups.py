@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from evaluators.arrays import Ints
-from evaluators.compiled import in_place_kernel, inline, kernel
+from evaluators.numerics.arrays import Ints
+from evaluators.numerics.compiling import in_place_kernel, inline, kernel
 
 
 @inline

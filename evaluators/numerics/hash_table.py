@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evaluators.arrays import Ints
-from evaluators.compiled import inline, kernel
+from evaluators.numerics.arrays import Ints
+from evaluators.numerics.compiling import inline, kernel
 
 Slots = NDArray[Any]
 

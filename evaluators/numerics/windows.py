@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from evaluators.arrays import Flags, Floats, Ints
-from evaluators.compiled import kernel
+from evaluators.numerics.arrays import Flags, Floats, Ints
+from evaluators.numerics.compiling import kernel
 
 _VANISHED = 1e-300  # Smaller discounts are subnormal numbers, which are slow.
 

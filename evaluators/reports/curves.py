@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from evaluators.arrays import Floats
+from evaluators.numerics.arrays import Floats
 from evaluators.reports.style import axes_or_new, literal, series_style
 from evaluators.studies.result import Study
 
@@ -30,7 +30,7 @@ def plot_convergence(study: Study, ax: Axes | None = None, *, against: Literal["
         # DP plunges through a dozen powers of ten; showing them all would flatten everything else.
         errors = np.where(study.dp.errors < np.fmin.reduce(sampled) / 30, np.nan, study.dp.errors)
         ax.plot(study.dp.seconds, _positive(errors), "k-.", label="DP sweeps")
-    elif study.floor[-1] > 10 * study.dp.error_bound:
+    elif study.has_floor:
         ax.plot(study.steps, _positive(study.floor), "k--", linewidth=1, label="Cramér-Rao floor")
     return _finish(ax, against, "RMS error", f"Error against {against}")
 

@@ -10,12 +10,12 @@ from matplotlib.colors import Normalize
 from matplotlib.ticker import MaxNLocator
 
 from evaluators import display
-from evaluators.arrays import Floats
 from evaluators.estimators.estimate import Estimate
 from evaluators.exact.control import Optimum
 from evaluators.exact.sweeps import Sweep, thinned
 from evaluators.models.policy import Policy, policy_table
 from evaluators.models.spaces import Grid, Spaces
+from evaluators.numerics.arrays import Floats
 from evaluators.reports.style import axes_or_new, literal, series_style
 
 VALUE_COLOURS, ERROR_COLOURS = "viridis", "PuOr_r"
@@ -42,7 +42,7 @@ def plot_values(result: Any, ax: Axes | None = None, *, policy: Policy = None, t
     if spaces.grid is None and isinstance(result, Estimate) and result.has_intervals and spaces.n_states <= 100:
         low, high = result.interval()
         bounded = np.flatnonzero(np.isfinite(low))
-        ax.vlines(bounded + spaces.first_state, low[bounded], high[bounded], color=series_style(0)["color"])
+        ax.vlines(spaces.states.names(bounded), low[bounded], high[bounded], color=series_style(0)["color"])
     ax.set_title(literal(_title(result) if title is None else title))
     return ax
 
@@ -115,7 +115,7 @@ def _draw(
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     if grid is None:
         size = 5 if len(values) <= 100 else 2
-        states = np.arange(len(values)) + spaces.first_state
+        states = spaces.states.names(np.arange(len(values)))
         ax.plot(
             states,
             values,

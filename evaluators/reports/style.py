@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from evaluators import files
+from evaluators.files import writing
 
 # Okabe and Ito's palette. Markers differ too, so that colour is never the only cue.
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
@@ -44,7 +44,7 @@ def panels(count: int, columns: int = 3, size: tuple[float, float] = (4.6, 3.9))
     return figure, [figure.add_subplot(rows, columns, k + 1) for k in range(count)]
 
 
-def save(figure: Figure, path: files.PathLike) -> None:
+def save(figure: Figure, path: writing.PathLike) -> None:
     """Write a figure whole or not at all."""
-    with files.replacing(path) as draft:
+    with writing.replacing(path) as draft:
         figure.savefig(draft, dpi=130, format=Path(path).suffix[1:].lower())

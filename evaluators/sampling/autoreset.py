@@ -6,8 +6,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 
-from evaluators.arrays import Flags
 from evaluators.models.readers import wrappers
+from evaluators.numerics.arrays import Flags
 
 # Before Gymnasium 1.4, these write their mode into the `metadata` of the copies' class, so the last one made wins.
 _GYMNASIUM_VERSION = tuple(map(int, gym.__version__.split(".")[:2]))

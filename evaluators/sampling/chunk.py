@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evaluators import arguments
-from evaluators.arrays import Flags, Floats, Ints, frozen
 from evaluators.models.spaces import Spaces
+from evaluators.numerics.arrays import Flags, Floats, Ints, frozen
 
 CHUNK_STEPS = 2**16
 _TYPES = (np.int32, np.int32, np.float64, np.int32, np.bool_, np.bool_)
@@ -71,12 +71,12 @@ def joined(chunks: Iterable[Chunk]) -> Chunk:
 def checked_chunk(
     spaces: Spaces, states: Any, actions: Any, rewards: Any, next_states: Any, terminated: Any, truncated: Any
 ) -> Chunk:
-    """Copy transitions that came from outside, numbered as the env numbers them, and check every entry."""
+    """Copy transitions that came from outside, with states and actions as indices, and check every entry."""
     columns = (
-        checked_states(states, spaces),
-        arguments.indices(actions, "actions", spaces.n_actions, spaces.first_action),
+        arguments.indices(states, "states", spaces.n_states),
+        arguments.indices(actions, "actions", spaces.n_actions),
         np.array(arguments.finite(rewards, "rewards")),
-        checked_states(next_states, spaces),
+        arguments.indices(next_states, "next states", spaces.n_states),
         arguments.flags(terminated, "terminated"),
         arguments.flags(truncated, "truncated"),
     )
@@ -84,11 +84,6 @@ def checked_chunk(
         shapes = ", ".join(f"{name} {column.shape}" for name, column in zip(Chunk._fields, columns, strict=True))
         raise ValueError(f"transitions need one number in each column for each step; the shapes are: {shapes}")
     return sealed(columns)
-
-
-def checked_states(states: Any, spaces: Spaces) -> Ints:
-    """Return observations as indices."""
-    return arguments.indices(states, "observed states", spaces.n_states, spaces.first_state)
 
 
 def thresholds(probabilities: Floats) -> Floats:

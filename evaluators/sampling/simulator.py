@@ -4,18 +4,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from evaluators.arrays import Floats, Ints
-from evaluators.compiled import inline, kernel, prefetch
 from evaluators.models.model import Model
-from evaluators.models.policy import distinct_rows
 from evaluators.models.readers import Outcomes
+from evaluators.numerics.arrays import Floats, Ints
+from evaluators.numerics.compiling import inline, kernel, prefetch
 from evaluators.sampling.chunk import CHUNK_STEPS, Chunk, empty_chunk, sealed, thresholds
 
 _LANES = 32
 
 
 def simulate(model: Model, policy: Floats, steps: int, seed: np.random.SeedSequence) -> Iterator[Chunk]:
-    """Yield exactly `steps` transitions. A longer run with the same seed begins with the shorter one."""
+    """Yield exactly `steps` transitions. A longer run with the same seed begins with the shorter one.
+
+    The policy has a row for each state, or one for all.
+    """
     # Freeing one large block makes glibc keep freed memory. Otherwise it maps every chunk's pages afresh,
     # which can take longer than filling them.
     np.empty(2**24, np.uint8)
@@ -24,7 +26,7 @@ def simulate(model: Model, policy: Floats, steps: int, seed: np.random.SeedSeque
     start_table = (starts, _cumulative(np.array([0, len(starts)], np.int32), model.starts[starts]))
     is_random = len(model.reward) > model.n_states * model.n_actions
     cumulative = _cumulative(model.offsets.copy(), model.probability.copy()) if is_random else None
-    choices, limit = thresholds(distinct_rows(policy)), model.time_limit or -1
+    choices, limit = thresholds(policy), model.time_limit or -1
     by_state = choices if len(choices) > 1 else None
     # Each step waits for the one before it. But if all episodes have one length, their places in the chunk
     # are known, so several can run side by side and the processor overlaps their waits.

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
-from evaluators.arrays import Floats
-from evaluators.models.policy import distinct_rows
 from evaluators.models.spaces import Spaces
+from evaluators.numerics.arrays import Floats
 from evaluators.sampling.autoreset import autoreset_mode, reached_states
-from evaluators.sampling.chunk import Chunk, checked_chunk, checked_states, empty_chunk, sealed, thresholds
+from evaluators.sampling.chunk import Chunk, checked_chunk, empty_chunk, sealed, thresholds
 
 _ENV_CHUNK_STEPS = 2**13  # A real env is slow enough that progress needs smaller chunks.
 _BLOCK_STEPS = 2**21
+_OBSERVED = "observed states"
 
 
 def _streams(seed: np.random.SeedSequence) -> tuple[int, np.random.Generator]:
@@ -31,17 +31,16 @@ class _Choices(dict[Any, list[float]]):
         self._rows, self._spaces = thresholds(policy), spaces
 
     def __missing__(self, state: Any) -> list[float]:
-        return self.setdefault(state, self._rows[checked_states(state, self._spaces)].tolist())
+        return self.setdefault(state, self._rows[self._spaces.states.index(state, _OBSERVED)].tolist())
 
 
-def step_env(env: Any, spaces: Spaces, policy: Floats, steps: int, seed: np.random.SeedSequence) -> Iterator[Chunk]:
-    """Yield exactly `steps` transitions of one env."""
+def step_env(env: Any, spaces: Spaces, rows: Floats, steps: int, seed: np.random.SeedSequence) -> Iterator[Chunk]:
+    """Yield exactly `steps` transitions of one env. The policy has a row for each state, or one for all."""
     env_seed, rng = _streams(seed)
-    rows = distinct_rows(policy)
     choices = _Choices(rows, spaces) if len(rows) > 1 else None
     step = env.step
     # Each action as the space's own `sample` gives it. Making these scalars once keeps the loop quick.
-    offered = [env.action_space.dtype.type(spaces.first_action + k) for k in range(spaces.n_actions)]
+    offered = [env.action_space.dtype.type(action) for action in spaces.actions]
     state = _plain_state(env.reset(seed=env_seed)[0])
     for done in range(0, steps, _ENV_CHUNK_STEPS):
         size = min(_ENV_CHUNK_STEPS, steps - done)
@@ -70,12 +69,12 @@ def step_env(env: Any, spaces: Spaces, policy: Floats, steps: int, seed: np.rand
                 state = _plain_state(env.reset()[0])
                 ends.append(state)
         after, *ended, starts = np.array(ends, np.int64).reshape(-1, 4).T
-        states = np.fromiter([first_state, *next_states], np.int64)
+        states = spaces.states.indices(np.fromiter([first_state, *next_states], np.int64), _OBSERVED)
         reached = states[1:].copy()
-        states[after] = starts
+        states[after] = spaces.states.indices(starts, _OBSERVED)
         flags = np.zeros((2, size), np.bool_)
         flags[:, after - 1] = ended
-        taken = (np.fromiter(actions, np.int64) if actions else draws) + spaces.first_action
+        taken = np.fromiter(actions, np.int64) if actions else draws
         yield checked_chunk(spaces, states[:-1], taken, np.fromiter(rewards, np.float64), reached, *flags)
 
 
@@ -96,7 +95,7 @@ def _plain_reward(reward: Any) -> float:
 
 
 def step_vector_env(
-    env: Any, spaces: Spaces, policy: Floats, steps: int, seed: np.random.SeedSequence
+    env: Any, spaces: Spaces, rows: Floats, steps: int, seed: np.random.SeedSequence
 ) -> Iterator[Chunk]:
     """Yield exactly `steps` transitions of a vector env.
 
@@ -106,22 +105,23 @@ def step_vector_env(
     env_seed, rng = _streams(seed)
     mode = autoreset_mode(env)
     copies = env.num_envs
-    choices = thresholds(distinct_rows(policy))
-    action_type = env.single_action_space.dtype
+    choices = thresholds(rows)
+    offered = spaces.actions.names(np.arange(spaces.n_actions)).astype(env.single_action_space.dtype)
     length = min(max(_BLOCK_STEPS // copies, 16), 2**13)
-    states = checked_states(env.reset(seed=env_seed)[0], spaces)
+    states = spaces.states.indices(env.reset(seed=env_seed)[0], _OBSERVED)
     restarting = np.zeros(copies, np.bool_)
     while steps:
         block = Chunk._make(column.reshape(length, copies) for column in empty_chunk(length * copies))
         real, used = np.zeros((length, copies), np.bool_), 0
         while steps and used < length:
             passed = rng.random(copies) >= (choices[states] if len(choices) > 1 else choices).T
-            actions = passed.sum(axis=0) + spaces.first_action
+            actions = passed.sum(axis=0)
             # The env gets a copy, because wrappers overwrite the actions that they are given.
-            observed, rewards, terminated, truncated, info = env.step(actions.astype(action_type))
+            observed, rewards, terminated, truncated, info = env.step(offered[actions])
             ended = np.logical_or(terminated, truncated)
             reached = reached_states(env, observed, ended, info) if mode is AutoresetMode.SAME_STEP else observed
-            row = checked_chunk(spaces, states + spaces.first_state, actions, rewards, reached, terminated, truncated)
+            next_states = spaces.states.indices(reached, _OBSERVED)
+            row = checked_chunk(spaces, states, actions, rewards, next_states, terminated, truncated)
             for column, entries in zip(block, row, strict=True):
                 column[used] = entries
             kept = np.flatnonzero(~restarting)[:steps]  # In NEXT_STEP mode, a restart is no transition.
@@ -131,7 +131,7 @@ def step_vector_env(
                 restarting = ended
             elif mode is AutoresetMode.DISABLED and ended.any():
                 observed, _ = env.reset(options={"reset_mask": ended})
-            states = checked_states(observed, spaces)
+            states = spaces.states.indices(observed, _OBSERVED)
         by_copy = real[:used].T
         chunk = sealed(column[:used].T[by_copy] for column in block)
         yield from chunk.cut_at(by_copy.sum(axis=1).cumsum() - 1).pieces()

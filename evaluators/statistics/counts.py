@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from evaluators.arrays import Flags, Floats, Ints, largest
-from evaluators.compiled import LOOKAHEAD, kernel, prefetch
-from evaluators.exact.linear import LinearSystem
 from evaluators.models.model import Model
-from evaluators.models.process import Chain, NoFiniteValueError
+from evaluators.models.problem import NoFiniteValueError
 from evaluators.models.spaces import Spaces
+from evaluators.numerics.arrays import Flags, Floats, Ints, largest
+from evaluators.numerics.chain import Chain
+from evaluators.numerics.compiling import LOOKAHEAD, kernel, prefetch
 from evaluators.numerics.hash_table import HashTable, Slots, home_of, key_of, slot_of
+from evaluators.numerics.linear import LinearSystem
 from evaluators.sampling.chunk import Chunk
 
 _ENDLESS_VISITS = 1000  # A stay this long in a paying loop is taken to be endless, where no model says otherwise.

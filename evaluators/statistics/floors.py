@@ -6,22 +6,20 @@ With N = (I - gamma P)^-1, d the variance of the TD error in each state and n it
 of the best such estimate is N diag(d / n) N'.
 """
 
-from typing import Any
-
 import numpy as np
 
 from evaluators import arguments
-from evaluators.arrays import Floats
 from evaluators.exact.evaluation import Evaluation, dynamic_programming
-from evaluators.exact.linear import LinearSystem
-from evaluators.models.model import Model
+from evaluators.models.model import Model, World
 from evaluators.models.policy import Policy
-from evaluators.models.process import Chain, RewardProcess
-from evaluators.statistics.propagation import Propagation
+from evaluators.numerics.arrays import Floats
+from evaluators.numerics.chain import Chain
+from evaluators.numerics.linear import LinearSystem
+from evaluators.numerics.propagation import Propagation
 from evaluators.statistics.td_errors import TDErrors
 
 
-def cramer_rao_floor(source: Any, policy: Policy = None, *, gamma: float, steps: int) -> Floats:
+def cramer_rao_floor(source: World, policy: Policy = None, *, gamma: float, steps: int) -> Floats:
     """Return each state's floor, as an RMS error, after `steps` steps of the policy; NaN where it never goes."""
     steps = arguments.count(steps, "steps")
     return floor_and_visits(dynamic_programming(source, policy, gamma=gamma), steps)[0]
@@ -31,11 +29,10 @@ def floor_and_visits(exact: Evaluation, steps: int) -> tuple[Floats, Floats]:
     """Return the floor and the expected number of visits, for each state."""
     model = exact.model
     variance = TDErrors.of_model(exact).variance
-    process = RewardProcess.of(model, exact.policy)
-    visits = steps * visit_shares(model, process.chain, steps)
+    visits = steps * visit_shares(model, exact.problem.process.chain, steps)
     seen = visits > 1e-9
     noise = np.where(seen, variance / np.where(seen, visits, 1), 0.0)
-    system = LinearSystem(process.solvable(model, exact.gamma).chain, exact.gamma)
+    system = LinearSystem(exact.problem.solvable.chain, exact.gamma)
     return np.where(seen, np.sqrt(Propagation(system).variances(noise)[0]), np.nan), visits
 
 

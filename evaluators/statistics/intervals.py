@@ -11,10 +11,10 @@ from functools import cached_property
 
 import numpy as np
 
-from evaluators.arrays import Flags, Floats, largest
-from evaluators.models.process import Chain
+from evaluators.numerics.arrays import Flags, Floats, largest
+from evaluators.numerics.chain import Chain
+from evaluators.numerics.propagation import Propagation
 from evaluators.statistics.counts import CountedModel, Counts
-from evaluators.statistics.propagation import Propagation
 
 MIN_VISITS = 5
 _THIN_VISITS = 30  # With fewer, even a likely transition can go unseen.

@@ -6,8 +6,8 @@ import dataclasses
 
 import numpy as np
 
-from evaluators.arrays import Floats, Ints
 from evaluators.exact.evaluation import Evaluation
+from evaluators.numerics.arrays import Floats, Ints
 from evaluators.statistics.counts import CountedModel
 
 

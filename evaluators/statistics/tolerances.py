@@ -8,12 +8,12 @@ from functools import cached_property
 
 import numpy as np
 
-from evaluators.arrays import Flags, Floats, largest, rms
 from evaluators.exact.evaluation import Evaluation
-from evaluators.exact.linear import LinearSystem
-from evaluators.models.process import Chain, RewardProcess
+from evaluators.numerics.arrays import Flags, Floats, largest, rms
+from evaluators.numerics.chain import Chain
+from evaluators.numerics.linear import LinearSystem
+from evaluators.numerics.propagation import Propagation
 from evaluators.statistics.counts import CountedModel
-from evaluators.statistics.propagation import Propagation
 from evaluators.statistics.td_errors import TDErrors, finite_values
 
 RARITY = 0.6  # The weight of the worst TD error. Bernstein's is 1/3, but rare events come in clusters.
@@ -48,7 +48,7 @@ def tolerances(exact: Evaluation, evidence: Evidence, miss: float) -> Floats:
     """Return the error that each state exceeds with probability at most `miss`; infinity where nothing bounds it."""
     visits, counted = evidence.visits, evidence.counted
     errors = TDErrors.of_model(exact)
-    process = RewardProcess.of(exact.model, exact.policy).solvable(exact.model, exact.gamma)
+    process = exact.problem.solvable
     has_value = evidence.samples > 0
     if counted is None:
         chain = process.chain.without_rows(visits == 0)
@@ -96,7 +96,7 @@ class _Data:
 
     def spread(self, amounts: Floats, power: int = 1) -> Floats:
         """Return the sum of the amounts along the way from each state, discounted by a power of gamma."""
-        system = self.system if power == 1 else LinearSystem(self.system.chain, self.system.gamma**power)
+        system = self.system if power == 1 else LinearSystem(self.system.chain, self.system.discount**power)
         return _solved(system, amounts * self.visited)
 
     def return_variance(self, returns: Floats, rarity: float) -> Floats:
@@ -112,7 +112,7 @@ class _Data:
     def horizon(self) -> float:
         """The mean number of steps before an episode terminates or the discount ends it."""
         visits = self.visits * self.visited
-        going_on = self.system.gamma * self.system.chain.product(np.ones(len(visits)))
+        going_on = self.system.discount * self.system.chain.product(np.ones(len(visits)))
         return float(visits.sum() / max((visits * (1 - going_on)).sum(), 1.0))
 
     @property

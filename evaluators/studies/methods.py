@@ -9,24 +9,27 @@ from typing import Any
 import numpy as np
 
 from evaluators import arguments
+from evaluators.checks.foreign import UserEstimator
 from evaluators.estimators.batch import BatchTD, batch_td
-from evaluators.estimators.estimate import Estimator
-from evaluators.estimators.foreign import UserEstimator
+from evaluators.estimators.estimator import Estimator
 from evaluators.estimators.monte_carlo import MonteCarlo, monte_carlo
 from evaluators.estimators.n_step import NStepTD, n_step_td
+from evaluators.estimators.q_learning import QLearning, q_learning
 from evaluators.estimators.td0 import TD0, td0
 from evaluators.estimators.td_lambda import TDLambda, td_lambda
 from evaluators.models.spaces import Spaces
+from evaluators.sampling.source import Source
 
 MethodLike = str | Callable[..., Any]
 Methods = Iterable[MethodLike] | Mapping[str, MethodLike]
 
-_BUILT_IN: dict[Any, Callable[..., Estimator]] = {
+_BUILT_IN: dict[Any, Callable[..., Estimator[Any]]] = {
     monte_carlo: MonteCarlo,
     td0: TD0,
     batch_td: BatchTD,
     n_step_td: NStepTD,
     td_lambda: TDLambda,
+    q_learning: QLearning,
 }
 _BY_NAME: dict[str, Any] = {function.__name__: function for function in _BUILT_IN}
 _BY_NAME.update(mc=monte_carlo, td=td0)
@@ -38,24 +41,25 @@ class Method:
 
     label: str
     description: str
-    make: Callable[[Spaces, float], Estimator] | None = None
+    make: Callable[[Spaces, float], Estimator[Any]] | None = None
     function: UserEstimator | None = None
     initial: Any = 0.0  # What a state counts as until it has an estimate.
+    is_optimal: bool = False  # Whether it learns Q*, and not the policy's state values.
 
 
-def resolve(methods: Methods, spaces: Spaces, gamma: float) -> list[Method]:
+def resolve(methods: Methods, source: Source, gamma: float, steps: int) -> list[Method]:
     """Read a list of methods, or a mapping from labels to methods. Bad settings raise here, before any work."""
     if isinstance(methods, str) or callable(methods):
         methods = [methods]
     items = methods.items() if isinstance(methods, Mapping) else (("", method) for method in methods)
-    resolved = [_resolve(str(label), method, spaces, gamma) for label, method in items]
+    resolved = [_resolve(str(label), method, source, gamma, steps) for label, method in items]
     labels = [method.label for method in resolved]
     if not labels or len(set(labels)) < len(labels):
         raise ValueError(f"a study needs one or more methods with distinct labels; got {labels}")
     return resolved
 
 
-def _resolve(label: str, method: Any, spaces: Spaces, gamma: float) -> Method:
+def _resolve(label: str, method: Any, source: Source, gamma: float, steps: int) -> Method:
     if isinstance(method, str):
         function, settings = _parse(method)
     else:
@@ -69,14 +73,22 @@ def _resolve(label: str, method: Any, spaces: Spaces, gamma: float) -> Method:
         return Method(label or description, description, function=method)
     signature = inspect.signature(_BUILT_IN[function])
     try:
-        signature.bind(spaces, gamma, **settings)
+        signature.bind(source.spaces, gamma, **settings)
     except TypeError as error:
         known = ", ".join(list(signature.parameters)[2:]) or "none"
         raise ValueError(f"{name} {error}; its settings are: {known}") from None
     make = partial(_BUILT_IN[function], **settings)
-    title = make(spaces, gamma).name
+    estimator = make(source.spaces, gamma)
+    estimator.admit(source, gamma, steps)
     extras = [f"{k}={_show(v)}" for k, v in settings.items() if k not in ("n", "lam", "first_visit")]
-    return Method(label or ", ".join([title, *extras]), description, make=make, initial=settings.get("initial", 0.0))
+    return Method(
+        label or ", ".join([estimator.name, *extras]),
+        description,
+        make,
+        None,
+        settings.get("initial", 0.0),
+        estimator.is_optimal,
+    )
 
 
 def _show(value: Any) -> str:

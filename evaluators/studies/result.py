@@ -9,14 +9,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from evaluators import display
-from evaluators.arrays import Floats
-from evaluators.files import PathLike
+from evaluators.checks.verdict import Verdict
+from evaluators.files import studies
+from evaluators.files.writing import PathLike
+from evaluators.numerics.arrays import Floats
 
 if TYPE_CHECKING:
     from evaluators.checks.agreement import Agreement
     from evaluators.exact.evaluation import Evaluation
 
 ENV = "(the env)"
+_ABOVE_ROUNDING = 10  # Times the error bound of the exact values.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -72,7 +75,7 @@ class Study(display.Printable):
     floor: Floats
     dp: SweepCurve
     curves: Mapping[str, Curve]
-    verdicts: Mapping[str, str]
+    verdicts: Mapping[str, Verdict]
     failures: Mapping[str, str] = dataclasses.field(default_factory=dict)
     exact: Evaluation | None = None
     checks: Mapping[str, Agreement] = dataclasses.field(default_factory=dict)
@@ -83,30 +86,36 @@ class Study(display.Printable):
         return len(self.seeds) < int(self.settings["planned_runs"]) and ENV not in self.failures
 
     @property
-    def verdict(self) -> str:
+    def verdict(self) -> Verdict:
         """The worst of the verdicts. A method with none, or an env that raised, rules out a pass."""
-        order = ["failed", "inconclusive", "passed"]
-        verdicts = [self.verdicts.get(label, "inconclusive") for label in [*self.curves, *self.failures]]
-        return min(verdicts, key=order.index)
+        return Verdict.worst(self.verdicts.get(label, Verdict.INCONCLUSIVE) for label in [*self.curves, *self.failures])
+
+    @property
+    def has_floor(self) -> bool:
+        """Whether the floor at the last budget is noise, and not just the rounding in the exact values."""
+        return bool(self.floor[-1] > _ABOVE_ROUNDING * self.dp.error_bound)
+
+    def document(self) -> dict[str, Any]:
+        """Return what is stored of the study, as plain data."""
+        stored = {name: value for name, value in vars(self).items() if name not in ("exact", "checks")}
+        return {"format": studies.FORMAT, "version": studies.VERSION, **studies.plain(stored)}
 
     def to_json(self, path: PathLike) -> None:
         """Store the study, for `Study.from_json`."""
-        from evaluators.studies import storage
-
-        storage.write_json(self, path)
+        studies.write_json(self.document(), path)
 
     def to_csv(self, path: PathLike) -> None:
         """Write one row for each method, run and checkpoint."""
-        from evaluators.studies import storage
-
-        storage.write_csv(self, path)
+        studies.write_csv(self.document(), path)
 
     @staticmethod
     def from_json(path: PathLike) -> Study:
         """Load a stored study."""
-        from evaluators.studies import storage
-
-        return storage.read_json(path)
+        fields = studies.read_json(path)
+        fields["dp"] = SweepCurve(**fields["dp"])
+        fields["curves"] = {label: Curve(**curve) for label, curve in fields["curves"].items()}
+        fields["verdicts"] = {label: Verdict(verdict) for label, verdict in fields["verdicts"].items()}
+        return Study(**fields)
 
     def title(self) -> str:
         """Say what was run."""
@@ -122,7 +131,7 @@ class Study(display.Printable):
         rows.append(["DP", f"<{self.dp.error_bound:.0e}", "", "", "", f"{self.dp.solver_seconds:.2g}", ""])
         for label, curve in self.curves.items():
             errors = np.sqrt([curve.mse[-1], curve.squared_bias[-1], curve.variance[-1]])
-            noisy = self.floor[-1] > 10 * self.dp.error_bound
+            noisy = self.has_floor and label not in self.settings.get("optimal", [])
             ratio = curve.mse[-1] / self.floor[-1] ** 2 if noisy else np.nan
             cells = [*map(_cell, errors), _cell(ratio, ",.1f"), _cell(curve.seconds[:, -1].mean())]
             rows.append([label, *cells, self.verdicts.get(label, "unchecked")])

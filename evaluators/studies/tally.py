@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from evaluators.arrays import Flags, Floats, frozen, rms
-from evaluators.exact.evaluation import Evaluation, dynamic_programming
-from evaluators.exact.sweeps import limited_sweeps
-from evaluators.models.graph import reachable
-from evaluators.models.process import RewardProcess
+from evaluators.exact.evaluation import Evaluation, evaluate
+from evaluators.exact.iterative_evaluation import limited_sweeps
+from evaluators.models.problem import Problem
+from evaluators.numerics.arrays import Flags, Floats, frozen, rms
+from evaluators.numerics.graph import reachable
 from evaluators.statistics.floors import floor_and_visits
 from evaluators.studies.result import Curve, SweepCurve
 
 
 def scored_states(exact: Evaluation) -> Flags:
     """Return the states that errors are measured over, at every budget: those where the policy comes to act."""
-    chain = RewardProcess.of(exact.model, exact.policy).chain
+    chain = exact.problem.process.chain
     reached = reachable(chain.offsets, chain.targets, chain.weights > 0, exact.model.starts > 0)
     acting = reached & ~exact.model.over
     return acting if acting.any() else reached
@@ -27,14 +27,15 @@ def scored_states(exact: Evaluation) -> Flags:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Tally:
-    """Sums over one method's runs, by checkpoint and state. Immutable, so Ctrl-C cannot leave half a run.
+    """Sums over one method's runs, by checkpoint and entry. Immutable, so Ctrl-C cannot leave half a run.
 
     A run that failed has NaN errors from then on, and so do the figures over all runs: without it they would flatter.
     """
 
-    truth: Floats
-    scored: Flags
+    truth: Floats  # V or Q.
+    scored: Flags  # By state.
     initial: Floats
+    checkpoints: int
     sums: Any = 0.0
     squares: Any = 0.0
     final_sums: Any = 0.0
@@ -47,16 +48,23 @@ class Tally:
         """The number of runs so far."""
         return len(self.errors)
 
-    def plus(self, values: Floats, seconds: Floats) -> Tally:
-        """Return the tally with one more run. Its `seconds` are NaN at the checkpoints that it did not reach."""
-        errors = np.where(np.isnan(values), self.initial, values)[:, self.scored] - self.truth[self.scored]
-        errors[np.isnan(seconds)] = np.nan
-        has_estimate = self.scored & ~np.isnan(values[-1])
+    def plus(self, tables: list[Floats], spent: list[float]) -> Tally:
+        """Return the tally with one more run, given its tables and times at the checkpoints that it reached."""
+        truth = self.truth[self.scored]
+        errors = np.full((self.checkpoints, truth.size), np.nan)
+        for row, table in zip(errors, tables, strict=False):
+            row[:] = (np.where(np.isnan(table), self.initial, table)[self.scored] - truth).ravel()
+        seconds = np.pad(np.array(spent, np.float64), (0, self.checkpoints - len(spent)), constant_values=np.nan)
+        final = np.full(len(self.truth), np.nan)
+        if len(tables) == self.checkpoints:
+            by_action = tables[-1].reshape(len(final), -1)  # A table of V has one column.
+            final = np.fmax.reduce(by_action, axis=1)
+        has_estimate = self.scored & ~np.isnan(final)
         return dataclasses.replace(
             self,
             sums=self.sums + errors,
             squares=self.squares + errors**2,
-            final_sums=self.final_sums + np.where(has_estimate, values[-1], 0.0),
+            final_sums=self.final_sums + np.where(has_estimate, final, 0.0),
             final_counts=self.final_counts + has_estimate,
             errors=(*self.errors, np.sqrt(np.mean(errors**2, axis=1))),
             seconds=(*self.seconds, seconds),
@@ -94,7 +102,7 @@ def sweep_curve(exact: Evaluation, scored: Flags) -> SweepCurve:
         if not points or sweep.number >= 1.1 * points[-1][0]:
             points.append((sweep.number, rms(sweep.values[scored] - exact.values[scored]), spent))
         clock = time.perf_counter()
-    dynamic_programming(exact.model, exact.policy, gamma=exact.gamma)
+    evaluate(Problem(exact.model, exact.policy, exact.gamma))  # A new one, so that reducing it is timed too.
     solver_seconds = time.perf_counter() - clock
     numbers, errors, seconds = (frozen(np.array(column, np.float64)) for column in zip(*points, strict=True))
     return SweepCurve(numbers, errors, seconds, solver_seconds, exact.error_bound)

@@ -144,6 +144,21 @@ def test_a_world_without_noise_is_judged_too(model, gamma):
     assert ev.check(ev.batch_td(other, policy, gamma=gamma, steps=200_000, seed=0), exact).verdict == "failed"
 
 
+@pytest.mark.parametrize(
+    ("name", "gamma"), [("SuttonGrid-v0", 0.9), ("RussellNorvigGrid-v0", 1), ("FrozenLake-v1", 0.9)]
+)
+def test_q_learning_is_checked_against_the_optimum(name, gamma):
+    model = model_of(name)
+    best = ev.optimal(model, gamma=gamma)
+    learned = ev.q_learning(model, gamma=gamma, steps=2 * 10**6, seed=0)
+    outcome = ev.check(learned, best)
+    assert outcome.passed and outcome.errors.shape == best.q.shape
+    behaviours_own = ev.dynamic_programming(model, gamma=gamma).q
+    assert ev.check(dataclasses.replace(learned, q=behaviours_own), best).verdict == "failed"
+    with pytest.raises(TypeError, match="result of optimal"):
+        ev.check(learned, ev.dynamic_programming(model, gamma=gamma))
+
+
 def test_unlike_results_are_refused(model, exact):
     estimate = ev.td0(model, gamma=0.9, steps=100)
     for other, message in [

@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 import evaluators as ev
-from evaluators.exact import krylov
+from evaluators.numerics import krylov
 from gridworld_env import random_layout
 
 SIZE = 1200

@@ -12,7 +12,6 @@ from scipy.optimize import linprog
 import evaluators as ev
 from evaluators.exact.ceiling import ceiling
 from evaluators.exact.greedy import greedy_with_progress
-from evaluators.models.process import RewardProcess
 
 from helpers import dense_process, model_of, one_action, random_table
 
@@ -110,7 +109,7 @@ def test_the_sign_of_a_loop_out_of_reach():
     for result in (exact, best):
         np.testing.assert_allclose(result.q[:, 0], expected)
         assert result.start_value == 1 and result.error_bound < 1e-12
-    process = RewardProcess.of(model, exact.policy).solvable(model, 1)
+    process = exact.problem.solvable
     assert np.linalg.solve(np.eye(10) - process.chain.matrix(), process.rewards) == pytest.approx([1] + [0] * 8 + [5])
 
 

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 import evaluators as ev
-from evaluators import files
+from evaluators.files import writing
 
-from helpers import FIGURE_3_2, Shifted, one_action
+from helpers import FIGURE_3_2, FIGURE_3_5, Shifted, one_action
 
 SMALL = {"gamma": 0.9, "steps": 20_000, "seeds": 4}
 
@@ -49,6 +49,17 @@ def test_a_users_method_gets_a_verdict_and_can_spoil_a_pass(model):
         study = ev.study(model, methods={"mc": "mc", "theirs": lambda *_, v=values: v}, **settings)
         assert (study.verdicts["mc"], study.verdicts["theirs"], study.verdict) == ("passed", verdict, verdict)
     assert dataclasses.replace(study, verdicts={"mc": "passed"}).verdict == "inconclusive"
+
+
+def test_q_learning_joins_a_study_with_its_error_in_q_star(model, tmp_path):
+    study = ev.study(model, gamma=0.9, steps=100_000, seeds=2, checkpoints=[2000], methods=["td0", "q_learning"])
+    early = ev.q_learning(model, gamma=0.9, steps=2000, seed=study.seeds[1]).q
+    expected = np.sqrt(np.mean((np.nan_to_num(early) - ev.optimal(model, gamma=0.9).q) ** 2))
+    assert study.curves["Q-learning"].errors[1, 0] == pytest.approx(expected) and study.verdict == "passed"
+    assert study.curves["Q-learning"].mean_values == pytest.approx(FIGURE_3_5, abs=0.05)
+    ev.write_report(study, tmp_path / "report.html")
+    with pytest.raises(ValueError, match="tries every action"):
+        ev.study(model, [0] * 25, methods=["q_learning"], **SMALL)
 
 
 def test_errors_cover_the_same_states_at_every_budget():
@@ -193,7 +204,7 @@ def test_csv_is_tidy_and_labels_stay_text(tmp_path, model):
 def test_a_failed_write_leaves_the_old_file(tmp_path):
     (path := tmp_path / "kept.txt").write_text("old")
     with pytest.raises(UnicodeEncodeError):
-        files.write_text(path, "new \ud800")
+        writing.write_text(path, "new \ud800")
     assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]
 
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from numba.core.caching import CompileResultCacheImpl, FunctionCache
 
-_PACKAGE = Path(__file__).parent
+_PACKAGE = Path(__file__).parents[1]
 _OUR_FILES = "kernel-"  # Starts the name of each file that we cache, whatever its version.
 _HASH_DIGITS = 16  # Enough that two versions never collide; more would only lengthen paths, which Windows limits.
 

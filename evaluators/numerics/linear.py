@@ -1,4 +1,4 @@
-"""Solve `x = b + gamma P x` without asking the caller for a method.
+"""Solve `x = b + discount P x` without asking the caller for a method.
 
 Methods are tried from the usually quickest to the surest. Each proposes corrections, and a correction
 stands only if it shrinks the true residual, so a method that breaks down costs time and never accuracy.
@@ -9,12 +9,12 @@ from functools import partial
 
 import numpy as np
 
-from evaluators import blas
-from evaluators.arrays import Floats, Ints, largest
-from evaluators.compiled import kernel, vector_kernel
-from evaluators.exact.krylov import Krylov
-from evaluators.models.graph import successors_first
-from evaluators.models.process import Chain
+from evaluators.numerics import blas
+from evaluators.numerics.arrays import Floats, Ints, largest
+from evaluators.numerics.chain import Chain
+from evaluators.numerics.compiling import kernel, vector_kernel
+from evaluators.numerics.graph import successors_first
+from evaluators.numerics.krylov import Krylov
 
 ROUNDOFF = 2.0**-53
 _DENSE_STATES = 99  # Up to here LAPACK is quickest.
@@ -23,24 +23,24 @@ Method = Callable[[Floats, float], Floats]
 
 
 class LinearSystem:
-    """The matrix `I - gamma P`. It remembers which method worked, for further right-hand sides."""
+    """The matrix `I - discount P`. It remembers which method worked, for further right-hand sides."""
 
-    def __init__(self, chain: Chain, gamma: float) -> None:
-        self.chain, self.gamma = chain, gamma
-        self._untried = _methods(chain, gamma)
+    def __init__(self, chain: Chain, discount: float) -> None:
+        self.chain, self.discount = chain, discount
+        self._untried = _methods(chain, discount)
         self._method: Method | None = None
 
     def solve(self, right: Floats, target: float = 0.0, start: Floats | None = None) -> tuple[Floats, float]:
         """Return a solution and its largest residual: at most `target`, unless rounding prevents that."""
         solution = np.zeros(len(right)) if start is None else start
-        residual = right if start is None else self.chain.backup(right, self.gamma, start) - start
+        residual = right if start is None else self.chain.backup(right, self.discount, start) - start
         size = largest(residual)
         while size > target:
             self._method = self._method or next(self._untried)
             noise = 4 * ROUNDOFF * max(largest(solution), size)
             with np.errstate(all="ignore"):
                 proposal = solution + self._method(residual, max(target, noise, 1e-13 * size))
-                new_residual = self.chain.backup(right, self.gamma, proposal) - proposal
+                new_residual = self.chain.backup(right, self.discount, proposal) - proposal
             new_size = largest(new_residual)
             stalled = not new_size < size / 4
             if new_size < size:
@@ -58,31 +58,31 @@ class LinearSystem:
         return int(np.diff(self.chain.offsets).max()) + 2
 
 
-def dense_matrix(chain: Chain, gamma: float) -> Floats:
-    """Return `I - gamma P` as an array."""
-    return _dense(chain.offsets, chain.targets, chain.weights, gamma)
+def dense_matrix(chain: Chain, discount: float) -> Floats:
+    """Return `I - discount P` as an array."""
+    return _dense(chain.offsets, chain.targets, chain.weights, discount)
 
 
-def _methods(chain: Chain, gamma: float) -> Iterator[Method]:
+def _methods(chain: Chain, discount: float) -> Iterator[Method]:
     if len(chain) <= _DENSE_STATES:
-        yield partial(_solve_dense, dense_matrix(chain, gamma))
+        yield partial(_solve_dense, dense_matrix(chain, discount))
         return
     scattered = _neighbour_share(chain) < 0.1
     if scattered and len(chain.targets) > 1.5 * len(chain):
-        yield partial(_solve_mixing, chain, gamma)
+        yield partial(_solve_mixing, chain, discount)
     # The factorisation is exact on a chain or a tree whose states are in order, and finding one is cheap.
     must_reorder = scattered or len(chain.targets) <= 2 * len(chain)
     if not must_reorder:
-        krylov = Krylov(chain, gamma)
+        krylov = Krylov(chain, discount)
         yield partial(krylov.solve, patience=12)
     order = successors_first(chain.offsets, chain.targets)
     reordered = Chain(*_reorder(chain.offsets, chain.targets, chain.weights, order))
     if must_reorder or _disorder(reordered) < _disorder(chain) / 2:
-        yield partial(_solve_reordered, Krylov(reordered, gamma), order)
+        yield partial(_solve_reordered, Krylov(reordered, discount), order)
     else:
         del reordered
         yield partial(krylov.solve, patience=150)
-    yield _direct(chain, gamma)
+    yield _direct(chain, discount)
 
 
 def _neighbour_share(chain: Chain) -> float:
@@ -92,14 +92,14 @@ def _neighbour_share(chain: Chain) -> float:
     return np.count_nonzero(np.abs(distances) == 1) / max(len(sample), 1)
 
 
-def _solve_mixing(chain: Chain, gamma: float, right: Floats, target: float) -> Floats:
+def _solve_mixing(chain: Chain, discount: float, right: Floats, target: float) -> Floats:
     """Plain sweeps, each followed by the shift that makes the mean residual zero, while they converge fast.
 
     Where the chain forgets its state quickly, as random and dense ones do, that shift removes the only
     slow error, and no Krylov method does better.
     """
     solution, residual, zeros = np.zeros(len(right)), right.copy(), np.zeros(len(right))
-    leak = 1 - chain.backup(zeros, gamma, np.ones(len(right)))
+    leak = 1 - chain.backup(zeros, discount, np.ones(len(right)))
     sizes = [np.inf, np.inf]
     while True:
         size, norm = _shift(solution, residual, leak)
@@ -107,7 +107,7 @@ def _solve_mixing(chain: Chain, gamma: float, right: Floats, target: float) -> F
             return solution
         sizes.append(norm)
         solution += residual
-        residual = chain.backup(zeros, gamma, residual)
+        residual = chain.backup(zeros, discount, residual)
 
 
 def _disorder(chain: Chain) -> float:
@@ -130,12 +130,12 @@ def _solve_reordered(krylov: Krylov, order: Ints, right: Floats, target: float) 
     return solution
 
 
-def _direct(chain: Chain, gamma: float) -> Method:
+def _direct(chain: Chain, discount: float) -> Method:
     from scipy import sparse
     from scipy.sparse.linalg import splu
 
     try:
-        factors = splu((sparse.eye_array(len(chain)) - gamma * chain.matrix()).tocsc())
+        factors = splu((sparse.eye_array(len(chain)) - discount * chain.matrix()).tocsc())
     except RuntimeError:  # Singular after rounding.
         return lambda right, _: np.zeros_like(right)
     return lambda right, _: np.asarray(factors.solve(right), np.float64)
@@ -156,12 +156,12 @@ def _shift(solution: Floats, residual: Floats, leak: Floats) -> tuple[float, flo
 
 
 @kernel
-def _dense(offsets: Ints, targets: Ints, weights: Floats, gamma: float) -> Floats:
+def _dense(offsets: Ints, targets: Ints, weights: Floats, discount: float) -> Floats:
     matrix = np.zeros((len(offsets) - 1, len(offsets) - 1))
     for row in range(len(matrix)):
         matrix[row, row] = 1.0
         for k in range(offsets[row], offsets[row + 1]):
-            matrix[row, targets[k]] -= gamma * weights[k]
+            matrix[row, targets[k]] -= discount * weights[k]
     return matrix
 
 

@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from evaluators.arrays import Floats
-from evaluators.models.model import spaces_of
-from evaluators.models.policy_drawing import drawn_cells, from_drawing
-from evaluators.models.policy_rows import Rows
-from evaluators.models.policy_sheet import from_numbers, from_sheet, is_data
+from evaluators.files.policy_drawing import drawn_cells, from_drawing
+from evaluators.files.policy_rows import Rows
+from evaluators.files.policy_sheet import from_numbers, from_sheet, is_data
+from evaluators.models.model import World, spaces_of
 from evaluators.models.spaces import Spaces
+from evaluators.numerics.arrays import Floats
 
 MAX_BYTES = 2**30
 _TELLING_LINES = 100  # Enough lines of arrows or numbers to outvote any title that looks like them.
 
 
-def load_policy(path: str | os.PathLike[str], source: Any) -> Floats:
+def load_policy(path: str | os.PathLike[str], source: World) -> Floats:
     """Return the `(S, A)` policy in a file, for an env or a model. Errors name the file and the place."""
     file = Path(path)
     spaces = spaces_of(source)

@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from evaluators import arguments
-from evaluators.arrays import Floats
+from evaluators.files.policy_drawing import WORDS, move_of
+from evaluators.files.policy_rows import Rows
 from evaluators.models.policy import policy_table
-from evaluators.models.policy_drawing import WORDS, move_of
-from evaluators.models.policy_rows import Rows
 from evaluators.models.spaces import COMPASS, Spaces
+from evaluators.numerics.arrays import Floats
 
 _NUMBER = re.compile(r"[+-]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)(e[+-]?[0-9]+)?%?|nan|[+-]?inf")
 _CORNERS = ("", "s", "index", "state")
@@ -44,9 +43,9 @@ def from_sheet(rows: Rows, spaces: Spaces) -> Floats:
     table = _numbers(body, columns, max(width, len(header)), spaces)
     if state_column is not None:
         listed = _numbers(body, [state_column], max(width, len(header)), spaces)[:, 0]
-        states = arguments.indices(listed, "the state column", spaces.n_states, spaces.first_state)
+        states = spaces.states.indices(listed, "the state column")
         if (missing := np.flatnonzero(np.bincount(states, minlength=len(table)) == 0)).size:
-            raise ValueError(f"the state column has no row for state {missing[0] + spaces.first_state}")
+            raise ValueError(f"the state column has no row for state {spaces.states.name(missing[0])}")
         table = table[np.argsort(states)]
     return from_numbers(table, spaces)
 
@@ -134,7 +133,7 @@ def _refuse_directions(names: list[str], spaces: Spaces) -> None:
     directions = [name for name in names if _direction(name)]
     # A few letters, as in a, b, c, d, e, are directions only by chance.
     if any(len(name) > 1 for name in directions) or 2 * len(directions) > len(names):
-        numbers = range(spaces.first_action, spaces.first_action + spaces.n_actions)
+        numbers = list(spaces.actions)
         raise ValueError(
             f"the header {', '.join(names)} names directions, but the env does not say which action goes which "
             f"way; name the columns by their action numbers, {numbers[0]} to {numbers[-1]}"
@@ -156,7 +155,7 @@ def _numbers(rows: Rows, columns: Sequence[int], width: int, spaces: Spaces) -> 
             if _NUMBER.fullmatch(cell := cells[column]):
                 entries[k] = float(cell.replace(",", ".").rstrip("%")) / (100 if cell.endswith("%") else 1)
             elif (move := move_of(cell)) and move in moves:
-                entries[k] = moves.index(move) + spaces.first_action
+                entries[k] = spaces.actions.name(moves.index(move))
             else:
                 raise ValueError(f"line {line}, column {column + 1}: {cell!r} is not a number")
     return table

@@ -1,6 +1,6 @@
-"""BiCGSTAB for `(I - gamma P) x = b`, preconditioned by a modified incomplete factorisation.
+"""BiCGSTAB for `(I - discount P) x = b`, preconditioned by a modified incomplete factorisation.
 
-With the strict triangles L and U of gamma P, and pivots D, the preconditioner is (D - L) D^-1 (D - U).
+With the strict triangles L and U of discount P, and pivots D, the preconditioner is (D - L) D^-1 (D - U).
 Only D is computed, so Eisenstat's trick applies: a preconditioned product costs one pass over P. It is
 exact on one-way and two-way chains. On grids, moving the dropped fill-in to the diagonal makes it nearly
 exact on smooth errors, which are the slow ones. Nothing here is trusted: the caller checks the residual.
@@ -8,21 +8,21 @@ exact on smooth errors, which are the slow ones. Nothing here is trusted: the ca
 
 import numpy as np
 
-from evaluators.arrays import Floats, Ints, largest
-from evaluators.compiled import inline, vector_kernel
-from evaluators.models.process import Chain
+from evaluators.numerics.arrays import Floats, Ints, largest
+from evaluators.numerics.chain import Chain
+from evaluators.numerics.compiling import inline, vector_kernel
 
 # Each row's entry next to the diagonal, then the others as offsets, columns and weights. Kept apart, the
 # neighbour's result can stay in a register, and it is what each row of a sweep waits for.
 Triangle = tuple[Floats, Ints, Ints, Floats]
 
-_FILL_SHARE = 0.99  # All of it would make pivots vanish at gamma 1.
+_FILL_SHARE = 0.99  # All of it would make pivots vanish at discount 1.
 
 
 class Krylov:
     """The factorisation of one system, ready for any right-hand side."""
 
-    def __init__(self, chain: Chain, gamma: float) -> None:
+    def __init__(self, chain: Chain, discount: float) -> None:
         size, entries = len(chain), len(chain.targets)
         # Made by NumPy, which asks for huge pages; small ones would take longer to map than to fill.
         self._lower, self._upper = (
@@ -31,7 +31,7 @@ class Krylov:
         )
         self._diagonal, self._pivots = np.empty(size), np.empty(size)
         parts = (self._lower, self._upper, self._diagonal, self._pivots, np.empty(size))
-        _factor(chain.offsets, chain.targets, chain.weights, gamma, *parts)
+        _factor(chain.offsets, chain.targets, chain.weights, discount, *parts)
 
     def solve(self, right: Floats, target: float, patience: int) -> Floats:
         """Iterate until the residual seems below `target`, or has not halved in `patience` iterations."""
@@ -53,7 +53,7 @@ def _factor(
     offsets: Ints,
     targets: Ints,
     weights: Floats,
-    gamma: float,
+    discount: float,
     lower: Triangle,
     upper: Triangle,
     diagonal: Floats,
@@ -66,7 +66,7 @@ def _factor(
     for row in range(len(pivots)):
         own, fill, up_sum = 1.0, 0.0, 0.0
         for k in range(np.uint32(offsets[row]), np.uint32(offsets[row + 1])):
-            column, weight = np.uint32(targets[k]), gamma * weights[k]
+            column, weight = np.uint32(targets[k]), discount * weights[k]
             if column == row:
                 own -= weight
             elif column == row + 1:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from evaluators.arrays import Floats
+from evaluators.files.policy_rows import Rows
 from evaluators.models.policy import policy_table
-from evaluators.models.policy_rows import Rows
 from evaluators.models.spaces import ARROWS, COMPASS, Spaces
+from evaluators.numerics.arrays import Floats
 
 WORDS = {"up": "N", "down": "S", "left": "W", "right": "E"} | {word: move for move, word in COMPASS.items()}
 _SIGNS = dict(zip("nsweudlr^v<>", "NSWE" * 3, strict=True)) | {arrow: move for move, arrow in ARROWS.items()}

@@ -1,12 +1,12 @@
-"""How noise in each state spreads to the others, through N = (I - gamma P)^-1."""
+"""How noise in each state spreads to the others, through N = (I - discount P)^-1."""
 
 import dataclasses
 
 import numpy as np
 
-from evaluators import blas
-from evaluators.arrays import Floats, largest
-from evaluators.exact.linear import LinearSystem, dense_matrix
+from evaluators.numerics import blas
+from evaluators.numerics.arrays import Floats, largest
+from evaluators.numerics.linear import LinearSystem, dense_matrix
 
 EXACT_STATES = 1500  # Inverting this many takes a quarter of a second, and the cost is cubic.
 PROBES = 16  # Past that, a variance is the mean square of this many Gaussian draws, each pushed through N.
@@ -46,7 +46,7 @@ class Propagation:
     def _exactly(self, noises: Floats) -> tuple[Floats, Floats]:
         """Invert each island of states alone. Taxi has one for each destination."""
         chain = self.system.chain
-        matrix = dense_matrix(chain, self.system.gamma)
+        matrix = dense_matrix(chain, self.system.discount)
         diagonal = 1 / matrix.diagonal()  # Right for a state that is on no island.
         variances = noises * diagonal**2
         with blas.one_thread():

@@ -1,4 +1,4 @@
-"""A study as versioned JSON and as tidy CSV. docs/studies.md gives the formats."""
+"""A study's fields as versioned JSON and as tidy CSV. docs/studies.md gives the formats."""
 
 import csv
 import dataclasses
@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from evaluators import arguments, files
-from evaluators.arrays import Floats, frozen
-from evaluators.studies.result import Curve, Study, SweepCurve
+from evaluators import arguments
+from evaluators.files import writing
+from evaluators.numerics.arrays import Floats, frozen
 
-FORMAT, VERSION = "sutton-grid-study", 1
+FORMAT = "sutton-grid-study"
+VERSION = 1
 MAX_BYTES = 2**31
 
 
@@ -32,19 +33,13 @@ def plain(value: Any) -> Any:
     return value
 
 
-def document(study: Study) -> dict[str, Any]:
-    """Return what is stored of a study."""
-    stored = {name: value for name, value in vars(study).items() if name not in ("exact", "checks")}
-    return {"format": FORMAT, "version": VERSION, **plain(stored)}
+def write_json(document: dict[str, Any], path: writing.PathLike) -> None:
+    """Store a study's plain document."""
+    writing.write_text(path, json.dumps(document, allow_nan=False) + "\n")
 
 
-def write_json(study: Study, path: files.PathLike) -> None:
-    """Store a study."""
-    files.write_text(path, json.dumps(document(study), allow_nan=False) + "\n")
-
-
-def read_json(path: files.PathLike) -> Study:
-    """Load a study, refusing a file that is damaged or from a later release."""
+def read_json(path: writing.PathLike) -> dict[str, Any]:
+    """Return a study's fields, with arrays for its numbers. Refuse a file that is damaged or from a later release."""
     if Path(path).stat().st_size > MAX_BYTES:
         raise ValueError(f"{path} is past the limit of {MAX_BYTES:,} bytes")
     try:
@@ -63,7 +58,7 @@ def read_json(path: files.PathLike) -> Study:
         raise ValueError(f"{path} is damaged: {error}") from None
 
 
-def _study(data: dict[str, Any]) -> Study:
+def _study(data: dict[str, Any]) -> dict[str, Any]:
     seeds = [arguments.count(seed, "each seed", minimum=0) for seed in data["seeds"]]
     steps = [arguments.count(mark, "each checkpoint") for mark in data["steps"]]
     if steps != sorted(set(steps)):
@@ -73,25 +68,27 @@ def _study(data: dict[str, Any]) -> Study:
     shapes |= dict.fromkeys(["mse", "squared_bias", "variance"], (len(steps),))
     shapes["mean_values"] = (n_states,)
     curves = {
-        label: Curve(*(_array(curve, name, shape, signed=name == "mean_values") for name, shape in shapes.items()))
+        label: {name: _array(curve, name, shape, signed=name == "mean_values") for name, shape in shapes.items()}
         for label, curve in data["curves"].items()
     }
     dp = data["dp"]
-    sweeps, errors, seconds = (_array(dp, name, (len(dp["sweeps"]),)) for name in ("sweeps", "errors", "seconds"))
+    sweeps: dict[str, Any] = {name: _array(dp, name, (len(dp["sweeps"]),)) for name in ("sweeps", "errors", "seconds")}
+    arguments.finite(sweeps["sweeps"], "sweeps")
+    sweeps |= {name: float(arguments.finite(dp[name], name)) for name in ("solver_seconds", "error_bound")}
     rows = 1 if len(data["policy"]) <= 1 else n_states
-    return Study(
-        _settings(data["settings"], list(curves)),
-        _texts(data, "libraries"),
-        seeds,
-        steps,
-        _array(data, "exact_values", (n_states,), signed=True),
-        _array(data, "policy", (rows, *np.shape(data["policy"])[-1:])),
-        _array(data, "floor", (len(steps),)),
-        SweepCurve(arguments.finite(sweeps, "sweeps"), errors, seconds, *map(float, _solver(dp))),
-        curves,
-        _verdicts(_texts(data, "verdicts"), list(curves)),
-        _texts(data, "failures") if "failures" in data else {},
-    )
+    return {
+        "settings": _settings(data["settings"], list(curves)),
+        "libraries": _texts(data, "libraries"),
+        "seeds": seeds,
+        "steps": steps,
+        "exact_values": _array(data, "exact_values", (n_states,), signed=True),
+        "policy": _array(data, "policy", (rows, *np.shape(data["policy"])[-1:])),
+        "floor": _array(data, "floor", (len(steps),)),
+        "dp": sweeps,
+        "curves": curves,
+        "verdicts": _verdicts(_texts(data, "verdicts"), list(curves)),
+        "failures": _texts(data, "failures") if "failures" in data else {},
+    }
 
 
 def _settings(settings: dict[str, Any], labels: list[str]) -> dict[str, Any]:
@@ -102,11 +99,9 @@ def _settings(settings: dict[str, Any], labels: list[str]) -> dict[str, Any]:
             raise KeyError(name)
     if not labels or set(_texts(settings, "methods")) != set(labels):
         raise ValueError("its curves and its methods do not match")
+    if not set(settings.get("optimal", [])) <= set(labels):
+        raise ValueError("it lists an unknown method as optimal")
     return settings
-
-
-def _solver(dp: dict[str, Any]) -> Floats:
-    return arguments.finite([dp["solver_seconds"], dp["error_bound"]], "the solver's time and bound")
 
 
 def _verdicts(verdicts: dict[str, str], labels: list[str]) -> dict[str, str]:
@@ -132,38 +127,40 @@ def _array(data: dict[str, Any], name: str, shape: tuple[int, ...], signed: bool
     return frozen(array)
 
 
-def write_csv(study: Study, path: files.PathLike) -> None:
+def write_csv(document: dict[str, Any], path: writing.PathLike) -> None:
     """Write the curves, one observation to a row. The settings and versions stand in every row."""
-    shared = {key: study.settings[key] for key in ("source", "sampled", "time_limit", "gamma")}
-    shared["libraries"] = " ".join(f"{name}=={number}" for name, number in study.libraries.items())
+    settings = document["settings"]
+    shared = {key: settings[key] for key in ("source", "sampled", "time_limit", "gamma")}
+    shared["libraries"] = " ".join(f"{name}=={number}" for name, number in document["libraries"].items())
     rows: list[dict[str, Any]] = [
         {
             "method": label,
-            "settings": study.settings["methods"][label],
+            "settings": settings["methods"][label],
             "seed": seed,
             "steps": mark,
             "sweeps": None,
-            "seconds": curve.seconds[run, k],
-            "rms_error": curve.errors[run, k],
-            "squared_bias": curve.squared_bias[k],
-            "variance": curve.variance[k],
-            "floor": study.floor[k],
+            "seconds": curve["seconds"][run][k],
+            "rms_error": curve["errors"][run][k],
+            "squared_bias": curve["squared_bias"][k],
+            "variance": curve["variance"][k],
+            "floor": None if label in settings.get("optimal", []) else document["floor"][k],
         }
-        for label, curve in study.curves.items()
-        for run, seed in enumerate(study.seeds)
-        for k, mark in enumerate(study.steps)
+        for label, curve in document["curves"].items()
+        for run, seed in enumerate(document["seeds"])
+        for k, mark in enumerate(document["steps"])
     ]
-    for number, seconds, error in zip(study.dp.sweeps, study.dp.seconds, study.dp.errors, strict=True):
+    dp = document["dp"]
+    for number, seconds, error in zip(dp["sweeps"], dp["seconds"], dp["errors"], strict=True):
         rows.append({"method": "DP", "sweeps": int(number), "seconds": seconds, "rms_error": error})
     text = io.StringIO()
     writer = csv.DictWriter(text, [*rows[0], *shared])
     writer.writeheader()
     writer.writerows({key: _cell(value) for key, value in (row | shared).items()} for row in rows)
-    files.write_text(path, text.getvalue())
+    writing.write_text(path, text.getvalue())
 
 
 def _cell(value: Any) -> Any:
     """A spreadsheet would run text that starts like a formula; an apostrophe keeps it text."""
     if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
         return "'" + value
-    return plain(value)
+    return value

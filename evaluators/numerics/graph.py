@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from evaluators.arrays import Flags, Ints
-from evaluators.compiled import kernel
+from evaluators.numerics.arrays import Flags, Ints
+from evaluators.numerics.compiling import kernel
 
 
 @kernel

@@ -1,14 +1,16 @@
 """The one way that hot loops are compiled. Kernels do not check indices: their callers must."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from evaluators import kernel_cache
+from evaluators.numerics import kernel_cache
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -39,10 +41,21 @@ def vector_kernel(function: _Function) -> _Function:
 
 def _cached(function: _Function, **options: Any) -> _Function:
     if numba.config.DISABLE_JIT:
-        return function
+        return _as_python(function)
     compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
     kernel_cache.attach(compiled)
     return cast(_Function, compiled)
+
+
+def _as_python(function: _Function) -> _Function:
+    """Under NUMBA_DISABLE_JIT=1, overflow and division by zero must pass as quietly as they do when compiled."""
+
+    @functools.wraps(function)
+    def quietly(*arguments: Any) -> Any:
+        with np.errstate(all="ignore"):
+            return function(*arguments)
+
+    return cast(_Function, quietly)
 
 
 def _prefetch(_: Any, array: Any, index: Any) -> Any:

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from evaluators.arrays import Floats
 from evaluators.estimators.estimate import Estimate
 from evaluators.exact.backup import value_vector
-from evaluators.models.spaces import Spaces
+from evaluators.models.spaces import AnyEnv, Spaces
+from evaluators.numerics.arrays import Floats
 
 UserEstimator = Callable[[Any, Floats, float, int, int], Any]
 
@@ -17,7 +17,9 @@ class BrokenEstimatorError(ValueError):
     """A user's estimator raised, or returned something that is not values. The message completes "It ..."."""
 
 
-def call_estimator(estimator: UserEstimator, env: Any, policy: Floats, gamma: float, steps: int, seed: int) -> Floats:
+def call_estimator(
+    estimator: UserEstimator, env: AnyEnv, policy: Floats, gamma: float, steps: int, seed: int
+) -> Floats:
     """Return the `(S,)` values of one run."""
     env.reset(seed=seed + 1)  # For an estimator that never seeds the env; not the stream of default_rng(seed).
     try:

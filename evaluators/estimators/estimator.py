@@ -1,0 +1,52 @@
+"""What the driver asks of every estimator."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+from evaluators.estimators.estimate import Estimate, Sampled
+from evaluators.models.problem import Problem
+from evaluators.numerics.arrays import Floats
+from evaluators.sampling.chunk import Chunk
+from evaluators.sampling.source import Source
+from evaluators.statistics.counts import CountedModel, Counts
+
+Result = TypeVar("Result", bound=Sampled, covariant=True)
+
+
+class Estimator(ABC, Generic[Result]):
+    """One of the book's updates, in progress. Its table holds V or Q."""
+
+    name: str
+    bootstraps = True  # Whether it learns step by step from its own values.
+    is_optimal = False  # Whether it learns the best policy's values, and not the behaviour's.
+    counts: Counts | None = None  # Its own, if it counts transitions anyway.
+
+    @abstractmethod
+    def update(self, chunk: Chunk) -> None:
+        """Learn from the next transitions. How the stream is split into chunks changes no result."""
+
+    @abstractmethod
+    def table(self) -> tuple[Floats, Floats]:
+        """Return new arrays: the estimate so far, NaN where there are no data, and the samples behind it."""
+
+    @abstractmethod
+    def admit(self, source: Source, gamma: float, steps: int) -> None:
+        """Raise if this source cannot teach what the estimator is to learn."""
+
+    @abstractmethod
+    def result(self, table: Floats, counted: Callable[[], CountedModel], **facts: Any) -> Result:
+        """Wrap up the final table with the fields of `Sampled`. At gamma 1, `counted` gives the transitions."""
+
+
+class Predictor(Estimator[Estimate]):
+    """An estimator of the behaviour's state values."""
+
+    def admit(self, source: Source, gamma: float, steps: int) -> None:
+        """Raise if the model shows that the values are not finite."""
+        if gamma == 1 and source.behaviour is not None and source.model is not None:
+            Problem(source.model, source.behaviour, gamma).refuse_endless_starts()
+
+    def result(self, table: Floats, counted: Callable[[], CountedModel], **facts: Any) -> Estimate:
+        """Return the state values."""
+        return Estimate(values=table, policy=facts["behaviour"], **facts)

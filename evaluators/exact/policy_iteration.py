@@ -1,0 +1,58 @@
+"""Policy iteration, Section 4.3: evaluate a policy, make it greedy in its own values, and repeat until it is stable.
+
+    policy(s) <- argmax over a of sum over s', r of p(s', r | s, a) * (r + gamma * V(s'))
+
+Where the book evaluates by sweeps, each policy's values here are solved for exactly.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from evaluators import arguments
+from evaluators.exact import certificate
+from evaluators.exact.backup import action_values
+from evaluators.exact.finite_part import finite_part
+from evaluators.exact.improvement import action_doubts, first_policy, policy_values
+from evaluators.exact.sweeps import Sweep, with_infinite_states
+from evaluators.models.model import Model, World, as_model
+from evaluators.numerics.arrays import Floats, Ints, frozen, largest
+
+
+def policy_iteration(source: World, *, gamma: float) -> Iterator[Sweep]:
+    """Yield each policy of policy iteration with its exact values. A tie keeps the action it has."""
+    gamma = arguments.fraction(gamma, "gamma")
+    part = finite_part(as_model(source), gamma)  # At gamma 1, this sets aside the states with no finite value.
+    return with_infinite_states(_rounds(part.model, first_policy(part.model, gamma), gamma), part)
+
+
+def _rounds(model: Model, policy: Ints, gamma: float) -> Iterator[Sweep]:
+    """The box in Section 4.3. `policy` has an action for each state."""
+    values = np.zeros(model.n_states)
+    tried = set[int]()  # The policy is stable once it repeats. Only rounding could make it repeat an older one.
+    while hash(policy.tobytes()) not in tried:
+        tried.add(hash(policy.tobytes()))
+
+        # Policy evaluation.
+        solution = policy_values(model, policy, gamma)
+        change = largest(solution.values - values)
+        values = solution.values
+        yield Sweep(len(tried), frozen(values.copy()), change, model.spaces, frozen(model.spaces.actions.names(policy)))
+
+        # Policy improvement. q(s, a) is the sum over outcomes of p * (r + gamma * V(s')).
+        q = action_values(model, values, gamma)
+        policy = improved(policy, q, action_doubts(model, solution, gamma))
+
+    # The last policy is called optimal, so it must not be one whose values rounding has swamped.
+    certificate.accept(solution.error_bound, None, solution.scale.largest)
+
+
+def improved(policy: Ints, q: Floats, doubt: Floats) -> Ints:
+    """Equation 4.9. An action gives way only to one that is better by more than the `doubt` that rounding leaves.
+
+    Otherwise two equally good policies could take turns for ever (Exercise 4.4).
+    """
+    states = np.arange(len(policy))
+    greedy = q.argmax(axis=1)
+    is_better = q[states, greedy] - doubt[states, greedy] > q[states, policy] + doubt[states, policy]
+    return np.where(is_better, greedy, policy)

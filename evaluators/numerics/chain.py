@@ -1,0 +1,114 @@
+"""A sparse matrix whose rows sum to at most 1: the transitions of a Markov chain that may stop."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from evaluators.numerics.arrays import Flags, Floats, Ints
+from evaluators.numerics.compiling import kernel
+from evaluators.numerics.graph import reachable
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Chain:
+    """Row s has the entries `offsets[s]:offsets[s + 1]`. What a row lacks of 1 is the chance of stopping."""
+
+    offsets: Ints
+    targets: Ints
+    weights: Floats
+
+    @classmethod
+    def of_matrix(cls, matrix: Any) -> Chain:
+        """Convert a SciPy sparse matrix."""
+        rows = matrix.tocsr()
+        return cls(rows.indptr.astype(np.int32), rows.indices.astype(np.int32), rows.data.astype(np.float64))
+
+    @classmethod
+    def of_entries(cls, sources: Ints, targets: Ints, weights: Floats, size: int) -> Chain:
+        """Collect entries that are in the order of their sources. Repeats are added up."""
+        return cls(*_merged(sources.astype(np.int32), targets.astype(np.int32), weights, size))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def product(self, values: Floats) -> Floats:
+        """Return `P @ values`."""
+        return self.backup(np.zeros(len(self)), 1.0, values)
+
+    def matrix(self) -> Any:
+        """Return a SciPy view of the same arrays. It must not be changed."""
+        from scipy import sparse
+
+        return sparse.csr_array((self.weights, self.targets, self.offsets), shape=(len(self), len(self)))
+
+    def sources(self) -> Ints:
+        """Return the state that each entry leaves from."""
+        return np.repeat(np.arange(len(self), dtype=np.int32), np.diff(self.offsets))
+
+    def backup(self, constants: Floats, discount: float, values: Floats) -> Floats:
+        """Return `constants + discount * P @ values`."""
+        return _affine(self.offsets, self.targets, self.weights, constants, discount, values)
+
+    def without_rows(self, rows: Flags) -> Chain:
+        """Return the chain in which these states stop at once."""
+        kept = ~rows[self.sources()]
+        offsets = np.concatenate([[0], np.cumsum(np.diff(self.offsets) * ~rows)]).astype(np.int32)
+        return Chain(offsets, self.targets[kept], self.weights[kept])
+
+    def leads_to(self, goals: Flags) -> Flags:
+        """Return the states from which some goal can be reached, the goals included."""
+        back = Chain.of_matrix(self.matrix().T)
+        return reachable(back.offsets, back.targets, back.weights > 0, goals)
+
+    def islands(self) -> list[Ints]:
+        """Return the groups of two or more states that no transition enters or leaves."""
+        from scipy.sparse.csgraph import connected_components
+
+        _, labels = connected_components(self.matrix(), connection="weak")
+        return [np.flatnonzero(labels == label) for label in np.flatnonzero(np.bincount(labels) > 1)]
+
+    def closed_classes(self, can_stop: Flags) -> Ints:
+        """Label each state that is never left behind with the number of its class, and the others -1."""
+        from scipy.sparse.csgraph import connected_components
+
+        count, labels = connected_components(self.matrix(), connection="strong")
+        is_open = np.zeros(count, np.bool_)
+        source_labels = labels[self.sources()]
+        is_open[labels[can_stop]] = is_open[source_labels[source_labels != labels[self.targets]]] = True
+        return np.where(is_open[labels], -1, labels)
+
+
+@kernel
+def _affine(
+    offsets: Ints, targets: Ints, weights: Floats, constants: Floats, discount: float, values: Floats
+) -> Floats:
+    result = np.empty(len(constants))
+    for row in range(len(constants)):
+        expected = 0.0
+        for k in range(np.uint32(offsets[row]), np.uint32(offsets[row + 1])):
+            expected += weights[k] * values[np.uint32(targets[k])]
+        result[row] = constants[row] + discount * expected
+    return result
+
+
+@kernel
+def _merged(sources: Ints, targets: Ints, weights: Floats, size: int) -> tuple[Ints, Ints, Floats]:
+    offsets = np.zeros(size + 1, np.int32)
+    merged_targets = np.empty(len(targets), np.int32)
+    merged_weights = np.zeros(len(targets))
+    slot = np.full(size, -1, np.int32)  # Where each target was last written.
+    used = 0
+    k = 0
+    for row in range(size):
+        while k < len(sources) and sources[k] == row:
+            if slot[targets[k]] < offsets[row]:
+                slot[targets[k]] = used
+                merged_targets[used] = targets[k]
+                used += 1
+            merged_weights[slot[targets[k]]] += weights[k]
+            k += 1
+        offsets[row + 1] = used
+    return offsets, merged_targets[:used], merged_weights[:used]
