@@ -1,4 +1,4 @@
-"""Are the error bars honest? Coverage, width and false alarms, over many seeds.
+"""Are the error bars honest? Coverage and width, over many seeds.
 
 Usage: python benchmarks/intervals.py [seeds [largest power of ten]]
 """
@@ -24,16 +24,15 @@ METHODS = [ev.monte_carlo, ev.td0, ev.batch_td]
 
 
 def measure(exact, steps, seeds):
-    """Return, for each method: coverage, its least over states, width, unbounded share, and two verdicts."""
+    """Return, for each method: coverage, its least over states, width and unbounded share."""
     figures = []
     for method in METHODS:
-        errors, radii, verdicts = [], [], []
+        errors, radii = [], []
         for seed in range(seeds):
             estimate = method(exact.model, exact.policy, gamma=exact.gamma, steps=steps, seed=seed)
             low, high = estimate.interval(0.95)
             errors.append(estimate.values - exact.values)
             radii.append((high - low) / 2)
-            verdicts.append(ev.check(estimate, exact).verdict)
         errors, radii = np.array(errors), np.array(radii)
         # Unbounded intervals cover for free, so they are counted apart and not as successes.
         bounded, covered = np.isfinite(radii), np.abs(errors) <= radii
@@ -42,44 +41,21 @@ def measure(exact, steps, seeds):
         rms = np.sqrt(np.nanmean(errors[:, usual] ** 2, axis=0))
         widths = np.nanmedian(np.where(bounded, radii, np.nan)[:, usual], axis=0) / rms
         unbounded = 1 - bounded.sum() / np.isfinite(errors).sum()
-        outcome = [verdicts.count(verdict) for verdict in ("failed", "inconclusive")]
-        figures.append([covered[bounded].mean(), by_state.min(), np.median(widths), unbounded, *outcome])
+        figures.append([covered[bounded].mean(), by_state.min(), np.median(widths), unbounded])
     return np.array(figures)
 
 
-def main(seeds=200, power=7):
+def main(seeds=200, power=6):
     header()
-    print(f"{seeds} seeds. Triples are Monte Carlo / TD(0) / batch TD.")
-    labels, jobs = [], []
+    columns("Env", "Gamma", "Coverage, %", "Worst state, %", "Width / RMS error", "Unbounded, %")
     for name, gamma in CASES:
         model = ev.Model.from_env(gym.make(name))
-        greedy = ev.epsilon_greedy(ev.optimal(model, gamma=gamma).q, 0.1)
-        for label, policy in [("uniform", None), ("ε-greedy", greedy)]:
-            exact = ev.dynamic_programming(model, policy, gamma=gamma)
-            for exponent in range(5, power + 1):
-                labels.append((name.split("-")[0], gamma, label, f"1e{exponent}"))
-                jobs.append(delayed(measure)(exact, 10**exponent, seeds))
-    titles = (
-        "Coverage, %",
-        "Worst state, %",
-        "Width / RMS error",
-        "Unbounded, %",
-        "False alarms",
-        "Inconclusive",
-    )
-    columns("Env", "Gamma", "Policy", "Steps", *titles)
-    for label, figures in zip(labels, Parallel(2, return_as="generator")(jobs), strict=True):
-        coverage, worst, width, unbounded, alarms, inconclusive = figures.T
-        triples = [" / ".join(f"{x:.1f}" for x in numbers) for numbers in (100 * coverage, width)]
-        counts = [f"{int(numbers.sum())}" for numbers in (alarms, inconclusive)]
-        row(
-            *label,
-            triples[0],
-            f"{100 * worst.min():.0f}",
-            triples[1],
-            f"{100 * unbounded.max():.1f}",
-            *counts,
-        )
+        policies = [None, ev.epsilon_greedy(ev.optimal(model, gamma=gamma).q, 0.1)]
+        exacts = [ev.dynamic_programming(model, policy, gamma=gamma) for policy in policies]
+        jobs = [delayed(measure)(exact, 10**exponent, seeds) for exact in exacts for exponent in range(5, power + 1)]
+        coverage, worst, width, unbounded = np.concatenate(Parallel(2)(jobs)).T
+        ranges = [f"{numbers.min():.1f} to {numbers.max():.1f}" for numbers in (100 * coverage, width)]
+        row(name, gamma, ranges[0], f"{100 * worst.min():.0f}", ranges[1], f"{100 * unbounded.max():.1f}")
 
 
 if __name__ == "__main__":

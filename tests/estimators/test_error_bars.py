@@ -46,6 +46,11 @@ def test_a_coin_has_nearly_the_textbook_interval():
     assert (high - low) / 2 == pytest.approx(1.15 * 1.96 / 1000, rel=1e-3)
 
 
+def test_the_manuals_worked_example():
+    log = ev.Rollouts.from_arrays([0] * 100, None, [0, 2] * 50, [0] * 100, [True] * 100, n_states=1)
+    assert np.ravel(ev.batch_td(log, gamma=1).interval()) == pytest.approx([1 - 0.228, 1 + 0.228], abs=5e-4)
+
+
 def test_an_offset_in_the_rewards_does_not_spoil_their_spread():
     rollouts = ev.collect(one_action([(0.5, 0, 1e9, True), (0.5, 0, 1e9 + 2, True)]), steps=1000, seed=0)
     counts = Counts(rollouts.spaces)
