@@ -12,6 +12,7 @@ from evaluators.numerics.arrays import Flags, Floats, Ints
 
 # Wide enough for probabilities that were rounded to float32, and far too narrow for 0.33 * 3.
 SUM_TOLERANCE = 1e-5
+_COUNT_LIMIT = 2**63  # Compiled code holds a count in an int64.
 
 
 def _is_number(value: Any) -> bool:
@@ -42,7 +43,7 @@ def positive(value: Any, name: str) -> float:
 def count(value: Any, name: str, minimum: int = 1) -> int:
     """Return a whole number, which may be written as a float such as 1e6."""
     whole = _is_number(value) and (isinstance(value, Integral) or float(value).is_integer())
-    if not whole or not minimum <= value < 2**63:
+    if not whole or not minimum <= value < _COUNT_LIMIT:
         raise ValueError(f"{name} must be a whole number, at least {minimum}; got {value!r}")
     return int(value)
 
@@ -56,14 +57,15 @@ def seed_sequence(seed: Any) -> np.random.SeedSequence:
 
 def run_seeds(seed: Any, runs: int) -> list[int]:
     """Return distinct seeds for several runs, small enough for any library. More runs extend the list."""
-    first = int(seed_sequence(seed).generate_state(1)[0]) >> 2
+    first = int(seed_sequence(seed).generate_state(1)[0]) >> 2  # 30 bits of 32, to leave room below 2**31.
     return list(range(first, first + 2 * runs, 2))  # The odd ones are kept for seeding a user's env.
 
 
 def floats(values: Any, name: str) -> Floats:
     """Return a float64 array, which may share memory with the argument."""
     try:
-        if (array := np.asarray(values)).dtype.kind != "c":
+        array = np.asarray(values)
+        if array.dtype.kind != "c":
             return array.astype(np.float64, copy=False)
     except (TypeError, ValueError):
         pass
@@ -90,13 +92,17 @@ def indices(values: Any, name: str, size: int, first: int = 0) -> Ints:
     if not in_range or (array.dtype.kind == "f" and (array % 1).any()):
         bad = next(x for x in array.ravel().tolist() if not first <= x < first + size or x % 1)
         raise ValueError(f"{name} must be integers from {first} to {first + size - 1}; got {bad}")
-    return (array.astype(np.int64) - first if first else array).astype(np.int32)
+    if first:
+        array = array.astype(np.int64) - first
+    return array.astype(np.int32)
 
 
 def flags(values: Any, name: str) -> Flags:
     """Return a new boolean array from booleans, or from zeros and ones."""
     array = np.array(values)
-    return array if array.dtype == np.bool_ else np.asarray(indices(array, f"the {name} flags", 2), np.bool_)
+    if array.dtype == np.bool_:
+        return array
+    return np.asarray(indices(array, f"the {name} flags", 2), np.bool_)
 
 
 def distributions(weights: Floats, offsets: Ints, name: Callable[[int], str]) -> Floats:
@@ -125,7 +131,8 @@ def parse_setting(text: str) -> tuple[str, Any]:
     key, equals, value = (part.strip() for part in text.partition("="))
     if not (equals and key.isidentifier()):
         raise ValueError(f"expected key=value; got {text!r}")
+    literal = value.capitalize() if value.lower() in ("true", "false", "none") else value
     try:
-        return key, ast.literal_eval(value.capitalize() if value.lower() in ("true", "false", "none") else value)
+        return key, ast.literal_eval(literal)
     except (ValueError, SyntaxError, TypeError):
         return key, value

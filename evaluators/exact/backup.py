@@ -56,8 +56,10 @@ def start_value(model: Model, values: Floats) -> float:
 def action_value(outcomes: Outcomes, pair: int, values: Floats, gamma: float) -> float:
     """Back up one state and action, inside a kernel."""
     offsets, probability, next_state, reward, terminated = outcomes
-    total, k = 0.0, np.uint64(offsets[np.uint64(pair)])
+    total = 0.0
+    k = np.uint64(offsets[np.uint64(pair)])
     while k < np.uint64(offsets[np.uint64(pair + 1)]):
+        # At gamma 0 the next value must not count even if it is infinite or NaN.
         future = 0.0 if terminated[k] or gamma == 0 else gamma * values[np.uint32(next_state[k])]
         total += probability[k] * (reward[k] + future)
         k += np.uint64(1)

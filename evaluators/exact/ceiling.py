@@ -17,7 +17,7 @@ from evaluators.numerics.compiling import inline, kernel
 
 _MAX_OUTCOMES = 2 * 10**9  # Backed up before giving up, which takes some seconds.
 _MAX_SWEEPS = 10**6  # The same, for small models.
-_CHUNK = 10**8  # Outcomes in one compiled call. Ctrl-C can land between them.
+_OUTCOMES_PER_CALL = 10**8  # Ctrl-C can land only between compiled calls.
 _HEADROOM = 8  # Roundings added to a value that must rise, so that the rises come to an end.
 
 
@@ -29,9 +29,9 @@ def ceiling(model: Model, values: Floats) -> Floats:
     upper = np.where(can_rest, np.maximum(values, 0.0), values)
     unit_rounding = certificate.rounding(model.widest_row, 1.0, 0.0)
     sweeps = min(_MAX_SWEEPS, _MAX_OUTCOMES // len(model.reward))
-    at_a_time = min(sweeps, _CHUNK // len(model.reward)) + 1
-    for _ in range(0, sweeps, at_a_time):
-        if _settles(model.arrays, model.terminal, model.n_actions, unit_rounding, at_a_time, upper):
+    sweeps_per_call = min(sweeps, _OUTCOMES_PER_CALL // len(model.reward)) + 1
+    for _ in range(0, sweeps, sweeps_per_call):
+        if _settles(model.arrays, model.terminal, model.n_actions, unit_rounding, sweeps_per_call, upper):
             return upper
     return np.full(len(values), np.inf)
 

@@ -17,6 +17,9 @@ from evaluators.numerics.linear import ROUNDOFF, LinearSystem
 DEFAULT_TOLERANCE = 1e-11  # Times the largest reward that the policy is paid.
 _USELESS = 1e-3  # With no tolerance given, a bound above this share of the values is still refused.
 _MAX_REFINEMENTS = 64  # Each wins ten digits or more, and float64 spans about 630.
+_LONG_HORIZON = 2000  # Past this 1 / (1 - gamma), one more solve is spent to see if episodes end sooner.
+_DURATION_RESIDUAL = 0.01  # Loosens the bound on the duration by only about this share.
+_RESIDUAL_SHARE = 0.9  # Of the tolerance. The rest is left for rounding, whose size is not yet known.
 
 
 class PrecisionError(ValueError):
@@ -39,7 +42,7 @@ def rounding(terms: int, reward_size: float, value_size: float) -> float:
 
 def duration(system: LinearSystem, terms: int) -> float:
     """Bound the row sums of N. If (I - gamma P) h >= m > 0 for some h, they are at most max(h) / m."""
-    steps, residual = system.solve(np.ones(len(system.chain)), 0.01)
+    steps, residual = system.solve(np.ones(len(system.chain)), _DURATION_RESIDUAL)
     margin = 1 - residual - rounding(terms, 1.0, largest(steps))
     return largest(steps) / margin if margin > 0 else math.inf
 
@@ -57,9 +60,10 @@ def solve(
         return Solution(np.zeros(len(process.rewards)), 0.0, Scale(smallest, 0.0))
     system = LinearSystem(process.chain, gamma)
     longest = 1 / (1 - gamma) if gamma < 1 else math.inf
-    if longest > 2000 and process.can_stop.any():  # Episodes may well end sooner than the discount does.
+    if longest > _LONG_HORIZON and process.can_stop.any():
         longest = min(longest, duration(system, process.terms))
-    values, target = start, 0.9 * tolerance / longest
+    values = start
+    target = _RESIDUAL_SHARE * tolerance / longest
     for _ in range(2):  # The second pass makes room for the rounding that the first one reveals.
         values, residual = system.solve(process.rewards, target, values)
         noise = rounding(process.terms, reward_size, largest(values))
@@ -69,9 +73,12 @@ def solve(
         target = (tolerance / longest - noise) / 2
     assert values is not None
     scale = Scale(smallest, reward_size + largest(values))
-    if scale.is_mixed and math.isfinite(bound) and (np.abs(values) + process.reward_sizes).min() < scale.full_size:
-        values, residual = _refine(process, system, values, scale, residual + noise)
-        bound = longest * (residual + rounding(process.terms, reward_size, largest(values)))
+    if scale.is_mixed and math.isfinite(bound):
+        sizes = np.abs(values) + process.reward_sizes
+        if sizes.min() < scale.full_size:
+            values, residual = _refine(process, system, values, scale, residual + noise)
+            noise = rounding(process.terms, reward_size, largest(values))
+            bound = longest * (residual + noise)
     if process.can_stop.any():  # Where nothing follows, as in a terminal state, leave no trace of rounding.
         values = np.where(np.diff(process.chain.offsets) == 0, process.rewards, values)
     return Solution(values, bound, scale)

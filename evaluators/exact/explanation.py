@@ -12,7 +12,7 @@ from evaluators.models.problem import Problem
 from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Floats
 
-_MAX_SHOWN = 12
+_MAX_SHOWN = 12  # Terms of a sum, or outcomes of an action. A dense model would otherwise print pages.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,7 +58,8 @@ class Backup(display.Printable):
             return title, [], f"The episode is over in this state and nothing follows, so {name} = 0"
         taken = [branch for branch in self.actions if branch.probability > 0]
         terms = " + ".join(f"{b.probability:.4g} * {_term(b.q)}" for b in taken[:_MAX_SHOWN])
-        terms += " + ..." * (len(taken) > _MAX_SHOWN)
+        if len(taken) > _MAX_SHOWN:
+            terms += " + ..."
         if len(taken) == 1:
             terms = f"Q({self.spaces.action_name(taken[0].action)})"
         branches = [(self._heading(branch), self._lines(branch)) for branch in self.actions]
@@ -66,8 +67,11 @@ class Backup(display.Printable):
 
     def __str__(self) -> str:
         title, branches, total = self.outline()
-        body = [line for heading, lines in branches for line in (f"  {heading}", *(f"      {x}" for x in lines))]
-        return "\n".join([title, *body, total])
+        text = [title]
+        for heading, lines in branches:
+            text.append(f"  {heading}")
+            text.extend(f"      {line}" for line in lines)
+        return "\n".join([*text, total])
 
     def _heading(self, branch: Branch) -> str:
         words = {0.0: "never taken", 1.0: "always taken"}
@@ -75,8 +79,10 @@ class Backup(display.Printable):
         return f"{self.spaces.action_name(branch.action)}, {chance}: Q = {branch.q:z.4g}"
 
     def _lines(self, branch: Branch) -> list[str]:
+        if not branch.probability:
+            return []
         lines = []
-        for leaf in branch.outcomes[:_MAX_SHOWN] if branch.probability else ():
+        for leaf in branch.outcomes[:_MAX_SHOWN]:
             chance = "" if len(branch.outcomes) == 1 else f"with probability {leaf.probability:.4g}, "
             if leaf.terminated:
                 future = ", and the episode ends"
@@ -88,7 +94,7 @@ class Backup(display.Printable):
                     f"{_term(leaf.discounted)} = {leaf.reward + leaf.discounted:z.4g}"
                 )
             lines.append(f"{chance}to {self.spaces.state_name(leaf.next_state)}: reward {leaf.reward:z.4g}{future}")
-        if lines and len(branch.outcomes) > _MAX_SHOWN:
+        if len(branch.outcomes) > _MAX_SHOWN:
             lines.append(f"and {len(branch.outcomes) - _MAX_SHOWN:,} more outcomes")
         return lines
 
@@ -103,30 +109,27 @@ def explain(source: World, policy: Policy = None, *, gamma: float, state: Any, v
     problem = Problem.of(source, policy, gamma)
     spaces = problem.model.spaces
     index = spaces.state_index(state)
-    return backups(problem, evaluate(problem).values if values is None else value_vector(values, spaces), [index])[0]
+    vector = evaluate(problem).values if values is None else value_vector(values, spaces)
+    return backups(problem, vector, [index])[0]
 
 
 def backups(problem: Problem, values: Floats, states: list[int]) -> list[Backup]:
     """`explain`, for several states and arguments that are already checked."""
-    model, policy, gamma = problem.model, problem.policy, problem.gamma
+    model = problem.model
+    policy = problem.policy
+    gamma = problem.gamma
     q = action_values(model, values, gamma)
 
     def branch(state: int, action: int) -> Branch:
-        leaves = tuple(
-            Leaf(
-                p,
-                target,
-                reward,
-                ends,
-                float(values[target]),
-                0.0 if ends or not gamma else gamma * values[target],
-            )
-            for p, target, reward, ends in model.outcomes(state, action)
-        )
-        return Branch(action, float(policy[state, action]), leaves, float(q[state, action]))
+        leaves = []
+        for probability, next_state, reward, terminated in model.outcomes(state, action):
+            discounted = 0.0 if terminated or gamma == 0 else gamma * values[next_state]
+            leaves.append(Leaf(probability, next_state, reward, terminated, float(values[next_state]), discounted))
+        return Branch(action, float(policy[state, action]), tuple(leaves), float(q[state, action]))
 
     def backup(state: int) -> Backup:
-        actions = tuple(branch(state, action) for action in range(0 if model.over[state] else model.n_actions))
+        n_actions = 0 if model.over[state] else model.n_actions
+        actions = tuple(branch(state, action) for action in range(n_actions))
         value = sum((b.probability * b.q for b in actions if b.probability), 0.0)
         return Backup(state, gamma, actions, value, model.spaces)
 

@@ -51,9 +51,11 @@ def finite_part(model: Model, gamma: float) -> FinitePart:
     gaining = actions != UNDECIDED
     safe = graph.safe_actions(gaining)
     # Head for a gaining loop, and risk a losing one only if there is no other way.
-    actions = graph.head_for(graph.head_for(actions, safe), np.ones_like(safe))
+    actions = graph.head_for(actions, safe)
+    actions = graph.head_for(actions, np.ones_like(safe))
     doomed = (actions == UNDECIDED) & ~safe.any(axis=1)
-    if (lost := doomed & (model.starts > 0)).any():
+    lost = doomed & (model.starts > 0)
+    if lost.any():
         raise NoFiniteValueError(
             f"no finite value at gamma 1: from state {model.spaces.state_name(int(lost.argmax()))} "
             "no policy is sure to terminate, and rewards keep coming. Use gamma < 1"
@@ -62,10 +64,12 @@ def finite_part(model: Model, gamma: float) -> FinitePart:
     if not aside.any():
         return whole
     if doomed.any():
-        actions[doomed] = search(_ending_at(model, ~doomed), _FAR_SIGHTED, None)[0][doomed]
+        slowest_losing = search(_ending_at(model, ~doomed), _FAR_SIGHTED, None)[0]
+        actions[doomed] = slowest_losing[doomed]
     process = RewardProcess.of(model, one_hot(np.maximum(actions, 0), model.n_actions))
     infinite = infinite_values(process.stopped_at(~aside))
-    return FinitePart(_ending_at(_barring(model, ~safe), aside | model.terminal), aside, infinite, actions)
+    rest = _ending_at(_barring(model, ~safe), aside | model.terminal)
+    return FinitePart(rest, aside, infinite, actions)
 
 
 def _gaining_loops(model: Model) -> Ints:
@@ -86,7 +90,7 @@ def _gaining_loops(model: Model) -> Ints:
         except GainingLoopError as loop:
             if (loop.states & model.live).any():
                 raise NoFiniteValueError(str(loop)) from None
-            actions[loop.states] = loop.actions[loop.states] - 1
+            actions[loop.states] = loop.actions[loop.states] - 1  # The search's action 0 was the added one.
             looping[np.isin(labels, labels[loop.states])] = False
         else:
             break

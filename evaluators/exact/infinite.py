@@ -37,9 +37,10 @@ def _signs(loops: RewardProcess, classes: Ints) -> tuple[Flags, Flags]:
     undecided = loops.paying(classes) & ~gains & ~loses
     if undecided.any():
         loops = loops.stopped_at(~undecided)
-        found = _signs_given(certificate.solve(loops, _FAR_SIGHTED, 0.0).values, loops, classes)
-        gains |= found[0]
-        loses |= found[1]
+        far_sighted = certificate.solve(loops, _FAR_SIGHTED, 0.0).values
+        also_gains, also_loses = _signs_given(far_sighted, loops, classes)
+        gains |= also_gains
+        loses |= also_loses
     return gains, loses
 
 

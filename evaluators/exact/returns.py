@@ -22,5 +22,6 @@ def returns_of(rewards: Floats, gamma: float, following: float) -> Floats:
     """`discounted_returns`, for arguments that are already checked."""
     returns = np.empty(len(rewards))
     for t in range(len(rewards) - 1, -1, -1):
-        returns[t] = following = rewards[t] + gamma * following
+        following = rewards[t] + gamma * following
+        returns[t] = following
     return returns

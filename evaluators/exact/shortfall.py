@@ -55,7 +55,8 @@ def _over_tied_steps(model: Model, gamma: float, values: Floats, advantage: Floa
         looping, _ = graph.end_components(tied)
         if gamma < 1 and looping.any():
             return math.inf
-        step_gain = gain + _loop_spread(values, *graph.end_components(looping & ~graph.pays))
+        unpaid_loops, labels = graph.end_components(looping & ~graph.pays)
+        step_gain = gain + _loop_spread(values, unpaid_loops, labels)
         bound = step_gain * _longest_stay(model, tied, looping) if step_gain else 0.0
         if bound <= gap or not math.isfinite(bound):  # Then no other action can make up for what it loses.
             return bound
@@ -66,6 +67,7 @@ def _longest_stay(model: Model, tied: Flags, free: Flags) -> float:
     """Bound the expected number of tied actions that any policy can take in a row, not counting the free ones."""
     pairs = model.outcome_pairs()
     counted = (tied & ~free).ravel()[pairs]
+    # A model that pays 1 for each counted step and ends at any untied action: its V* is the longest stay.
     timer = dataclasses.replace(
         model, reward=counted.astype(np.float64), terminated=model.terminated | ~tied.ravel()[pairs]
     )
@@ -73,11 +75,13 @@ def _longest_stay(model: Model, tied: Flags, free: Flags) -> float:
     steps = search(timer, 1.0, None)[1].values
     # The search stops short where stays are too long for float64. What it left undone shows in the advantages.
     q = action_values(timer, steps, 1.0)
-    margin = 1 - float(_highest_advantage(timer, steps, q, action_sizes(timer, steps, 1.0)).max())
+    sizes = action_sizes(timer, steps, 1.0)
+    margin = 1 - float(_highest_advantage(timer, steps, q, sizes).max())
     return largest(steps) / margin + 1 if margin > 0 else math.inf
 
 
 def _loop_spread(values: Floats, looping: Flags, labels: Ints) -> float:
+    """Return the largest difference between two values in one loop."""
     members = looping.any(axis=1)
     highest = np.full(len(values), -np.inf)
     np.maximum.at(highest, labels[members], values[members])

@@ -15,12 +15,15 @@ class ActionGraph:
     """A model's edges, from pairs (state * n_actions + action) to the states where they go on."""
 
     def __init__(self, model: Model) -> None:
-        self.model, self.shape = model, (model.n_states, model.n_actions)
+        self.model = model
+        self.shape = (model.n_states, model.n_actions)
         pairs = model.outcome_pairs()
         acting = ~model.terminal[pairs // model.n_actions]
         goes_on = acting & ~model.terminated
-        self._pairs, self._targets = pairs[goes_on], model.next_state[goes_on]
-        self.can_stop, self.pays = self._any(pairs[~goes_on]), self._any(pairs[acting & (model.reward != 0)])
+        self._pairs = pairs[goes_on]
+        self._targets = model.next_state[goes_on]
+        self.can_stop = self._marked(pairs[~goes_on])
+        self.pays = self._marked(pairs[acting & (model.reward != 0)])
         # The pairs that can lead to state s are `incoming[offsets[s]:offsets[s + 1]]`.
         self.incoming = self._pairs[np.argsort(self._targets, kind="stable")]
         self.offsets = np.concatenate([[0], np.bincount(self._targets, minlength=model.n_states).cumsum()])
@@ -45,7 +48,8 @@ class ActionGraph:
         ends = goals | self.resting().any(axis=1)
         safe = np.ones(self.shape, np.bool_)
         while True:
-            way_out = self.head_for(np.where(ends, 0, _first(safe & self.can_stop)), safe)
+            decided = np.where(ends, 0, _first(safe & self.can_stop))  # At an end, any action marks it decided.
+            way_out = self.head_for(decided, safe)
             trapped = way_out == UNDECIDED
             if not safe[trapped].any():
                 return safe
@@ -63,16 +67,17 @@ class ActionGraph:
         while True:
             kept = self._keepable(kept)
             edges = kept.ravel()[self._pairs]
-            pairs, targets = self._pairs[edges], self._targets[edges]
+            pairs = self._pairs[edges]
+            targets = self._targets[edges]
             sources = pairs // self.shape[1]
             graph = sparse.csr_array((np.ones(len(pairs)), (sources, targets)), shape=(self.shape[0],) * 2)
             _, labels = connected_components(graph, connection="strong")
-            leaving = self._any(pairs[labels[sources] != labels[targets]])
+            leaving = self._marked(pairs[labels[sources] != labels[targets]])
             if not leaving.any():
                 return kept, labels
             kept &= ~leaving
 
-    def _any(self, pairs: Ints) -> Flags:
+    def _marked(self, pairs: Ints) -> Flags:
         marked = np.zeros(self.shape, np.bool_)
         marked.ravel()[pairs] = True
         return marked
@@ -85,28 +90,35 @@ class ActionGraph:
 
 
 def _first(choices: Flags) -> Ints:
+    """Return each state's first marked action, or `UNDECIDED`."""
     return np.where(choices.any(axis=1), choices.argmax(axis=1), UNDECIDED)
 
 
 @kernel
 def _prune(offsets: Ints, incoming: Ints, kept: Flags, remaining: Ints, n_actions: int) -> None:
+    """Drop each action that can lead to a state with no action left, until there are no more to drop."""
     stranded = [state for state in range(len(remaining)) if remaining[state] == 0]
     while stranded:
         state = stranded.pop()
         for pair in incoming[offsets[state] : offsets[state + 1]]:
+            source = pair // n_actions
             if kept[pair]:
                 kept[pair] = False
-                remaining[pair // n_actions] -= 1
-                if remaining[pair // n_actions] == 0:
-                    stranded.append(pair // n_actions)
+                remaining[source] -= 1
+                if remaining[source] == 0:
+                    stranded.append(source)
 
 
 @kernel
 def _head_for_goals(offsets: Ints, incoming: Ints, allowed: Flags, actions: Ints, n_actions: int) -> None:
-    queue, head = [state for state in range(len(actions)) if actions[state] != UNDECIDED], 0
+    """Search breadth first, backwards from the decided states."""
+    queue = [state for state in range(len(actions)) if actions[state] != UNDECIDED]
+    head = 0
     while head < len(queue):
-        state, head = queue[head], head + 1
+        state = queue[head]
+        head += 1
         for pair in incoming[offsets[state] : offsets[state + 1]]:
-            if allowed[pair] and actions[pair // n_actions] == UNDECIDED:
-                actions[pair // n_actions] = pair % n_actions
-                queue.append(pair // n_actions)
+            source = pair // n_actions
+            if allowed[pair] and actions[source] == UNDECIDED:
+                actions[source] = pair % n_actions
+                queue.append(source)

@@ -7,8 +7,10 @@ from evaluators.models.policy import policy_table
 from evaluators.models.spaces import ARROWS, COMPASS, Spaces
 from evaluators.numerics.arrays import Floats
 
-WORDS = {"up": "N", "down": "S", "left": "W", "right": "E"} | {word: move for move, word in COMPASS.items()}
-_SIGNS = dict(zip("nsweudlr^v<>", "NSWE" * 3, strict=True)) | {arrow: move for move, arrow in ARROWS.items()}
+WORDS = {"up": "N", "down": "S", "left": "W", "right": "E"}
+WORDS |= {word: move for move, word in COMPASS.items()}
+_SIGNS = dict(zip("nsweudlr^v<>", "NSWE" * 3, strict=True))
+_SIGNS |= {arrow: move for move, arrow in ARROWS.items()}
 _ANY = (".", "*", "#", "x", "all")
 
 
@@ -23,14 +25,17 @@ def _moves(cell: str) -> set[str] | None:
         return set()
     if cell in WORDS:
         return {WORDS[cell]}
-    return {_SIGNS[sign] for sign in cell} if cell and all(sign in _SIGNS for sign in cell) else None
+    if cell and all(sign in _SIGNS for sign in cell):
+        return {_SIGNS[sign] for sign in cell}
+    return None
 
 
 def drawn_cells(cells: list[str], spaces: Spaces) -> list[str] | None:
     """Return a line's cells if it is mostly arrows. With no separators, each character is a cell."""
     if spaces.grid and len(cells) == 1 and len(cells[0]) == spaces.grid.shape[1] > 1:
         cells = list(cells[0])
-    return cells if 2 * sum(_moves(cell) is not None for cell in cells) > len(cells) else None
+    drawn = sum(_moves(cell) is not None for cell in cells)
+    return cells if 2 * drawn > len(cells) else None
 
 
 def from_drawing(rows: Rows, spaces: Spaces) -> Floats:
@@ -39,7 +44,8 @@ def from_drawing(rows: Rows, spaces: Spaces) -> Floats:
         raise ValueError("arrows need an env whose states form a grid; give a table of numbers instead")
     height, width = spaces.grid.shape
     moves = spaces.grid.moves
-    body = rows.after(next(k for k, (_, cells) in enumerate(rows) if drawn_cells(cells, spaces)))
+    first = next(k for k, (_, cells) in enumerate(rows) if drawn_cells(cells, spaces))
+    body = rows.after(first)
     if len(body) == spaces.n_states and len(body.first_cells) == 1:
         height, width = spaces.n_states, 1  # One state on each line.
     if len(body) != height:

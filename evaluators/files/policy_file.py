@@ -15,7 +15,7 @@ from evaluators.models.model import World, spaces_of
 from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Floats
 
-MAX_BYTES = 2**30
+MAX_BYTES = 2**30  # A text file is read whole, so this bounds the memory that it can take.
 _TELLING_LINES = 100  # Enough lines of arrows or numbers to outvote any title that looks like them.
 
 
@@ -47,7 +47,8 @@ def _read_array(file: Path) -> Any:
         ) from None
     if table.dtype.kind not in "biuf":
         raise ValueError(f"the array holds {table.dtype}, and a policy is real numbers; save floats or integers")
-    if unread := file.stat().st_size - table.offset - table.nbytes:
+    unread = file.stat().st_size - table.offset - table.nbytes
+    if unread:
         raise ValueError(f"{unread:,} bytes follow the array, so the file is damaged or holds several; save just one")
     return table
 
@@ -57,5 +58,6 @@ def _from_rows(rows: Rows, spaces: Spaces) -> Floats:
     telling = list(islice(filter(any, kinds), _TELLING_LINES))
     if not telling:
         raise ValueError("no policy found: expected numbers or, for a grid, arrows such as ^ v < > or N S W E")
-    data_lines, drawn_lines = map(sum, zip(*telling, strict=True))
+    data_lines = sum(data for data, _ in telling)
+    drawn_lines = sum(drawn for _, drawn in telling)
     return from_drawing(rows, spaces) if drawn_lines > data_lines else from_sheet(rows, spaces)

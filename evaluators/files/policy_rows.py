@@ -52,7 +52,8 @@ class Rows:
 
     def _lines(self) -> Iterator[tuple[int, str]]:
         for number, match in enumerate(_LINE.finditer(self._text), 1):
-            if _CONTENT.search(line := match[0]):
+            line = match[0]
+            if _CONTENT.search(line):
                 yield number, line
 
     def _find_separator(self) -> str | None:
@@ -66,7 +67,9 @@ class Rows:
         """Return how many columns on the left are empty in every line."""
         margin = self._most_cells
         for number, line in self._lines():
-            margin = min(margin, next(k for k, cell in enumerate(self._split(number, line)) if cell))
+            cells = self._split(number, line)
+            first_filled = next(k for k, cell in enumerate(cells) if cell)
+            margin = min(margin, first_filled)
             if not margin:
                 break
         return margin

@@ -44,7 +44,8 @@ def from_sheet(rows: Rows, spaces: Spaces) -> Floats:
     if state_column is not None:
         listed = _numbers(body, [state_column], max(width, len(header)), spaces)[:, 0]
         states = spaces.states.indices(listed, "the state column")
-        if (missing := np.flatnonzero(np.bincount(states, minlength=len(table)) == 0)).size:
+        missing = np.flatnonzero(np.bincount(states, minlength=len(table)) == 0)
+        if missing.size:
             raise ValueError(f"the state column has no row for state {spaces.states.name(missing[0])}")
         table = table[np.argsort(states)]
     return from_numbers(table, spaces)
@@ -78,16 +79,21 @@ def _header(above: list[list[str]], width: int) -> list[str]:
     def names(cells: list[str]) -> int:
         return sum(cell in ("state", "action") or bool(_direction(cell) or re.search("[0-9]", cell)) for cell in cells)
 
-    # R leaves out the corner cell above its row names.
-    padded = [["", *cells] if len(cells) == width - 1 and names(cells) == len(cells) > 1 else cells for cells in above]
-    return max((cells for cells in reversed(padded) if len(cells) >= width), key=names, default=[])
+    candidates = []
+    for cells in reversed(above):  # In a tie, the line nearest the data wins.
+        lacks_corner = len(cells) == width - 1 and names(cells) == len(cells) > 1
+        if lacks_corner:  # R leaves out the corner cell above its row names.
+            candidates.append(["", *cells])
+        elif len(cells) >= width:
+            candidates.append(cells)
+    return max(candidates, key=names, default=[])
 
 
 def _is_numbered_header(rows: Rows, spaces: Spaces) -> bool:
     """Whether the first row is the 0, 1, 2, ... that pandas writes above unnamed columns."""
     cells = rows.first_cells
     has_corner = cells[0] in _CORNERS
-    names = cells[has_corner:]
+    names = cells[1:] if has_corner else cells
     if len(set(names)) < len(names) or set(names) != set(map(str, range(len(names)))):
         return False
     # One or two such numbers are valid data too, but then there would be no line to spare.
@@ -96,19 +102,19 @@ def _is_numbered_header(rows: Rows, spaces: Spaces) -> bool:
 
 def _columns(header: list[str], width: int, spaces: Spaces) -> tuple[int | None, list[int]]:
     """Return the column of states, if any, and the columns of the actions in their order. Others are notes."""
-    moves, columns = spaces.grid.moves if spaces.grid else "", list(range(width))
+    moves = spaces.grid.moves if spaces.grid else ""
+    columns = list(range(width))
     directions = [_direction(name) for name in header] if moves else []
     if directions[:1] == ["S"] and header[0] == "s" and ("S" not in moves or directions.count("S") > 1):
         directions[0] = None  # Here "s" is the state, and not south.
     # One letter alone, as in a, b, c, d, is no direction; but one word is, and the rest must not be guessed.
-    by_direction = sum(min(len(name), 2) for name, move in zip(header, directions, strict=False) if move) > 1
+    direction_names = [name for name, move in zip(header, directions, strict=False) if move]
+    by_direction = len(direction_names) > 1 or any(len(name) > 1 for name in direction_names)
     state_column = header.index("state") if "state" in header else None
     is_corner = bool(header) and header[0] in _CORNERS and not (by_direction and directions[0])
-    if (
-        state_column is None
-        and width > 1
-        and (is_corner or (not header and width in {2, spaces.n_actions + 1} - {spaces.n_actions}))
-    ):
+    # With no header, only the width can show an index: one column more than actions or probabilities need.
+    has_spare_column = not header and width in (2, spaces.n_actions + 1) and width != spaces.n_actions
+    if state_column is None and width > 1 and (is_corner or has_spare_column):
         state_column = 0
     if by_direction:
         if sorted(filter(None, directions)) != sorted(moves):
@@ -141,7 +147,9 @@ def _refuse_directions(names: list[str], spaces: Spaces) -> None:
 
 
 def _direction(name: str) -> str | None:
-    return move_of(name) or next(filter(None, map(WORDS.get, re.split(r"[\W_]+", name))), None)
+    """Return the compass letter that a column's name gives, whole or in one of its words, as in p_left."""
+    words = re.split(r"[\W_]+", name)
+    return move_of(name) or next((WORDS[word] for word in words if word in WORDS), None)
 
 
 def _numbers(rows: Rows, columns: Sequence[int], width: int, spaces: Spaces) -> Floats:
@@ -152,8 +160,10 @@ def _numbers(rows: Rows, columns: Sequence[int], width: int, spaces: Spaces) -> 
     for entries, (line, cells) in zip(table, rows, strict=True):
         _check_width(line, cells, needed, width)
         for k, column in enumerate(columns):
-            if _NUMBER.fullmatch(cell := cells[column]):
-                entries[k] = float(cell.replace(",", ".").rstrip("%")) / (100 if cell.endswith("%") else 1)
+            cell = cells[column]
+            if _NUMBER.fullmatch(cell):
+                number = float(cell.replace(",", ".").rstrip("%"))
+                entries[k] = number / 100 if cell.endswith("%") else number
             elif (move := move_of(cell)) and move in moves:
                 entries[k] = spaces.actions.name(moves.index(move))
             else:

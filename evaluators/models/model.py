@@ -14,6 +14,8 @@ from evaluators.models.readers import Outcomes
 from evaluators.models.spaces import AnyEnv, Spaces
 from evaluators.numerics.arrays import Flags, Floats, Ints, frozen, largest
 
+_INDEX_LIMIT = 2**31  # Offsets are stored as int32.
+
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Model:
@@ -35,11 +37,13 @@ class Model:
 
     def __post_init__(self) -> None:
         # Compiled code trusts these arrays, so every way of making a model, `replace` too, passes here.
-        pairs, size = self.n_states * self.n_actions, len(self.probability)
-        offsets = arguments.indices(self.offsets, "offsets", min(size + 1, 2**31))
+        pairs = self.n_states * self.n_actions
+        size = len(self.probability)
+        offsets = arguments.indices(self.offsets, "offsets", min(size + 1, _INDEX_LIMIT))
         fits = offsets.shape == (pairs + 1,) and offsets[0] == 0 and offsets[-1] == size
         parts = (self.probability, self.next_state, self.reward, self.terminated)
-        if not fits or (offsets[1:] < offsets[:-1]).any() or any(np.shape(part) != (size,) for part in parts):
+        decreasing = fits and (offsets[1:] < offsets[:-1]).any()
+        if not fits or decreasing or any(np.shape(part) != (size,) for part in parts):
             raise ValueError("the outcome arrays and their offsets do not match the states and actions")
         probability = arguments.distributions(_own(self.probability, "probabilities"), offsets, self._row_name)
         reward = _own(self.reward, "rewards")
@@ -99,7 +103,8 @@ class Model:
         """
         from scipy import sparse
 
-        pairs, size = self.outcome_pairs(), self.n_states + bool(self.terminated.any())
+        pairs = self.outcome_pairs()
+        size = self.n_states + bool(self.terminated.any())
         acting = ~self.terminal[pairs // self.n_actions]
         targets = np.where(self.terminated | ~acting, size - 1, self.next_state)
         rewards = np.bincount(pairs, self.probability * self.reward * acting, size * self.n_actions)
@@ -145,9 +150,13 @@ class Model:
     def terminal(self) -> Flags:
         """The states that an agent reaches only by terminating. They are worth 0, whatever their rows say."""
         ended = np.zeros(self.n_states, np.bool_)
-        if not self.starts.all() and len(endings := np.flatnonzero(self.terminated)):
-            sources = (np.searchsorted(self.offsets, endings, side="right") - 1) // self.n_actions
-            ended[self.next_state[endings[self.live[sources]]]] = True
+        if self.starts.all():
+            return frozen(ended)
+        endings = np.flatnonzero(self.terminated)
+        if len(endings):
+            pairs = np.searchsorted(self.offsets, endings, side="right") - 1
+            can_happen = self.live[pairs // self.n_actions]
+            ended[self.next_state[endings[can_happen]]] = True
             ended &= ~self.live
         return frozen(ended)
 
@@ -227,5 +236,6 @@ def _own(values: Any, name: str) -> Floats:
 def _restore(fields: dict[str, Any]) -> Model:
     """Rebuild a copied model bit for bit: validating it again would round its probabilities again."""
     model = object.__new__(Model)
-    vars(model).update({k: frozen(np.asarray(v)) if isinstance(v, np.ndarray) else v for k, v in fields.items()})
+    for name, value in fields.items():
+        vars(model)[name] = frozen(np.asarray(value)) if isinstance(value, np.ndarray) else value
     return model

@@ -36,9 +36,12 @@ class RewardProcess:
         """Average the model's outcomes over the policy's actions."""
         policy = distinct_rows(policy)
         # Made by NumPy, which asks for huge pages; small ones would take longer to map than to fill.
-        targets, weights = np.empty(len(model.reward), np.int32), np.empty(len(model.reward))
+        targets = np.empty(len(model.reward), np.int32)
+        weights = np.empty(len(model.reward))
         offsets, rewards, sizes, can_stop, terms = _reduce(*model.arrays, model.terminal, policy, targets, weights)
-        return cls(Chain(offsets, targets[: offsets[-1]], weights[: offsets[-1]]), rewards, sizes, can_stop, terms)
+        used = offsets[-1]
+        chain = Chain(offsets, targets[:used], weights[:used])
+        return cls(chain, rewards, sizes, can_stop, terms)
 
     def paying(self, classes: Ints) -> Flags:
         """Return the states of those closed classes in which some reward is paid."""
@@ -67,20 +70,29 @@ def _reduce(
     targets: Ints,
     weights: Floats,
 ) -> tuple[Ints, Floats, Floats, Flags, int]:
+    """Fill in the chain's `targets` and `weights`. Return its offsets and the other fields of the process."""
     n_states, n_actions = len(terminal), policy.shape[1]
     row_offsets = np.zeros(n_states + 1, np.int32)
-    rewards, sizes, can_stop = np.empty(n_states), np.empty(n_states), np.empty(n_states, np.bool_)
+    rewards = np.empty(n_states)
+    sizes = np.empty(n_states)
+    can_stop = np.empty(n_states, np.bool_)
     slot = np.full(n_states, -1, np.int32)  # Where each target was last written, to merge repeats in a row.
     used = terms = 0
     for state in range(n_states):
-        first, mean, size, stops, summed = used, 0.0, 0.0, terminal[state], 0
+        first = used
+        mean = 0.0
+        size = 0.0
+        stops = terminal[state]
+        summed = 0
         for action in range(0 if terminal[state] else n_actions):
-            chance, pair = policy[state if len(policy) > 1 else 0, action], state * n_actions + action
-            if chance == 0:
+            action_probability = policy[state if len(policy) > 1 else 0, action]
+            pair = state * n_actions + action
+            if action_probability == 0:
                 continue
             summed += offsets[pair + 1] - offsets[pair]
             for k in range(np.uint32(offsets[pair]), np.uint32(offsets[pair + 1])):
-                weight, target = chance * probability[k], np.uint32(next_state[k])
+                weight = action_probability * probability[k]
+                target = np.uint32(next_state[k])
                 mean += weight * reward[k]
                 size += weight * abs(reward[k])
                 if terminated[k]:
@@ -88,8 +100,13 @@ def _reduce(
                 elif slot[target] >= first:
                     weights[np.uint32(slot[target])] += weight
                 else:
-                    slot[target], targets[used], weights[used] = used, target, weight
+                    slot[target] = used
+                    targets[used] = target
+                    weights[used] = weight
                     used += 1
-        rewards[state], sizes[state], can_stop[state], row_offsets[state + 1] = mean, size, stops, used
+        rewards[state] = mean
+        sizes[state] = size
+        can_stop[state] = stops
+        row_offsets[state + 1] = used
         terms = max(terms, summed)
     return row_offsets, rewards, sizes, can_stop, terms

@@ -37,8 +37,10 @@ def time_limit(env: Any) -> int | None:
     bare = env.unwrapped
     # TimeLimit has no public attribute for its limit, and `spec` is None for an env that was built by hand.
     limits: list[int] = [w._max_episode_steps for w in wrappers(env) if isinstance(w, gym.wrappers.TimeLimit)]
-    if isinstance(bare, gym.vector.VectorEnv) and (limit := getattr(bare, "max_episode_steps", None)):
-        limits.append(limit)
+    if isinstance(bare, gym.vector.VectorEnv):
+        limit = getattr(bare, "max_episode_steps", None)
+        if limit:
+            limits.append(limit)
     return min(limits, default=None)
 
 
@@ -69,7 +71,10 @@ def read_table(table: Any, spaces: Spaces) -> Outcomes:
     columns = arguments.floats([outcome for row in rows for outcome in row], "the entries of P").reshape(-1, 4)
     next_state = spaces.states.indices(columns[:, 1], "the next states in P")
     terminated = arguments.flags(columns[:, 3], "terminated")
-    return np.cumsum([0, *map(len, rows)]), columns[:, 0], next_state, columns[:, 2], terminated
+    offsets = np.cumsum([0, *map(len, rows)])
+    probability = columns[:, 0]
+    reward = columns[:, 2]
+    return offsets, probability, next_state, reward, terminated
 
 
 def _rows(table: Any, state: Any, actions: list[Any]) -> list[Any]:
@@ -106,10 +111,13 @@ def read_arrays(transitions: Any, rewards: Any) -> tuple[Spaces, Outcomes]:
             f"{(n_actions, n_states, n_states)}: one square matrix, dense or sparse, for each action"
         )
     stacked: Any = sparse.vstack([sparse.csr_array(matrix) for matrix in matrices], format="csr")
-    matrix = stacked[np.arange(n_states * n_actions).reshape(n_actions, n_states).T.ravel()]
+    # The stack lists its rows action by action, and a model lists them state by state.
+    by_state = np.arange(n_states * n_actions).reshape(n_actions, n_states).T.ravel()
+    matrix = stacked[by_state]
     matrix.eliminate_zeros()
     next_state = arguments.indices(matrix.indices, "next states", n_states)
     state = np.repeat(np.arange(n_states, dtype=np.int32), np.diff(matrix.indptr[::n_actions]))
+    # Toolboxes have no termination: an episode ends in a state that pays nothing and that no action leaves.
     is_end = np.asarray(~expected.any(axis=1))
     is_end[state[state != next_state]] = False
     reward = np.repeat(expected.ravel(), np.diff(matrix.indptr))

@@ -45,7 +45,7 @@ class Chain:
         return sparse.csr_array((self.weights, self.targets, self.offsets), shape=(len(self), len(self)))
 
     def sources(self) -> Ints:
-        """Return the state that each entry leaves from."""
+        """Return the row that each entry leaves from."""
         return np.repeat(np.arange(len(self), dtype=np.int32), np.diff(self.offsets))
 
     def backup(self, constants: Floats, discount: float, values: Floats) -> Floats:
@@ -53,31 +53,34 @@ class Chain:
         return _affine(self.offsets, self.targets, self.weights, constants, discount, values)
 
     def without_rows(self, rows: Flags) -> Chain:
-        """Return the chain in which these states stop at once."""
+        """Return the chain in which these rows are empty, so that it stops there."""
         kept = ~rows[self.sources()]
-        offsets = np.concatenate([[0], np.cumsum(np.diff(self.offsets) * ~rows)]).astype(np.int32)
+        lengths = np.diff(self.offsets) * ~rows
+        offsets = np.concatenate([[0], np.cumsum(lengths)]).astype(np.int32)
         return Chain(offsets, self.targets[kept], self.weights[kept])
 
     def leads_to(self, goals: Flags) -> Flags:
-        """Return the states from which some goal can be reached, the goals included."""
+        """Return the nodes from which some goal can be reached, the goals included."""
         back = Chain.of_matrix(self.matrix().T)
         return reachable(back.offsets, back.targets, back.weights > 0, goals)
 
-    def islands(self) -> list[Ints]:
-        """Return the groups of two or more states that no transition enters or leaves."""
+    def components(self) -> list[Ints]:
+        """Return the weakly connected components that have two or more nodes."""
         from scipy.sparse.csgraph import connected_components
 
         _, labels = connected_components(self.matrix(), connection="weak")
         return [np.flatnonzero(labels == label) for label in np.flatnonzero(np.bincount(labels) > 1)]
 
     def closed_classes(self, can_stop: Flags) -> Ints:
-        """Label each state that is never left behind with the number of its class, and the others -1."""
+        """Label each node that is never left behind with the number of its class, and the others -1."""
         from scipy.sparse.csgraph import connected_components
 
         count, labels = connected_components(self.matrix(), connection="strong")
         is_open = np.zeros(count, np.bool_)
         source_labels = labels[self.sources()]
-        is_open[labels[can_stop]] = is_open[source_labels[source_labels != labels[self.targets]]] = True
+        leaves_class = source_labels != labels[self.targets]
+        is_open[source_labels[leaves_class]] = True
+        is_open[labels[can_stop]] = True
         return np.where(is_open[labels], -1, labels)
 
 

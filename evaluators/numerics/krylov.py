@@ -4,6 +4,8 @@ With the strict triangles L and U of discount P, and pivots D, the preconditione
 Only D is computed, so Eisenstat's trick applies: a preconditioned product costs one pass over P. It is
 exact on one-way and two-way chains. On grids, moving the dropped fill-in to the diagonal makes it nearly
 exact on smooth errors, which are the slow ones. Nothing here is trusted: the caller checks the residual.
+
+On the 1000x1000 grid of docs/benchmarks.md, a whole solve is about 3 times as fast as with SciPy or PyAMG.
 """
 
 import numpy as np
@@ -17,35 +19,51 @@ from evaluators.numerics.compiling import inline, vector_kernel
 Triangle = tuple[Floats, Ints, Ints, Floats]
 
 _FILL_SHARE = 0.99  # All of it would make pivots vanish at discount 1.
+# A sparse residual, such as a single entry, would soon be orthogonal to itself. So its shadow is spread out,
+# by adding up to this much to each row: little beside a right-hand side that is scaled to 1.
+_SHADOW_SPREAD = 1e-3
+_HASH_MULTIPLIER = 2654435761  # Knuth's multiplicative hash, which varies the rows' shares without a generator.
+_HASH_LEVELS = 1024  # A power of 2, so that a mask takes the remainder.
 
 
 class Krylov:
     """The factorisation of one system, ready for any right-hand side."""
 
     def __init__(self, chain: Chain, discount: float) -> None:
-        size, entries = len(chain), len(chain.targets)
-        # Made by NumPy, which asks for huge pages; small ones would take longer to map than to fill.
-        self._lower, self._upper = (
-            (np.zeros(size), np.zeros(size + 1, np.uint32), np.empty(entries, np.uint32), np.empty(entries))
-            for _ in range(2)
-        )
-        self._diagonal, self._pivots = np.empty(size), np.empty(size)
+        size = len(chain)
+        entries = len(chain.targets)
+        self._lower = _empty_triangle(size, entries)
+        self._upper = _empty_triangle(size, entries)
+        self._diagonal = np.empty(size)
+        self._pivots = np.empty(size)
         parts = (self._lower, self._upper, self._diagonal, self._pivots, np.empty(size))
         _factor(chain.offsets, chain.targets, chain.weights, discount, *parts)
 
     def solve(self, right: Floats, target: float, patience: int) -> Floats:
         """Iterate until the residual seems below `target`, or has not halved in `patience` iterations."""
         scale = largest(right)  # Working near 1 keeps the dot products from overflowing or vanishing.
-        work = np.zeros((7, len(right)))
-        scalars = np.array([_begin(self._lower, self._pivots, right, scale, work), 1.0, 1.0, 1.0])
-        best, waited = np.inf, 0
+        work = np.zeros((7, len(right)))  # The vectors that `_iterate` names.
+        rho = _begin(self._lower, self._pivots, right, scale, work)
+        scalars = np.array([rho, 1.0, 1.0, 1.0])  # Its rho, old rho, alpha and omega.
+        best = np.inf
+        waited = 0
         while waited < patience:
             size = _iterate(self._lower, self._upper, self._diagonal, work, scalars)
             if not size > target / scale:
                 break
-            best, waited = (size, 0) if size < best / 2 else (best, waited + 1)
-        _solve_upper(self._upper, work[2], work[2])
-        return np.asarray(work[2] * scale)
+            if size < best / 2:
+                best = size
+                waited = 0
+            else:
+                waited += 1
+        solution = work[2]
+        _solve_upper(self._upper, solution, solution)
+        return np.asarray(solution * scale)
+
+
+def _empty_triangle(size: int, entries: int) -> Triangle:
+    # Made by NumPy, which asks for huge pages; small ones would take longer to map than to fill.
+    return np.zeros(size), np.zeros(size + 1, np.uint32), np.empty(entries, np.uint32), np.empty(entries)
 
 
 @vector_kernel
@@ -61,37 +79,51 @@ def _factor(
     up_sums: Floats,
 ) -> None:
     """Fill in the pivots; and L, U and the diagonal, each divided by them."""
-    (before, low_at, low_to, low), (after, up_at, up_to, up) = lower, upper
+    before, low_offsets, low_columns, low = lower
+    after, up_offsets, up_columns, up = upper
     n_low = n_up = 0
     for row in range(len(pivots)):
-        own, fill, up_sum = 1.0, 0.0, 0.0
+        own = 1.0
+        fill = 0.0
+        up_sum = 0.0
         for k in range(np.uint32(offsets[row]), np.uint32(offsets[row + 1])):
-            column, weight = np.uint32(targets[k]), discount * weights[k]
+            column = np.uint32(targets[k])
+            weight = discount * weights[k]
             if column == row:
                 own -= weight
             elif column == row + 1:
-                after[row], up_sum = after[row] + weight, up_sum + weight
+                after[row] += weight
+                up_sum += weight
             elif column == row - 1:  # What leads straight back here is no fill-in, and counts in full.
                 before[row] += weight
                 fill += weight * (after[column] + _FILL_SHARE * (up_sums[column] - after[column]))
             elif column > row:
-                up_to[n_up], up[n_up] = column, weight
-                n_up, up_sum = n_up + 1, up_sum + weight
+                up_columns[n_up] = column
+                up[n_up] = weight
+                n_up += 1
+                up_sum += weight
             else:
-                low_to[n_low], low[n_low] = column, weight
-                n_low, fill = n_low + 1, fill + weight * _FILL_SHARE * up_sums[column]
+                low_columns[n_low] = column
+                low[n_low] = weight
+                n_low += 1
+                fill += weight * _FILL_SHARE * up_sums[column]
         pivots[row] = own - fill if own > fill else own
-        low_at[row + 1], up_at[row + 1], inverse = n_low, n_up, 1 / pivots[row]
-        for k in range(low_at[row], low_at[row + 1]):
+        low_offsets[row + 1] = n_low
+        up_offsets[row + 1] = n_up
+        inverse = 1 / pivots[row]
+        for k in range(low_offsets[row], low_offsets[row + 1]):
             low[k] *= inverse
-        for k in range(up_at[row], up_at[row + 1]):
+        for k in range(up_offsets[row], up_offsets[row + 1]):
             up[k] *= inverse
-        before[row], after[row] = before[row] * inverse, after[row] * inverse
-        diagonal[row], up_sums[row] = own * inverse, up_sum * inverse
+        before[row] *= inverse
+        after[row] *= inverse
+        diagonal[row] = own * inverse
+        up_sums[row] = up_sum * inverse
 
 
 @inline
 def _far_terms(offsets: Ints, columns: Ints, weights: Floats, row: int, vector: Floats, total: float) -> float:
+    """Add to `total` a row's product with `vector`, leaving out the entry next to the diagonal."""
     k = np.uint64(offsets[np.uint64(row)])
     while k < offsets[np.uint64(row + 1)]:
         total += weights[k] * vector[columns[k]]
@@ -102,24 +134,30 @@ def _far_terms(offsets: Ints, columns: Ints, weights: Floats, row: int, vector: 
 @vector_kernel
 def _begin(lower: Triangle, pivots: Floats, right: Floats, scale: float, work: Floats) -> float:
     """Set the first residual and its shadow, and return their product."""
-    (before, offsets, columns, weights), residual, shadow = lower, work[0], work[1]
+    before, offsets, columns, weights = lower
+    residual = work[0]
+    shadow = work[1]
     last = product = 0.0
     for row in range(len(right)):
         own = right[row] / scale / pivots[row]
-        residual[row] = last = _far_terms(offsets, columns, weights, row, residual, own) + before[row] * last
-        # A sparse residual, such as one reward, would soon be orthogonal to itself: spread it out.
-        shadow[row] = last + 1e-3 * (row * 2654435761 & 1023) / 1024
+        last = _far_terms(offsets, columns, weights, row, residual, own) + before[row] * last
+        residual[row] = last
+        level = (row * _HASH_MULTIPLIER) & (_HASH_LEVELS - 1)
+        shadow[row] = last + _SHADOW_SPREAD * level / _HASH_LEVELS
         product += last * shadow[row]
     return product
 
 
 @vector_kernel
 def _solve_upper(upper: Triangle, right: Floats, result: Floats) -> None:
-    (after, offsets, columns, weights), last = upper, 0.0
+    """Set `result` to (I - U)^-1 `right`, by back substitution. The two may be one array."""
+    after, offsets, columns, weights = upper
+    last = 0.0
     for back in range(len(right)):
         row = len(right) - 1 - back
         at = np.uint64(row)
-        result[at] = last = _far_terms(offsets, columns, weights, row, result, right[at]) + after[at] * last
+        last = _far_terms(offsets, columns, weights, row, result, right[at]) + after[at] * last
+        result[at] = last
 
 
 @vector_kernel
@@ -135,9 +173,12 @@ def _product(
     last = with_other = with_itself = 0.0
     for row in range(len(vector)):
         own = vector[row] + (diagonal[row] - 2) * result[row]
-        scratch[row] = last = _far_terms(offsets, columns, weights, row, scratch, own) + before[row] * last
-        result[row] = entry = result[row] + last
-        with_other, with_itself = with_other + entry * other[row], with_itself + entry * entry
+        last = _far_terms(offsets, columns, weights, row, scratch, own) + before[row] * last
+        scratch[row] = last
+        entry = result[row] + last
+        result[row] = entry
+        with_other += entry * other[row]
+        with_itself += entry * entry
     return with_other, with_itself
 
 
@@ -160,6 +201,7 @@ def _iterate(lower: Triangle, upper: Triangle, diagonal: Floats, work: Floats, s
     for i in range(len(r)):
         x[i] += alpha * p[i] + omega * r[i]
         r[i] -= omega * t[i]
-        size, new_rho = max(size, abs(r[i])), new_rho + shadow[i] * r[i]
+        size = max(size, abs(r[i]))
+        new_rho += shadow[i] * r[i]
     scalars[0], scalars[1], scalars[2], scalars[3] = new_rho, rho, alpha, omega
     return size

@@ -1,4 +1,4 @@
-"""How noise in each state spreads to the others, through N = (I - discount P)^-1."""
+"""How noise in each row spreads to the others, through N = (I - discount P)^-1."""
 
 import dataclasses
 
@@ -10,13 +10,13 @@ from evaluators.numerics.linear import LinearSystem, dense_matrix
 
 EXACT_STATES = 1500  # Inverting this many takes a quarter of a second, and the cost is cubic.
 PROBES = 16  # Past that, a variance is the mean square of this many Gaussian draws, each pushed through N.
-_PROBE_ACCURACY = 0.01  # Of a typical state's noise: far below the error of so few probes.
-_ONE_ISLAND = 100  # Up to this many states, finding the islands takes longer than it saves.
+_PROBE_ACCURACY = 0.01  # Of a typical row's noise: far below the error of so few probes.
+_UNSPLIT_ROWS = 100  # Up to this many, finding the components takes longer than it saves.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Propagation:
-    """Each state's share of independent noises."""
+    """Each row's share of independent noises."""
 
     system: LinearSystem
 
@@ -33,10 +33,13 @@ class Propagation:
 
     def variances(self, *noises: Floats) -> list[Floats]:
         """Return the diagonal of N diag(noise) N' for each vector of variances."""
-        return list(self._exactly(np.array(noises))[0]) if self.is_exact else self._by_probes(noises)
+        if self.is_exact:
+            variances, _ = self._exactly(np.array(noises))
+            return list(variances)
+        return self._by_probes(noises)
 
     def variance_and_revisits(self, noise: Floats) -> tuple[Floats, Floats]:
-        """Return one such diagonal, and N's own: the discounted visits from each state to itself, or a bound."""
+        """Return one such diagonal, and N's own: the discounted visits from each node to itself, or a bound."""
         if self.is_exact:
             (variance,), revisits = self._exactly(noise[None])
             return variance, revisits
@@ -44,16 +47,17 @@ class Propagation:
         return variance, np.sqrt(np.maximum(squared_rows, 1.0))
 
     def _exactly(self, noises: Floats) -> tuple[Floats, Floats]:
-        """Invert each island of states alone. Taxi has one for each destination."""
+        """Invert each connected component alone: N has no entries between them, and the cost is cubic."""
         chain = self.system.chain
         matrix = dense_matrix(chain, self.system.discount)
-        diagonal = 1 / matrix.diagonal()  # Right for a state that is on no island.
+        diagonal = 1 / matrix.diagonal()  # Right for a row that is connected to no other.
         variances = noises * diagonal**2
         with blas.one_thread():
-            for states in chain.islands() if len(matrix) > _ONE_ISLAND else [np.arange(len(matrix))]:
-                inverse = np.linalg.inv(matrix[states][:, states])
-                variances[:, states] = noises[:, states] @ inverse.T**2
-                diagonal[states] = inverse.diagonal()
+            components = chain.components() if len(matrix) > _UNSPLIT_ROWS else [np.arange(len(matrix))]
+            for rows in components:
+                inverse = np.linalg.inv(matrix[rows][:, rows])
+                variances[:, rows] = noises[:, rows] @ inverse.T**2
+                diagonal[rows] = inverse.diagonal()
         return variances, diagonal
 
     def _by_probes(self, noises: tuple[Floats, ...]) -> list[Floats]:
@@ -62,6 +66,10 @@ class Propagation:
         for noise in noises:
             deviation = np.sqrt(noise)
             accuracy = _PROBE_ACCURACY * float(np.median(deviation[deviation > 0])) if largest(deviation) else 0.0
-            draws = (self.system.solve(deviation * rng.standard_normal(len(noise)), accuracy)[0] for _ in range(PROBES))
-            variances.append(sum((draw**2 for draw in draws), np.zeros(len(noise))) / PROBES)
+            squares = np.zeros(len(noise))
+            for _ in range(PROBES):
+                probe = deviation * rng.standard_normal(len(noise))
+                response = self.system.solve(probe, accuracy)[0]
+                squares += response**2
+            variances.append(squares / PROBES)
         return variances

@@ -11,8 +11,8 @@ from evaluators import arguments
 from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Flags, Floats, Ints, frozen
 
-CHUNK_STEPS = 2**16
-_TYPES = (np.int32, np.int32, np.float64, np.int32, np.bool_, np.bool_)
+CHUNK_STEPS = 2**16  # About 1.4 MB of transitions, so a run's memory does not grow with its length.
+_COLUMN_TYPES = (np.int32, np.int32, np.float64, np.int32, np.bool_, np.bool_)
 
 
 class Chunk(NamedTuple):
@@ -55,7 +55,7 @@ class Chunk(NamedTuple):
 
 def empty_chunk(steps: int) -> Chunk:
     """Return writable arrays to fill."""
-    return Chunk._make(np.empty(steps, kind) for kind in _TYPES)
+    return Chunk._make(np.empty(steps, kind) for kind in _COLUMN_TYPES)
 
 
 def sealed(columns: Iterable[Any]) -> Chunk:

@@ -10,7 +10,12 @@ from evaluators.numerics.arrays import Floats, Ints
 from evaluators.numerics.compiling import inline, kernel, prefetch
 from evaluators.sampling.chunk import CHUNK_STEPS, Chunk, empty_chunk, sealed, thresholds
 
-_LANES = 32
+_LANES = 32  # Episodes that run side by side, where they can.
+_BETWEEN_EPISODES = -1  # In place of a lane's state.
+_NO_LIMIT = -1  # In place of a time limit: no episode reaches this age.
+# Freeing one block this large makes glibc keep freed memory. Otherwise it maps every chunk's pages afresh,
+# which can take longer than filling them.
+_LARGE_BLOCK_BYTES = 2**24
 
 
 def simulate(model: Model, policy: Floats, steps: int, seed: np.random.SeedSequence) -> Iterator[Chunk]:
@@ -18,24 +23,27 @@ def simulate(model: Model, policy: Floats, steps: int, seed: np.random.SeedSeque
 
     The policy has a row for each state, or one for all.
     """
-    # Freeing one large block makes glibc keep freed memory. Otherwise it maps every chunk's pages afresh,
-    # which can take longer than filling them.
-    np.empty(2**24, np.uint8)
+    np.empty(_LARGE_BLOCK_BYTES, np.uint8)  # Freed at once, for the effect on glibc.
     keys = seed.generate_state(3, np.uint64)  # For the actions, the outcomes and the starts.
     starts = np.flatnonzero(model.starts)
-    start_table = (starts, _cumulative(np.array([0, len(starts)], np.int32), model.starts[starts]))
+    one_row = np.array([0, len(starts)], np.int32)
+    start_table = (starts, _cumulative(one_row, model.starts[starts]))
     is_random = len(model.reward) > model.n_states * model.n_actions
     cumulative = _cumulative(model.offsets.copy(), model.probability.copy()) if is_random else None
-    choices, limit = thresholds(policy), model.time_limit or -1
+    choices = thresholds(policy)
+    limit = model.time_limit or _NO_LIMIT
     by_state = choices if len(choices) > 1 else None
     # Each step waits for the one before it. But if all episodes have one length, their places in the chunk
     # are known, so several can run side by side and the processor overlaps their waits.
     side_by_side = 0 < limit * _LANES <= CHUNK_STEPS and not model.terminated.any()
-    lanes, unit = (_LANES, limit * _LANES) if side_by_side else (1, 1)
-    position, full_size = np.full((2, lanes), -1), CHUNK_STEPS // unit * unit
+    lanes = _LANES if side_by_side else 1
+    unit = limit * _LANES if side_by_side else 1  # A chunk is filled in whole blocks of this many steps.
+    position = np.full((2, lanes), _BETWEEN_EPISODES)
+    full_size = CHUNK_STEPS // unit * unit
     for done in range(0, steps, full_size):
         size = min(full_size, steps - done)
-        chunk = empty_chunk(-(-size // unit) * unit)
+        blocks = (size + unit - 1) // unit
+        chunk = empty_chunk(blocks * unit)
         if by_state is None:
             _choose_all(choices[0], keys, chunk.actions)
         _fill(chunk, model.arrays, model.n_actions, cumulative, by_state, start_table, limit, position, keys)
@@ -49,7 +57,8 @@ def _uniform(key: int, t: int | np.uint32) -> float:
     bits = (np.uint64(key) + np.uint64(t)) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return float(np.int64((bits ^ bits >> np.uint64(31)) >> np.uint64(11))) * 2.0**-53
+    bits = bits ^ bits >> np.uint64(31)
+    return float(np.int64(bits >> np.uint64(11))) * 2.0**-53  # The top 53 bits, which a float64 holds exactly.
 
 
 @kernel
@@ -64,9 +73,11 @@ def _cumulative(offsets: Ints, probability: Floats) -> Floats:
 @kernel
 def _choose_all(choices: Floats, keys: Ints, actions: Ints) -> None:
     """Choose actions for a policy that is the same in every state, in loops that vectorise."""
-    key, draws = keys[0], np.empty(len(actions))
+    key = keys[0]
+    draws = np.empty(len(actions))
     for t in range(len(draws)):
-        draws[t], actions[t] = _uniform(key, t), 0
+        draws[t] = _uniform(key, t)
+        actions[t] = 0
     for threshold in choices:
         for t in range(len(draws)):
             actions[t] += draws[t] >= threshold
@@ -103,20 +114,27 @@ def _fill(
     position: Ints,
     keys: Ints,
 ) -> None:
-    """Fill a chunk, going on from `position`: each lane's state (-1 between episodes) and episode age."""
+    """Fill a chunk, going on from `position`: each lane's state and episode age."""
     offsets, _, next_state, reward, terminated = outcomes
     states, actions, rewards, next_states, terminations, truncations = chunk
-    action_key, outcome_key, start_key, lanes = keys[0], keys[1], keys[2], position.shape[1]
+    action_key = keys[0]
+    outcome_key = keys[1]
+    start_key = keys[2]
+    lanes = position.shape[1]
     length = limit if lanes > 1 else len(states)
-    current, ages = position[0], position[1]
+    current = position[0]
+    ages = position[1]
     for block in range(0, len(states), lanes * length):
         for step in range(length):
             for lane in range(lanes):
-                t, state = np.uint32(block + lane * length + step), current[lane]
+                t = np.uint32(block + lane * length + step)
+                state = current[lane]
                 if state < 0:
-                    state, ages[lane] = _start(starts[0], starts[1], _uniform(start_key, t)), 0
+                    state = _start(starts[0], starts[1], _uniform(start_key, t))
+                    ages[lane] = 0
                 if choices is not None:
-                    action, draw = 0, _uniform(action_key, t)
+                    action = 0
+                    draw = _uniform(action_key, t)
                     for k in range(n_actions - 1):
                         action += draw >= choices[np.uint32(state), k]
                     actions[t] = action
@@ -124,9 +142,16 @@ def _fill(
                 if cumulative is not None:
                     first, stop = int(offsets[outcome]), int(offsets[outcome + 1])
                     outcome = np.uint32(_pick(cumulative, first, stop, _uniform(outcome_key, t)))
-                reached, ended, age = next_state[outcome], lanes == 1 and terminated[outcome], ages[lane] + 1
+                reached = next_state[outcome]
+                ended = lanes == 1 and terminated[outcome]
+                age = ages[lane] + 1
+                # Start loading what this lane's next step reads, if each action has one outcome.
                 prefetch(next_state, reached * n_actions)
                 prefetch(reward, reached * n_actions)
-                states[t], rewards[t], next_states[t] = state, reward[outcome], reached
-                terminations[t], truncations[t] = ended, age == limit
-                current[lane], ages[lane] = -1 if ended or age == limit else reached, age
+                states[t] = state
+                rewards[t] = reward[outcome]
+                next_states[t] = reached
+                terminations[t] = ended
+                truncations[t] = age == limit
+                current[lane] = _BETWEEN_EPISODES if ended or age == limit else reached
+                ages[lane] = age
