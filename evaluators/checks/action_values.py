@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from evaluators.estimators.default_rule import step_scale
 from evaluators.exact.control import Optimum
 from evaluators.exact.evaluation import Evaluation
 from evaluators.models.naming import Numbered
@@ -16,8 +17,10 @@ from evaluators.models.problem import Problem
 from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Floats, Ints, largest
 from evaluators.statistics.counts import CountedModel
+from evaluators.statistics.td_errors import TDErrors
 
 _ACCURACY = 1e-6  # Of the allowance for rivals, as a share of the largest.
+_JITTERS = 1.5  # Times the root of step x variance: about the expected maximum of a few dozen rivals' jitter.
 _RIVALS_IN_A_ROW = 3.0  # Along a path, rivals add at most this many times what the worst of them can.
 
 
@@ -56,20 +59,36 @@ class PairProcess:
         )
 
     def with_rivals(self, limits: Floats, counted: CountedModel) -> Floats:
-        """Widen each pair's tolerance by what rivals that are within their own could add to the maxima after it."""
-        q = np.where(np.isfinite(self._best.q), self._best.q, -np.inf)
+        """Widen each pair's tolerance by what rivals could add to the maxima after it.
+
+        A rival's lasting error is within its own tolerance; one never tried stands at 0. On top of that, every
+        step leaves jitter, and the maximum of jittering values is too high: the maximization bias of Section 6.7.
+        """
+        values = self.exact.values
+        lasting = self._excess(np.where(np.isfinite(limits), values + limits, 0.0))
+        by_lasting = np.minimum(
+            self._summed(lasting, counted), _RIVALS_IN_A_ROW * largest(lasting[counted.chain.targets])
+        )
+        endings = (1 - counted.gamma) * counted.count.sum() + counted.gamma * counted.count[counted.targets < 0].sum()
+        horizon = counted.count.sum() / max(endings, 1.0)
+        scale = step_scale(horizon, fading=1.0, visits=counted.visits[counted.visits > 0].mean())
+        jitter = np.sqrt(scale / (scale + counted.visits) * TDErrors.of_model(self.exact).variance)
+        return limits + by_lasting + self._summed(self._excess(values + _JITTERS * jitter), counted)
+
+    def _excess(self, highest: Floats) -> Floats:
+        """Return, at each state's best pair, how far above it the highest of its rivals can stand."""
+        q = self._best.q
         states = np.arange(len(q))
-        # An action that was never tried stands at its initial value, which is taken to be 0.
-        highest = np.where(np.isfinite(limits), self.exact.values + limits, 0.0).reshape(q.shape)
-        highest[states, self._actions] = -np.inf
-        excess = np.zeros(len(limits))
-        with np.errstate(invalid="ignore"):
-            excess[self._pair_in(states)] = np.nan_to_num(
-                np.fmax.reduce(highest, axis=1) - q.max(axis=1), posinf=0.0
-            ).clip(0)
+        rivals = np.where(np.isfinite(q), highest.reshape(q.shape), -np.inf)
+        rivals[states, self._actions] = -np.inf
+        best = q[states, self._actions]
+        excess = np.zeros(q.size)
+        excess[self._pair_in(states)] = np.maximum(rivals.max(axis=1) - np.where(np.isfinite(best), best, np.inf), 0.0)
+        return excess
+
+    def _summed(self, excess: Floats, counted: CountedModel) -> Floats:
         each_step = counted.gamma * counted.chain.product(excess)
-        in_all = np.abs(counted.system.solve(each_step, _ACCURACY * largest(each_step))[0])
-        return limits + np.minimum(in_all, _RIVALS_IN_A_ROW * largest(excess[counted.chain.targets]))
+        return np.abs(counted.system.solve(each_step, _ACCURACY * largest(each_step))[0])
 
     def _pair_in(self, states: Ints) -> Ints:
         return np.asarray(states.astype(np.int64) * self._best.model.n_actions + self._actions[states])

@@ -1,7 +1,7 @@
 """The step rule that needs no tuning. docs/statistics.md works through an example.
 
-1. The step is scale / (scale + age). An entry's age is its visits when its error last changed sign (after Kesten),
-   so the step stays large until noise shows. The scale grows with the horizon, because news must travel further.
+1. The step is scale / (scale + age). An entry's age is its visits when its error last changed sign or was 0 (after
+   Kesten), so the step stays large until noise shows. The scale grows with the horizon, as news must travel further.
 2. The answer is the mean of the table over time, without the first eighth to quarter of the run. That removes
    the noise of such large steps (Polyak and Ruppert's averaging). An entry that was still on its way then
    is averaged over less.
@@ -19,15 +19,15 @@ import numpy as np
 from evaluators.estimators.episodes import EpisodeLengths
 from evaluators.estimators.shift import Shift
 from evaluators.estimators.step_rules import (
-    AGE,
     ERROR_SUM,
     SQUARED_ERROR_SUM,
+    TURNS,
     VALUE,
     VALUE_SUM,
     VISITS,
     GivenSteps,
+    Schedule,
     StepRule,
-    Steps,
     StepSize,
     initial_values,
 )
@@ -35,13 +35,13 @@ from evaluators.numerics.arrays import Floats, Ints
 from evaluators.numerics.compiling import in_place_kernel
 from evaluators.sampling.chunk import Chunk
 
-FIRST_EPOCH = 256  # Steps; or one for each entry, if that is more, since ending an epoch reads the whole table.
+FIRST_EPOCH = 256  # Schedule; or one for each entry, if that is more, since ending an epoch reads the whole table.
 FIRST_HORIZON = 10.0  # At most, until an epoch has shown how long episodes are.
 AVERAGED_EPOCHS = 3  # The current one and the two before it.
 NEWS_SCALE = 3.0  # Times the root of the horizon. Accuracy on the zoo is flat from 2 to 4.
 NEWCOMERS = 0.1  # The table is shifted only after an epoch with at most this share of its visits in new states.
 DRIFT = 3.0  # An entry is still on its way if its mean TD error is this many standard errors from 0.
-DECAY = 0.75  # Steps fall as this power of the visits. Averaging needs one between 1/2 and 1.
+DECAY = 0.75  # Schedule fall as this power of the visits. Averaging needs one between 1/2 and 1.
 _RECORD_WIDTH = 8  # One cache line.
 
 
@@ -93,12 +93,12 @@ class DefaultSteps:
         """How often each entry has been updated."""
         return self._records[:, VISITS]
 
-    def runs(self, chunk: Chunk, entries: Ints) -> Iterator[tuple[slice, Steps]]:
+    def runs(self, chunk: Chunk, entries: Ints) -> Iterator[tuple[slice, Schedule]]:
         """Yield runs that stop where an epoch ends."""
         start = 0
         while start < chunk.steps:
             stop = min(chunk.steps, start + self._epoch_end - self._lengths.steps)
-            yield slice(start, stop), Steps(self._records, entries[start:stop], np.empty(0), self._scale)
+            yield slice(start, stop), Schedule(self._records, entries[start:stop], np.empty(0), self._scale)
             self._lengths.count(chunk.terminated[start:stop])
             if self._shift:
                 self._shift.count(chunk.part(start, stop))
@@ -168,6 +168,6 @@ def _settled_means(records: Floats, epoch_starts: tuple[Floats, ...], means: Flo
                 for column in range(recent.shape[1]):
                     recent[entry, column] = records[entry, column] - start[entry, column]
                 noise = max(recent[entry, SQUARED_ERROR_SUM], typical_square * recent[entry, VISITS])
-                if records[entry, AGE] > 0 and recent[entry, ERROR_SUM] ** 2 <= DRIFT**2 * noise:
+                if records[entry, TURNS] > 0 and recent[entry, ERROR_SUM] ** 2 <= DRIFT**2 * noise:
                     means[entry] = recent[entry, VALUE_SUM] / recent[entry, VISITS]
                     break

@@ -1,7 +1,14 @@
 """Monte Carlo prediction (Section 5.1): a state's value is the mean of the returns that follow its visits.
 
-The book's episodes all terminate. A return that a time limit cuts short is completed with the value of its last
-state: at once under a constant step, and otherwise by `completion`, when the answer is asked for.
+    G <- R + gamma * G, backwards through each episode
+    V(S) = the mean of G over the visits to S, or over each episode's first visit
+
+`every_visit` and `first_visits` choose the visits, and `sum_returns` adds up their returns. With a `step_size`,
+`constant_step_update` moves V(S) towards each G instead. A `Chunk` holds consecutive transitions, so `rewards[t]` is
+the book's R[t + 1].
+
+The book's episodes all terminate. A return that a time limit cuts k steps after its visit lacks gamma ** k times the
+value of the last state. `Completion` adds that when it takes the means. If all episodes terminate, it adds nothing.
 """
 
 import copy
@@ -113,12 +120,12 @@ def first_visits(seen: Flags, episodes: Chunk) -> Flags:
 def sum_returns(totals: Floats, visits: Floats, episodes: Chunk, counted: Flags, gamma: float) -> None:
     """The box in Section 5.1, with a sum and a count in place of each list of returns: V(s) = totals[s] / visits[s]."""
     returns = np.empty(len(episodes.states))
-    following = 0.0
+    g = 0.0
     for t in range(len(returns) - 1, -1, -1):
         if episodes.terminated[t] | episodes.truncated[t]:
-            following = 0.0
-        following = episodes.rewards[t] + gamma * following  # G[t] = R[t + 1] + gamma * G[t + 1]
-        returns[t] = following
+            g = 0.0  # An episode's last step. What a cut return lacks is added later.
+        g = episodes.rewards[t] + gamma * g
+        returns[t] = g
     for t, state in enumerate(episodes.states):
         if counted[t]:
             totals[state] += returns[t]
@@ -133,10 +140,10 @@ def constant_step_update(
     returns = np.empty(len(episodes.states))
     start = 0
     for end in np.flatnonzero(episodes.terminated | episodes.truncated):
-        following = 0.0 if episodes.terminated[end] else values[episodes.next_states[end]]
+        g = 0.0 if episodes.terminated[end] else values[episodes.next_states[end]]
         for t in range(end, start - 1, -1):
-            following = episodes.rewards[t] + gamma * following
-            returns[t] = following
+            g = episodes.rewards[t] + gamma * g
+            returns[t] = g
         for t in range(start, end + 1):
             if counted[t]:
                 state = episodes.states[t]
@@ -157,7 +164,7 @@ class _Mean:
     def learn(self, episodes: Chunk, counted: Flags) -> None:
         completion = self._completion
         while episodes.steps:
-            size = completion.takes(episodes)
+            size = completion.takes(episodes)  # Usually all. On a large model, it pauses to renew its guesses.
             completion.add(episodes.part(0, size), counted)
             sum_returns(completion.totals, completion.visits, episodes.part(0, size), counted, self._gamma)
             completion.renew_if_due()
@@ -165,7 +172,7 @@ class _Mean:
             counted = counted[size:]
 
     def values(self) -> Floats:
-        return self._completion.mean_returns()
+        return self._completion.mean_returns()  # totals / visits, plus what the cut returns lack.
 
 
 class _ConstantStep:

@@ -3,7 +3,11 @@
     G = R[t + 1] + gamma * R[t + 2] + ... + gamma ** (n - 1) * R[t + n] + gamma ** n * V(S[t + n])
     V(S[t]) <- V(S[t]) + alpha * (G - V(S[t]))
 
-`n_step_update`, at the end, is those lines. `step_size` there gives alpha: the caller's, or the default rule's.
+`n_step_update`, at the end, is those lines.
+
+A `Chunk` holds consecutive transitions, so `rewards[t]` is the book's R[t + 1]. With a `step_size`, alpha is the
+caller's and the table is the answer. Without, the default rule sets alpha, from the errors that `next_alpha` has
+been shown before, and answers with the table's mean over time.
 """
 
 import copy
@@ -17,7 +21,7 @@ from evaluators.estimators.default_rule import step_rule
 from evaluators.estimators.driver import estimate
 from evaluators.estimators.estimate import Estimate
 from evaluators.estimators.estimator import Predictor
-from evaluators.estimators.step_rules import StepRule, Steps, StepSize, step_size
+from evaluators.estimators.step_rules import Schedule, StepRule, StepSize, next_alpha
 from evaluators.models.policy import Policy
 from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Floats, Ints
@@ -78,18 +82,24 @@ class NStepTD(Predictor):
         ends = chunk.terminated | chunk.truncated
         sums, discounts, last_steps = discounted_windows(chunk.rewards, ends, self._gamma, self._n)
         ready = chunk.part(0, len(sums))
-        for run, steps in rule.runs(ready, ready.states):
-            n_step_update(rule.values, chunk, ready.states[run], sums[run], discounts[run], last_steps[run], steps)
+        for run, schedule in rule.runs(ready, ready.states):  # Within a run, the rule stays the same.
+            n_step_update(rule.values, chunk, ready.states[run], sums[run], discounts[run], last_steps[run], schedule)
         return ready.steps
 
 
 @in_place_kernel
 def n_step_update(
-    values: Floats, chunk: Chunk, states: Ints, reward_sums: Floats, discounts: Floats, last_steps: Ints, steps: Steps
+    values: Floats,
+    chunk: Chunk,
+    states: Ints,
+    reward_sums: Floats,
+    discounts: Floats,
+    last_steps: Ints,
+    schedule: Schedule,
 ) -> None:
-    """Equations 7.1 and 7.2, for each of `states` in turn.
+    """Equations 7.1 and 7.2, for each of `states` in turn. Our t is the book's tau.
 
-    The return of step t looks k = n steps ahead, or fewer where the episode ends first:
+    The return of step t looks k = n steps ahead, or fewer where the episode ends first. Its rewards are already summed:
 
         reward_sums[t] = R[t + 1] + gamma * R[t + 2] + ... + gamma ** (k - 1) * R[t + k]
         discounts[t] = gamma ** k
@@ -101,4 +111,5 @@ def n_step_update(
         if not chunk.terminated[last]:
             n_step_return += discounts[t] * values[chunk.next_states[last]]
         error = n_step_return - values[state]
-        values[state] += step_size(steps, t, error) * error
+        alpha = next_alpha(schedule, t, error)
+        values[state] += alpha * error

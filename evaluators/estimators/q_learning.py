@@ -2,7 +2,11 @@
 
     Q(S, A) <- Q(S, A) + alpha * (R + gamma * max over a of Q(S', a) - Q(S, A))
 
-`q_learning_update`, at the end, is that line. `step_size` there gives alpha: the caller's, or the default rule's.
+`q_learning_update`, at the end, is that line.
+
+A `Chunk` holds consecutive transitions, so `rewards[t]` is the book's R[t + 1]. With a `step_size`, alpha is the
+caller's and the table is the answer. Without, the default rule sets alpha, from the errors that `next_alpha` has
+been shown before, and answers with the table's mean over time.
 """
 
 from collections.abc import Callable, Iterable
@@ -16,7 +20,7 @@ from evaluators.estimators.default_rule import step_rule
 from evaluators.estimators.driver import estimate
 from evaluators.estimators.estimate import ActionEstimate
 from evaluators.estimators.estimator import Estimator
-from evaluators.estimators.step_rules import Steps, StepSize, step_size
+from evaluators.estimators.step_rules import Schedule, StepSize, next_alpha
 from evaluators.exact.control import optimal
 from evaluators.exact.greedy import greedy_with_progress
 from evaluators.models.policy import Policy, distinct_rows, greedy
@@ -41,7 +45,10 @@ def q_learning(
     checkpoints: Iterable[int] = (),
     intervals: bool = True,
 ) -> ActionEstimate:
-    """Estimate Q* from rollouts of a fixed behaviour policy, which `policy` is. The arguments are as for `td0`."""
+    """Estimate Q* from rollouts of a fixed behaviour policy, which `policy` is. The arguments are as for `td0`.
+
+    Unlike the box in Section 6.5, the actions do not follow Q as it is learned.
+    """
     make = partial(QLearning, step_size=step_size, initial=initial)
     return estimate(make, source, policy, gamma, steps, seed, checkpoints, intervals)
 
@@ -63,8 +70,8 @@ class QLearning(Estimator[ActionEstimate]):
         """Learn from more transitions."""
         q = self._rule.values.reshape(self._shape)
         pairs = chunk.states * self._spaces.n_actions + chunk.actions
-        for run, steps in self._rule.runs(chunk, pairs):
-            q_learning_update(q, chunk.part(run.start, run.stop), self._gamma, steps)
+        for run, schedule in self._rule.runs(chunk, pairs):  # Within a run, the rule stays the same.
+            q_learning_update(q, chunk.part(run.start, run.stop), self._gamma, schedule)
 
     def table(self) -> tuple[Floats, Floats]:
         """Return the `(S, A)` action values and visits."""
@@ -75,7 +82,7 @@ class QLearning(Estimator[ActionEstimate]):
         explores = source.behaviour is not None and distinct_rows(source.behaviour).all()
         if source.log is None:
             if not explores:
-                raise ValueError("Q-learning needs a behaviour policy that tries every action; use epsilon_greedy")
+                raise ValueError("Q-learning needs a behaviour policy that tries every action; make it epsilon-greedy")
         elif not source.log.has_actions:
             raise ValueError("Q-learning needs the actions, and this log has none")
         elif not (explores or self._has_initial_table):
@@ -85,7 +92,7 @@ class QLearning(Estimator[ActionEstimate]):
             raise NoFiniteValueError("no finite Q* at gamma 1: some actions lead to endless rewards. Use gamma < 1")
 
     def result(self, table: Floats, counted: Callable[[], CountedModel], **facts: Any) -> ActionEstimate:
-        """Return the action values, with a policy that is greedy in them."""
+        """Return the action values, with a policy that is greedy in them. At gamma 1, ties go towards the end."""
         actions = greedy(table).argmax(axis=1) if self._gamma < 1 else greedy_with_progress(counted().as_model(), table)
         return ActionEstimate(q=table, policy=frozen(self._spaces.actions.names(actions)), **facts)
 
@@ -103,7 +110,7 @@ class QLearning(Estimator[ActionEstimate]):
 
 
 @in_place_kernel
-def q_learning_update(q: Floats, chunk: Chunk, gamma: float, steps: Steps) -> None:
+def q_learning_update(q: Floats, chunk: Chunk, gamma: float, schedule: Schedule) -> None:
     """Equation 6.8, for each transition in turn."""
     for t in range(len(chunk.states)):
         state = chunk.states[t]
@@ -114,4 +121,5 @@ def q_learning_update(q: Floats, chunk: Chunk, gamma: float, steps: Steps) -> No
             best_next = max(best_next, q[chunk.next_states[t], next_action])
         target = reward if chunk.terminated[t] else reward + gamma * best_next
         td_error = target - q[state, action]
-        q[state, action] += step_size(steps, t, td_error) * td_error
+        alpha = next_alpha(schedule, t, td_error)
+        q[state, action] += alpha * td_error

@@ -16,11 +16,11 @@ from evaluators.sampling.chunk import Chunk
 StepSize = float | Callable[[Any], Any] | None
 
 # The columns of a record. Only the default rule has those after VISITS.
-VALUE, VISITS, VALUE_SUM, ERROR_SUM, SQUARED_ERROR_SUM, AGE, LAST_ERROR = range(7)
+VALUE, VISITS, VALUE_SUM, ERROR_SUM, SQUARED_ERROR_SUM, AGE, LAST_ERROR, TURNS = range(8)
 
 
-class Steps(NamedTuple):
-    """What a compiled update hands to `step_size`, for one run of transitions."""
+class Schedule(NamedTuple):
+    """What a compiled update hands to `next_alpha`, for one run of transitions."""
 
     records: Floats
     entries: Ints  # The entry of the table that each transition updates.
@@ -39,7 +39,7 @@ class StepRule(Protocol):
     def visits(self) -> Floats:
         """How often each entry has been updated."""
 
-    def runs(self, chunk: Chunk, entries: Ints) -> Iterator[tuple[slice, Steps]]:
+    def runs(self, chunk: Chunk, entries: Ints) -> Iterator[tuple[slice, Schedule]]:
         """Split transitions into runs. The estimator must learn from each before it asks for the next."""
 
     def answer(self) -> Floats:
@@ -47,22 +47,27 @@ class StepRule(Protocol):
 
 
 @inline
-def step_size(steps: Steps, t: int, error: float) -> float:
-    """Return the step size for transition t, whose target lies `error` from the value that it updates."""
-    records, entry = steps.records, steps.entries[t]
-    upcoming = steps.entries[min(t + LOOKAHEAD, len(steps.entries) - 1)]
+def next_alpha(schedule: Schedule, t: int, error: float) -> float:
+    """Return the step size for transition t, whose target lies `error` from the value that it updates.
+
+    The size never depends on that error. The default rule notes it, to set later sizes by.
+    """
+    records, entry = schedule.records, schedule.entries[t]
+    upcoming = schedule.entries[min(t + LOOKAHEAD, len(schedule.entries) - 1)]
     prefetch(records, upcoming * records.shape[1])
     records[entry, VISITS] += 1
     if records.shape[1] <= VALUE_SUM:
-        return float(steps.given[t]) if len(steps.given) else steps.scale
+        return float(schedule.given[t]) if len(schedule.given) else schedule.scale
 
     age = records[entry, AGE]
     turned = error * records[entry, LAST_ERROR] < 0
-    records[entry, AGE] = records[entry, VISITS] if turned else age
+    records[entry, TURNS] += turned
+    # An entry that is right, visit after visit, must not leap at the first rare surprise.
+    records[entry, AGE] = records[entry, VISITS] if turned | (error == 0) else age
     records[entry, LAST_ERROR] = error
     records[entry, ERROR_SUM] += error
     records[entry, SQUARED_ERROR_SUM] += error * error
-    size: float = steps.scale / (steps.scale + age)
+    size: float = schedule.scale / (schedule.scale + age)
     records[entry, VALUE_SUM] += records[entry, VALUE] + size * error
     return size
 
@@ -85,13 +90,13 @@ class GivenSteps:
         """How often each entry has been updated."""
         return self._records[:, VISITS]
 
-    def runs(self, chunk: Chunk, entries: Ints) -> Iterator[tuple[slice, Steps]]:
+    def runs(self, chunk: Chunk, entries: Ints) -> Iterator[tuple[slice, Schedule]]:
         """Yield all the transitions as one run."""
         if callable(self._size):
             sizes = _scheduled(self._size, _visit_numbers(self.visits, entries))
-            yield slice(0, chunk.steps), Steps(self._records, entries, sizes, 0.0)
+            yield slice(0, chunk.steps), Schedule(self._records, entries, sizes, 0.0)
         else:
-            yield slice(0, chunk.steps), Steps(self._records, entries, np.empty(0), self._size)
+            yield slice(0, chunk.steps), Schedule(self._records, entries, np.empty(0), self._size)
 
     def answer(self) -> Floats:
         """Return a copy of the table."""

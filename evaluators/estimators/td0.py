@@ -2,7 +2,11 @@
 
     V(S) <- V(S) + alpha * (R + gamma * V(S') - V(S))
 
-`td0_update`, at the end, is that line. `step_size` there gives alpha: the caller's, or the default rule's.
+`td0_update`, at the end, is that line.
+
+A `Chunk` holds consecutive transitions, so `rewards[t]` is the book's R[t + 1]. With a `step_size`, alpha is the
+caller's and the table is the answer. Without, the default rule sets alpha, from the errors that `next_alpha` has
+been shown before, and answers with the table's mean over time.
 """
 
 from collections.abc import Iterable
@@ -14,7 +18,7 @@ from evaluators.estimators.default_rule import step_rule
 from evaluators.estimators.driver import estimate
 from evaluators.estimators.estimate import Estimate
 from evaluators.estimators.estimator import Predictor
-from evaluators.estimators.step_rules import Steps, StepSize, step_size
+from evaluators.estimators.step_rules import Schedule, StepSize, next_alpha
 from evaluators.models.policy import Policy
 from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Floats
@@ -64,8 +68,8 @@ class TD0(Predictor):
 
     def update(self, chunk: Chunk) -> None:
         """Learn from more transitions."""
-        for run, steps in self._rule.runs(chunk, chunk.states):
-            td0_update(self._rule.values, chunk.part(run.start, run.stop), self._gamma, steps)
+        for run, schedule in self._rule.runs(chunk, chunk.states):  # Within a run, the rule stays the same.
+            td0_update(self._rule.values, chunk.part(run.start, run.stop), self._gamma, schedule)
 
     def table(self) -> tuple[Floats, Floats]:
         """Return the values and the visits."""
@@ -73,7 +77,7 @@ class TD0(Predictor):
 
 
 @in_place_kernel
-def td0_update(values: Floats, chunk: Chunk, gamma: float, steps: Steps) -> None:
+def td0_update(values: Floats, chunk: Chunk, gamma: float, schedule: Schedule) -> None:
     """Equation 6.2, for each transition in turn."""
     for t in range(len(chunk.states)):
         state = chunk.states[t]
@@ -82,4 +86,5 @@ def td0_update(values: Floats, chunk: Chunk, gamma: float, steps: Steps) -> None
         # Only termination ends the future. A time limit does not, so TD bootstraps through it.
         target = reward if chunk.terminated[t] else reward + gamma * values[next_state]
         td_error = target - values[state]
-        values[state] += step_size(steps, t, td_error) * td_error
+        alpha = next_alpha(schedule, t, td_error)
+        values[state] += alpha * td_error

@@ -1,10 +1,17 @@
 """TD(lambda), Sections 12.2 and 12.5: each TD error updates every recent state, in proportion to its trace z.
 
-    z <- gamma * lambda * z, and then z(S) grows
-    V <- V + (R + gamma * V(S') - V(S)) * z
+    delta = R + gamma * V(S') - V(S)
+    Accumulating traces:  z(S) += alpha;  V += delta * z
+    Dutch, the default:   z(S) += alpha * (1 - z(S));  V += (delta + V(S) - V_old) * z;  V(S) -= alpha * (V(S) - V_old)
+    z *= gamma * lambda
 
-The two updates are at the end. In a table, the book's feature vector x is 1 for the state and 0 elsewhere.
-`step_size` there gives alpha: the caller's, or the default rule's.
+The two updates are at the end. Our z is alpha times the book's, which lets alpha differ between states, and it
+decays at the end of a step and not at the start of the next. In a table, the book's feature vector x is 1 for S and
+0 elsewhere.
+
+A `Chunk` holds consecutive transitions, so `rewards[t]` is the book's R[t + 1]. With a `step_size`, alpha is the
+caller's and the table is the answer. Without, the default rule sets alpha, from the errors that `next_alpha` has
+been shown before, and answers with the table's mean over time.
 """
 
 from collections.abc import Iterable
@@ -19,7 +26,7 @@ from evaluators.estimators.default_rule import step_rule
 from evaluators.estimators.driver import estimate
 from evaluators.estimators.estimate import Estimate
 from evaluators.estimators.estimator import Predictor
-from evaluators.estimators.step_rules import Steps, StepSize, step_size
+from evaluators.estimators.step_rules import Schedule, StepSize, next_alpha
 from evaluators.estimators.traces import Traces, eligible_with, multiply, no_traces
 from evaluators.models.policy import Policy
 from evaluators.models.spaces import Spaces
@@ -49,7 +56,7 @@ def td_lambda(
     """Estimate a policy's values by TD(lambda). The other arguments are as for `td0`.
 
     Dutch traces give true online TD(lambda), which is stable at any step size: lam = 0 is TD(0), and
-    lam = 1 ends each episode where every-visit Monte Carlo does. Accumulating traces give the classic
+    lam = 1 has every-visit Monte Carlo's values at each episode's end. Accumulating traces give the classic
     algorithm, which needs an explicit, small step size.
     """
     make = partial(TDLambda, lam=lam, step_size=step_size, initial=initial, trace=trace)
@@ -86,8 +93,8 @@ class TDLambda(Predictor):
 
     def update(self, chunk: Chunk) -> None:
         """Learn from more transitions."""
-        for run, steps in self._rule.runs(chunk, chunk.states):
-            task = (self._rule.values, self._traces, chunk.part(run.start, run.stop), self._gamma, self._lam, steps)
+        for run, schedule in self._rule.runs(chunk, chunk.states):  # Within a run, the rule stays the same.
+            task = (self._rule.values, self._traces, chunk.part(run.start, run.stop), self._gamma, self._lam, schedule)
             if self._trace == "dutch":
                 self._old_value = true_online_update(*task, self._old_value)
             else:
@@ -107,15 +114,17 @@ class TDLambda(Predictor):
 
 
 @in_place_kernel
-def accumulating_update(values: Floats, traces: Traces, chunk: Chunk, gamma: float, lam: float, steps: Steps) -> None:
-    """Equations 12.5 to 12.7. Each trace z includes its state's step size, which lets that differ between states."""
+def accumulating_update(
+    values: Floats, traces: Traces, chunk: Chunk, gamma: float, lam: float, schedule: Schedule
+) -> None:
+    """Equations 12.5 to 12.7."""
     z = traces.z
     for t in range(len(chunk.states)):
         state = chunk.states[t]
         next_value = 0.0 if chunk.terminated[t] else values[chunk.next_states[t]]
         td_error = chunk.rewards[t] + gamma * next_value - values[state]
-        eligible = eligible_with(traces, state)
-        z[state] += step_size(steps, t, td_error)
+        eligible = eligible_with(traces, state)  # The states that have a trace, this one included.
+        z[state] += next_alpha(schedule, t, td_error)
         for recent in eligible:
             values[recent] += td_error * z[recent]
         episode_is_over = chunk.terminated[t] or chunk.truncated[t]
@@ -124,12 +133,12 @@ def accumulating_update(values: Floats, traces: Traces, chunk: Chunk, gamma: flo
 
 @in_place_kernel
 def true_online_update(
-    values: Floats, traces: Traces, chunk: Chunk, gamma: float, lam: float, steps: Steps, old_value: float
+    values: Floats, traces: Traces, chunk: Chunk, gamma: float, lam: float, schedule: Schedule, old_value: float
 ) -> float:
-    """The box in Section 12.5, with the dutch trace of Equation 12.11. Each trace z includes its state's step size.
+    """The box in Section 12.5, with the dutch trace of Equation 12.11.
 
     `old_value` is the book's V_old: this state's value as the step before saw it, or NaN if there was no such step.
-    It is returned for the next chunk.
+    (The book starts it at 0, and its terms then cancel.) It is returned for the next chunk.
     """
     z = traces.z
     for t in range(len(chunk.states)):
@@ -138,8 +147,8 @@ def true_online_update(
         next_value = 0.0 if chunk.terminated[t] else values[chunk.next_states[t]]
         td_error = chunk.rewards[t] + gamma * next_value - value
         value_change = 0.0 if np.isnan(old_value) else value - old_value
-        alpha = step_size(steps, t, td_error)
-        eligible = eligible_with(traces, state)
+        alpha = next_alpha(schedule, t, td_error)
+        eligible = eligible_with(traces, state)  # The states that have a trace, this one included.
         z[state] += alpha * (1 - z[state])
         for recent in eligible:
             values[recent] += (td_error + value_change) * z[recent]

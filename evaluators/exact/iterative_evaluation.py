@@ -43,12 +43,15 @@ def iterative_evaluation(
 ) -> Iterator[Sweep]:
     """Yield the sweeps of iterative policy evaluation, up to the first that changes less than `threshold`.
 
+    The book's box is `in_place=True`. By default, as in Figure 4.1, each sweep reads only the one before.
+
     A small change is not a small error: that can be gamma / (1 - gamma) times larger. States with no finite
     value show their limit in every sweep, and their changes do not count.
     """
     problem = Problem.of(source, policy, gamma)
     model = problem.model
     start = np.zeros(model.n_states) if initial is None else value_vector(initial, model.spaces)
+    # `endless` states have no finite value. There are none below gamma 1.
     start = np.where(model.terminal, 0.0, arguments.finite(np.where(problem.endless, 0.0, start), "initial"))
     return _sweeps(problem, start, arguments.positive(threshold, "threshold"), in_place)
 
@@ -62,7 +65,7 @@ def limited_sweeps(exact: Evaluation) -> Iterator[Sweep]:
 
 def _sweeps(problem: Problem, start: Floats, threshold: float, in_place: bool) -> Iterator[Sweep]:
     model = problem.model
-    is_over = model.terminal | problem.stopped
+    is_over = model.terminal | problem.stopped  # At gamma 1, also the states that never get out of a loop.
 
     def sweep(values: Floats) -> tuple[Floats, None]:
         new_values = values.copy()
@@ -89,7 +92,7 @@ def evaluation_sweep(
         value = 0.0
         for action in range(0 if is_over[state] else n_actions):
             pair = state * n_actions + action
-            for k in range(offsets[pair], offsets[pair + 1]):  # Each outcome of this action.
+            for k in range(offsets[pair], offsets[pair + 1]):  # The outcomes of this state and action.
                 next_value = 0.0 if terminated[k] else values[next_state[k]]
                 value += policy[state, action] * probability[k] * (reward[k] + gamma * next_value)
         new_values[state] = value

@@ -20,7 +20,10 @@ from evaluators.numerics.arrays import Floats, Ints, frozen, largest
 
 
 def policy_iteration(source: World, *, gamma: float) -> Iterator[Sweep]:
-    """Yield each policy of policy iteration with its exact values. A tie keeps the action it has."""
+    """Yield each policy of policy iteration with its exact values. A tie keeps the action it has.
+
+    It starts from the first action everywhere or, at gamma 1, from a policy whose values are finite.
+    """
     gamma = arguments.fraction(gamma, "gamma")
     part = finite_part(as_model(source), gamma)  # At gamma 1, this sets aside the states with no finite value.
     return with_infinite_states(_rounds(part.model, first_policy(part.model, gamma), gamma), part)
@@ -29,7 +32,7 @@ def policy_iteration(source: World, *, gamma: float) -> Iterator[Sweep]:
 def _rounds(model: Model, policy: Ints, gamma: float) -> Iterator[Sweep]:
     """The box in Section 4.3. `policy` has an action for each state."""
     values = np.zeros(model.n_states)
-    tried = set[int]()  # The policy is stable once it repeats. Only rounding could make it repeat an older one.
+    tried = set[int]()  # The book's policy-stable: improvement gives back a policy that was already tried.
     while hash(policy.tobytes()) not in tried:
         tried.add(hash(policy.tobytes()))
 
@@ -43,7 +46,7 @@ def _rounds(model: Model, policy: Ints, gamma: float) -> Iterator[Sweep]:
         q = action_values(model, values, gamma)
         policy = improved(policy, q, action_doubts(model, solution, gamma))
 
-    # The last policy is called optimal, so it must not be one whose values rounding has swamped.
+    # The last policy is called optimal, so this raises PrecisionError if rounding has swamped its values.
     certificate.accept(solution.error_bound, None, solution.scale.largest)
 
 

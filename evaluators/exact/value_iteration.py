@@ -24,9 +24,10 @@ from evaluators.numerics.compiling import kernel
 
 
 def value_iteration(source: World, *, gamma: float, threshold: float = THRESHOLD) -> Iterator[Sweep]:
-    """Yield the synchronous sweeps of value iteration from zero, until one changes less than `threshold`.
+    """Yield the synchronous sweeps of value iteration until one changes less than `threshold`.
 
-    At gamma 1, the last sweep's policy breaks ties in favour of getting somewhere.
+    They start from zero, except at gamma 1 with a loop that costs nothing, and write into a second array, where the
+    book's box updates in place. At gamma 1, the last sweep's policy breaks ties in favour of getting somewhere.
     """
     gamma = arguments.fraction(gamma, "gamma")
     threshold = arguments.positive(threshold, "threshold")
@@ -45,8 +46,8 @@ def value_iteration(source: World, *, gamma: float, threshold: float = THRESHOLD
 def _start(model: Model, gamma: float) -> Floats:
     """Return zeros, unless they would lead the sweeps astray.
 
-    At gamma 1, an agent could wait in a free loop and grab a reward just before the sweeps run out, never
-    paying what follows. From a real policy's values, the sweeps rise to V*.
+    From zero, k sweeps give the best k-step return. At gamma 1, an agent could then wait in a free loop and grab a
+    reward at step k, never paying what follows. From a real policy's values, the sweeps rise to V*.
     """
     if gamma == 1 and model.reward.min() < 0 < model.reward.max():
         from evaluators.exact.undiscounted import ActionGraph
@@ -73,7 +74,7 @@ def value_sweep(
         for action in range(n_actions):
             pair = state * n_actions + action
             action_value = 0.0
-            for k in range(offsets[pair], offsets[pair + 1]):  # Each outcome of this action.
+            for k in range(offsets[pair], offsets[pair + 1]):  # The outcomes of this state and action.
                 next_value = 0.0 if terminated[k] else values[next_state[k]]
                 action_value += probability[k] * (reward[k] + gamma * next_value)
             best_action = action if action_value > best else best_action

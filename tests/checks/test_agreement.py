@@ -159,6 +159,13 @@ def test_q_learning_is_checked_against_the_optimum(name, gamma):
         ev.check(learned, ev.dynamic_programming(model, gamma=gamma))
 
 
+def test_maximization_bias_among_tied_actions_is_no_false_alarm():
+    tied = ev.Model.from_table([[[(0.5, 0, 0, False), (0.5, 0, 2, False)]] * 8])
+    best = ev.optimal(tied, gamma=0.95)
+    for steps in (10**5, 2 * 10**6):
+        assert ev.check(ev.q_learning(tied, gamma=0.95, steps=steps, seed=0), best).verdict != "failed"
+
+
 def test_unlike_results_are_refused(model, exact):
     estimate = ev.td0(model, gamma=0.9, steps=100)
     for other, message in [

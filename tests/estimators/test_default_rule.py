@@ -48,14 +48,15 @@ def plain_shift(values, steps, recent, gamma):
 
 
 def plain_default_td(steps, size, gamma):
-    values, (visits, ages, last_errors) = np.zeros(size), np.zeros((3, size))
+    values, (visits, ages, last_errors, turns) = np.zeros(size), np.zeros((4, size))
     history, epoch_starts, epoch_end = [], [0], max(256, size)
     scale = 3 * np.sqrt(min(10, 1 / max(1 - gamma, 1e-9)))
     for t, (state, _, reward, reached, terminated, _) in enumerate(steps, 1):
         error = reward + gamma * values[reached] * (not terminated) - values[state]
         values[state] += scale / (scale + ages[state]) * error
         visits[state] += 1
-        if error * last_errors[state] < 0:
+        turns[state] += error * last_errors[state] < 0
+        if error * last_errors[state] < 0 or error == 0:
             ages[state] = visits[state]
         last_errors[state] = error
         history.append((state, error, values[state]))
@@ -80,7 +81,7 @@ def plain_default_td(steps, size, gamma):
         errors = []
         for window in filter(None, windows):
             errors, seen = np.transpose(window)
-            if ages[state] and abs(errors.sum()) <= 3 * np.sqrt(len(errors) * max(np.mean(errors**2), typical)):
+            if turns[state] and abs(errors.sum()) <= 3 * np.sqrt(len(errors) * max(np.mean(errors**2), typical)):
                 values[state] = seen.mean()
                 break
         recent += [(state, error) for error in errors]
@@ -129,6 +130,11 @@ def test_the_end_of_a_corridor_does_not_get_the_error_of_its_start():
     task = zoo.task("corridor", seed=102)
     values = task.run(ev.td0, steps=10**6, seed=0).values
     assert values[-2] == pytest.approx(task.exact.values[-2], rel=0.1)
+
+
+def test_a_rare_reward_after_a_long_calm_counts_for_its_share():
+    log = ev.Rollouts.from_arrays([0] * 1000, None, 1000 * np.eye(1000)[600], [0] * 1000, [True] * 1000, n_states=1)
+    assert ev.td0(log, gamma=0.9).values == pytest.approx([1], rel=0.3)
 
 
 def test_the_manuals_worked_example():
