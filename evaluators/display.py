@@ -1,6 +1,7 @@
 """How results print: values as a grid where the states form one, and tables of plain text."""
 
 import html
+import math
 import sys
 from collections.abc import Sequence
 
@@ -10,7 +11,10 @@ from evaluators.legible import legible
 from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Flags, Floats, largest
 
-_MAX_ROWS, _MAX_COLUMNS, _LIST_WIDTH = 24, 21, 10
+_MAX_ROWS, _MAX_COLUMNS = 24, 21  # About a screenful.
+_CORNER_SIDE = 10  # Of a larger grid, only the top left corner is shown.
+_LIST_WIDTH = 10  # States to a line, where there is no grid.
+_MIN_FIXED, _MAX_FIXED = 1e-4, 1e9  # Beyond these, an exponent is easier to read than a run of digits.
 
 
 class Printable:
@@ -36,9 +40,11 @@ def table(rows: Sequence[Sequence[str]], left: int = 1) -> str:
 def number_format(values: Floats, digits: int = 3) -> str:
     """Return a format that shows the largest of the values to about `digits` significant digits."""
     size = largest(values[np.isfinite(values)]) or 1.0
-    if not 1e-4 <= size < 1e9:
+    if not _MIN_FIXED <= size < _MAX_FIXED:
         return f".{digits - 1}e"
-    return f"z.{max(0, digits - 1 - int(np.floor(np.log10(size))))}f"
+    exponent = int(np.floor(np.log10(size)))
+    decimals = max(0, digits - 1 - exponent)
+    return f"z.{decimals}f"
 
 
 def value_grid(values: Floats, spaces: Spaces, form: str | None = None) -> str:
@@ -60,20 +66,22 @@ def action_grid(chosen: Floats | Flags, spaces: Spaces) -> str:
 
 
 def _shape(spaces: Spaces) -> tuple[int, int]:
-    return spaces.grid.shape if spaces.grid else (-(-spaces.n_states // _LIST_WIDTH), _LIST_WIDTH)
+    return spaces.grid.shape if spaces.grid else (math.ceil(spaces.n_states / _LIST_WIDTH), _LIST_WIDTH)
 
 
 def _shown_states(spaces: Spaces) -> list[int]:
     rows, columns = _shape(spaces)
     if rows > _MAX_ROWS or columns > _MAX_COLUMNS:
-        corner = [row * columns + column for row in range(min(rows, 10)) for column in range(min(columns, 10))]
+        shown_rows, shown_columns = min(rows, _CORNER_SIDE), min(columns, _CORNER_SIDE)
+        corner = [row * columns + column for row in range(shown_rows) for column in range(shown_columns)]
         return [state for state in corner if state < spaces.n_states]
     return list(range(spaces.n_states))
 
 
 def _lay_out(cells: dict[int, str], spaces: Spaces) -> str:
     walls = set(spaces.grid.walls) if spaces.grid else set()
-    width, columns = max(map(len, cells.values())), _shape(spaces)[1]
+    width = max(map(len, cells.values()))
+    _, columns = _shape(spaces)
     lines: dict[int, str] = {}
     for state, text in cells.items():
         margin = "" if spaces.grid else f"{spaces.states.name(state)!s:>4}:"

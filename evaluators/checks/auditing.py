@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 from scipy.special import bdtr, bdtrc
@@ -18,8 +17,14 @@ from evaluators.numerics.compiling import kernel
 from evaluators.sampling.chunk import Chunk, sealed
 from evaluators.sampling.source import Source
 
-_KINDS = {-1: "wrong reward", -2: "wrong flag", -3: "impossible transition"}  # From the nearest miss.
-_MIN_COVERAGE = 0.5
+# Negative, unlike an outcome's index, and the nearer the miss the larger.
+_WRONG_REWARD, _WRONG_FLAG, _IMPOSSIBLE = -1, -2, -3
+_KINDS = {_WRONG_REWARD: "wrong reward", _WRONG_FLAG: "wrong flag", _IMPOSSIBLE: "impossible transition"}
+_MIN_COVERAGE = 0.5  # With most of P untried, finding no fault is not a pass.
+_REWARD_TOLERANCE = 2e-7  # Relative. Float32 rounding is no fault.
+_CHANCE_DECIMALS = 12  # Probabilities that agree this far differ only by rounding.
+_CERTAIN = 1 - 1e-12  # A sure outcome, up to rounding, has no frequency to test.
+_LISTED_OUTCOMES = 4  # Keeps an example short.
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -67,7 +72,8 @@ def audit(
     progress: Callable[[float], None] = lambda _: None,
 ) -> Audit:
     """Step an env, wrappers included, and compare every transition with the `P` of the env inside."""
-    rate, spaces = arguments.open_fraction(false_alarm_rate, "false_alarm_rate"), Spaces.of_env(env)
+    rate = arguments.open_fraction(false_alarm_rate, "false_alarm_rate")
+    spaces = Spaces.of_env(env)
     if spaces != Spaces.of_env(env.unwrapped):
         raise ValueError("P is stale: a wrapper has changed the env's spaces, so P cannot describe it")
     outcomes = readers.read_env(env, spaces)
@@ -75,8 +81,10 @@ def audit(
     source = Source.of(env, policy)
     steps = source.budget(steps)
     done = 0
-    hits, tries = np.zeros(len(model.reward)), np.zeros(model.n_states * model.n_actions)
-    faults, examples = dict.fromkeys(_KINDS, 0), dict[int, str]()
+    hits = np.zeros(len(model.reward))
+    tries = np.zeros(model.n_states * model.n_actions)
+    faults = dict.fromkeys(_KINDS, 0)
+    examples: dict[int, str] = {}
     for chunk in source.chunks(steps, seed):
         matches = _match(model.arrays, model.n_actions, chunk)
         np.add.at(hits, matches[matches >= 0], 1.0)
@@ -84,7 +92,8 @@ def audit(
         for code in np.unique(matches[matches < 0]).tolist():
             faults[code] += int((matches == code).sum())
             examples.setdefault(code, _example(model, chunk, int(np.argmax(matches == code))))
-        progress((done := done + chunk.steps) / steps)
+        done += chunk.steps
+        progress(done / steps)
     findings = {_KINDS[code]: f"{faults[code]:,} times, such as {text}" for code, text in examples.items()}
     if not findings:  # Steps that match nothing would distort the frequencies of the rest.
         findings = dict(_wrong_frequency(model, hits, tries, rate))
@@ -94,7 +103,7 @@ def audit(
     return Audit(Verdict.FAILED if findings else verdict, findings, tried, int(reachable.sum()), steps, rate)
 
 
-def _reachable_states(env: Any, model: Model, tries: Floats) -> Flags:
+def _reachable_states(env: AnyEnv, model: Model, tries: Floats) -> Flags:
     """Return the states that P leads to from the env's starts or, if those are unknown, from the states visited."""
     try:
         starts = trust.declared_starts(env)
@@ -107,7 +116,7 @@ def _reachable_states(env: Any, model: Model, tries: Floats) -> Flags:
 def _example(model: Model, chunk: Chunk, t: int) -> str:
     state, action, reward, reached, terminated, _ = (column[t].item() for column in chunk)
     listed = [_describe(model, *outcome[1:]) for outcome in model.outcomes(state, action)]
-    options = " or ".join(list(dict.fromkeys(listed))[:4])
+    options = " or ".join(list(dict.fromkeys(listed))[:_LISTED_OUTCOMES])
     return f"{_pair(model, state, action)} gave {_describe(model, reached, reward, terminated)}; P lists {options}"
 
 
@@ -129,15 +138,22 @@ def _wrong_frequency(model: Model, hits: Floats, tries: Floats, rate: float) -> 
     listed = sealed([states, actions, model.reward, model.next_state, model.terminated, model.terminated])
     # An outcome that is listed twice is always matched to its first listing.
     chance = np.bincount(_match(model.arrays, model.n_actions, listed), model.probability, len(hits))
-    tested = np.flatnonzero((chance > 0) & (chance < 1 - 1e-12) & (tries[pairs] > 0))
+    tested = np.flatnonzero((chance > 0) & (chance < _CERTAIN) & (tries[pairs] > 0))
     if not len(tested):
         return
-    alike = np.column_stack([chance[tested].round(12), tested - model.offsets[pairs[tested]]])
+    alike = np.column_stack([chance[tested].round(_CHANCE_DECIMALS), tested - model.offsets[pairs[tested]]])
     _, first, pool = np.unique(alike, axis=0, return_index=True, return_inverse=True)
-    seen, trials = (np.concatenate([x, np.bincount(pool.ravel(), x)]) for x in (hits[tested], tries[pairs[tested]]))
+
+    def with_pools(counts: Floats) -> Ints:
+        pooled = np.bincount(pool.ravel(), counts)
+        return np.concatenate([counts, pooled]).astype(np.int64)
+
+    seen = with_pools(hits[tested])
+    trials = with_pools(tries[pairs[tested]])
     outcomes = np.concatenate([tested, tested[first]])
-    seen, whole = seen.astype(np.int64), trials.astype(np.int64)
-    tails = np.minimum(bdtr(seen, whole, chance[outcomes]), bdtrc(seen - 1, whole, chance[outcomes]))
+    lower_tail = bdtr(seen, trials, chance[outcomes])
+    upper_tail = bdtrc(seen - 1, trials, chance[outcomes])
+    tails = np.minimum(lower_tail, upper_tail)
     worst = int(tails.argmin())
     # Two tails for each test, and half the rate held back because outcomes affect how often a pair is tried.
     if 2 * tails[worst] * len(tails) < rate / 2:
@@ -155,16 +171,16 @@ def _wrong_frequency(model: Model, hits: Floats, tries: Floats, rate: float) -> 
 def _match(outcomes: readers.Outcomes, n_actions: int, chunk: Chunk) -> Ints:
     """Return the outcome that each transition is or, if there is none, the code of its nearest miss."""
     offsets, _, next_state, reward, terminated = outcomes
-    matches = np.full(len(chunk.states), -3)
+    matches = np.full(len(chunk.states), _IMPOSSIBLE)
     for t in range(len(matches)):
         pair = chunk.states[t] * n_actions + chunk.actions[t]
         for k in range(offsets[pair], offsets[pair + 1]):
             if next_state[k] != chunk.next_states[t]:
                 continue
             if terminated[k] != chunk.terminated[t]:
-                matches[t] = max(matches[t], -2)
-            elif abs(reward[k] - chunk.rewards[t]) > 2e-7 * abs(reward[k]):  # Float32 rounding is no fault.
-                matches[t] = -1
+                matches[t] = max(matches[t], _WRONG_FLAG)
+            elif abs(reward[k] - chunk.rewards[t]) > _REWARD_TOLERANCE * abs(reward[k]):
+                matches[t] = _WRONG_REWARD
             else:
                 matches[t] = k
                 break

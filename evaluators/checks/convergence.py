@@ -11,8 +11,9 @@ import numpy as np
 
 from evaluators import arguments, display
 from evaluators.checks import mistakes, probes
+from evaluators.checks.diagnosis import blame, diagnose
 from evaluators.checks.foreign import BrokenEstimatorError, UserEstimator, call_estimator
-from evaluators.checks.trend import GROWTH, Trend
+from evaluators.checks.trend import GROWTH, ROUNDING, Trend
 from evaluators.checks.verdict import Judgement, Verdict
 from evaluators.exact.evaluation import Evaluation, dynamic_programming
 from evaluators.models.model import World
@@ -26,7 +27,12 @@ from evaluators.statistics.floors import floor_and_visits
 
 _ON_ENV, _ON_PROBES = (2**17, 8), (2**14, 12)  # Steps and seeds: a million and a half steps in all.
 _BUDGETS = 4
-_JUDGED_VISITS = 100
+_MIN_SEEDS = 4  # The tests measure the noise by the spread over seeds.
+_JUDGED_VISITS = 100  # Separates the states with enough data to judge from the rest.
+_CERTAIN_VISITS = 1000  # Separates the states that a run might miss from those that it must have seen.
+_LARGEST_ESTIMATE = 1e100  # A diverging estimate is clipped, so that its square stays finite.
+_HORIZON_TOLERANCE = 0.01  # In steps. The horizon only sets a rough rate.
+_TEXT_WIDTH = 100
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -54,7 +60,7 @@ class Convergence(Judgement):
 
     def __str__(self) -> str:
         headline = f"{self.verdict.upper()}. {self.diagnosis}"
-        parts = ["\n".join(textwrap.fill(line, 100) for line in headline.splitlines())]
+        parts = ["\n".join(textwrap.fill(line, _TEXT_WIDTH) for line in headline.splitlines())]
         if self.errors:
             rows = [
                 ["Steps", *(f"{n:,}" for n in self.errors)],
@@ -67,7 +73,7 @@ class Convergence(Judgement):
         if self.unexposed and not self.mistakes:
             where = "The probes" if self.probes else "This env, policy and budget"
             remedy = "" if self.probes else " Leave out the env to run probes that can."
-            parts.append(textwrap.fill(f"{where} cannot expose: {'; '.join(self.unexposed)}.{remedy}", 100))
+            parts.append(textwrap.fill(f"{where} cannot expose: {'; '.join(self.unexposed)}.{remedy}", _TEXT_WIDTH))
         return "\n\n".join(parts)
 
 
@@ -98,14 +104,16 @@ def check_estimator(
         raise TypeError("the estimator must be a function of (env, policy, gamma, steps, seed)")
     usual_steps, usual_seeds = _ON_PROBES if env is None else _ON_ENV
     steps = usual_steps if steps is None else arguments.count(steps, "steps", GROWTH**_BUDGETS)
-    run_seeds = arguments.run_seeds(seed, usual_seeds if seeds is None else arguments.count(seeds, "seeds", 4))
+    seeds = usual_seeds if seeds is None else arguments.count(seeds, "seeds", _MIN_SEEDS)
+    run_seeds = arguments.run_seeds(seed, seeds)
     if env is not None:
         exact = dynamic_programming(env, policy, gamma=arguments.fraction(gamma, "gamma"))
         return _judge(estimator, Source.of(env, None).env(), exact, steps, run_seeds, progress)
     if policy is not None:
         raise ValueError("the probe envs bring their own policies; give an env to use yours")
     gamma = probes.GAMMA if gamma is None else arguments.fraction(gamma, "gamma")
-    battery, outcomes = probes.probes(gamma), {}
+    battery = probes.probes(gamma)
+    outcomes = {}
     for name, (model, table) in battery.items():
         exact = dynamic_programming(model, table, gamma=gamma)
         outcomes[name] = _judge(estimator, env_of(model), exact, steps, run_seeds, lambda _: None)
@@ -153,17 +161,18 @@ def _judge(
         return Convergence(Verdict.INCONCLUSIVE, f"Most states get under {_JUDGED_VISITS} visits. Use more steps.")
 
     # On a small budget a state may have no estimate yet, which counts as the usual start of 0.
-    errors = np.nan_to_num(runs[:, :, judged], posinf=0.0, neginf=0.0).clip(-1e100, 1e100) - exact.values[judged]
+    estimates = np.nan_to_num(runs[:, :, judged], posinf=0.0, neginf=0.0)
+    errors = estimates.clip(-_LARGEST_ESTIMATE, _LARGEST_ESTIMATE) - exact.values[judged]
     limits = mistakes.limits(exact, visits) if len(visits) <= mistakes.MAX_STATES else []
     gaps = [dataclasses.replace(limit, values=(limit.values - exact.values)[judged]) for limit in limits]
     chain = exact.problem.solvable.chain
-    horizon = largest(LinearSystem(chain, exact.gamma).solve(np.ones(len(chain)), 0.01)[0][judged])
-    trend = Trend(errors, floor[judged], exact.size(judged), horizon, gaps)
+    durations, _ = LinearSystem(chain, exact.gamma).solve(np.ones(len(chain)), _HORIZON_TOLERANCE)
+    trend = Trend(errors, floor[judged], exact.size(judged), largest(durations[judged]), gaps)
     verdict, suspects = trend.verdict()
-    ratio = (rms(errors[-1]) / rms(trend.floor)) ** 2 if rms(trend.floor) > 1e-9 * trend.size else np.nan
+    ratio = (rms(errors[-1]) / rms(trend.floor)) ** 2 if rms(trend.floor) > ROUNDING * trend.size else np.nan
     return Convergence(
         verdict,
-        _diagnosis(verdict, suspects, rms(errors[-1]), trend.rate(), ratio),
+        diagnose(verdict, suspects, rms(errors[-1]), trend.rate(), ratio),
         suspects,
         tuple(name for name in mistakes.ADVICE if name not in trend.exposed()),
         {budget: rms(error) for budget, error in zip(budgets, errors, strict=True)},
@@ -174,37 +183,18 @@ def _judge(
 
 def _judged_states(last: Floats, visits: Floats, exact: Evaluation) -> Flags:
     """Return the well-visited states. One may lack a value in a run only if the run could have missed it."""
-    judged, missing = visits >= _JUDGED_VISITS, ~np.isfinite(last)
-    lost = judged & (np.isinf(last).any(axis=0) | missing.all(axis=0) | (missing.any(axis=0) & (visits >= 1000)))
+    judged = visits >= _JUDGED_VISITS
+    missing = ~np.isfinite(last)
+    infinite = np.isinf(last)
+    inexcusable = missing.any(axis=0) & (visits >= _CERTAIN_VISITS)
+    lost = judged & (infinite.any(axis=0) | missing.all(axis=0) | inexcusable)
     if lost.any():
         state = int(lost.argmax())
         raise BrokenEstimatorError(
-            f"returned {'infinity' if np.isinf(last[:, state]).any() else 'NaN'} for state "
+            f"returned {'infinity' if infinite[:, state].any() else 'NaN'} for state "
             f"{exact.spaces.state_name(state)}, which a run visits about {visits[state]:,.0f} times."
         )
     return np.asarray(judged & ~missing.any(axis=0))
-
-
-def _diagnosis(verdict: Verdict, suspects: tuple[str, ...], error: float, rate: float, ratio: float) -> str:
-    if verdict == Verdict.CONVERGES:
-        speed = "" if np.isnan(rate) else f", falling as steps^{rate:.2f} (the best possible is -0.5)"
-        floor = "" if np.isnan(ratio) else f" Its mean squared error is {ratio:,.1f}x the Cramer-Rao floor."
-        return f"It converges to the truth: its RMS error is {error:.2g}{speed}.{floor}"
-    if verdict == Verdict.STALLS:
-        return (
-            f"It stalls at a noise floor around the truth, with an RMS error of {error:.2g}. "
-            "A constant step size does that; let the step shrink as visits grow."
-        )
-    if verdict == Verdict.INCONCLUSIVE:
-        return f"Its RMS error is still {error:.2g}, and it is not yet clear where it is heading. Use more steps."
-    return f"It converges to something else, an RMS distance of {error:.2g} from the truth.\n{_blame(suspects)}"
-
-
-def _blame(suspects: tuple[str, ...]) -> str:
-    if not suspects:
-        return "No classic mistake has that limit."
-    others = f" The same limit fits: {'; '.join(suspects[1:])}." if suspects[1:] else ""
-    return f"Likely bug: {suspects[0]}. {mistakes.ADVICE[suspects[0]]}{others}"
 
 
 def _combined(outcomes: dict[str, Convergence]) -> Convergence:
@@ -214,10 +204,11 @@ def _combined(outcomes: dict[str, Convergence]) -> Convergence:
     votes = Counter(mistake for outcome in outcomes.values() for mistake in outcome.mistakes).most_common()
     suspects = tuple(mistake for mistake, count in votes if count == votes[0][1])
     unexposed = tuple(m for m in mistakes.ADVICE if all(m in outcome.unexposed for outcome in outcomes.values()))
-    rate, ratio = (float(np.median([getattr(o, k) for o in outcomes.values()])) for k in ("rate", "floor_ratio"))
+    rate = float(np.median([outcome.rate for outcome in outcomes.values()]))
+    ratio = float(np.median([outcome.floor_ratio for outcome in outcomes.values()]))
     if worst.verdict == Verdict.WRONG_LIMIT:
         wrong = sum(outcome.verdict == Verdict.WRONG_LIMIT for outcome in outcomes.values())
-        diagnosis = f"It converges to something else on {wrong} of {len(outcomes)} probes.\n{_blame(suspects)}"
+        diagnosis = f"It converges to something else on {wrong} of {len(outcomes)} probes.\n{blame(suspects)}"
     elif worst.passed:
         diagnosis = (
             f"It converges to the truth on all {len(outcomes)} probes. At the median, its error falls as "

@@ -10,6 +10,7 @@ from evaluators.exact.backup import value_vector
 from evaluators.models.spaces import AnyEnv, Spaces
 from evaluators.numerics.arrays import Floats
 
+# Of (env, policy, gamma, steps, seed). The env is Any, so that a user's function may ask for its own class.
 UserEstimator = Callable[[Any, Floats, float, int, int], Any]
 
 
@@ -28,7 +29,8 @@ def call_estimator(
         raise BrokenEstimatorError(f"raised {type(error).__name__}: {error} (steps={steps}, seed={seed})") from error
     spaces = Spaces.of_env(env)
     try:
-        return value_vector(returned.values if isinstance(returned, Estimate) else returned, spaces)
+        values = returned.values if isinstance(returned, Estimate) else returned
+        return value_vector(values, spaces)
     except ValueError:
         found = f"shape {returned.shape}" if hasattr(returned, "shape") else f"a {type(returned).__name__}"
         raise BrokenEstimatorError(

@@ -10,12 +10,13 @@ from contextlib import suppress
 
 import numpy as np
 
+from evaluators.checks.dense_process import DenseProcess
 from evaluators.exact.control import optimal
 from evaluators.exact.evaluation import Evaluation, dynamic_programming
 from evaluators.numerics.arrays import Flags, Floats
 
-MAX_STATES = 1000
-_MAX_EPISODE_WORK = 2e11
+MAX_STATES = 1000  # The limits invert dense matrices, at a cost of the states cubed.
+_ENDLESS_DURATION = 1e8  # In discounted steps. Separates episodes that end from those that never do.
 
 TRUNCATION = "truncation taken as termination"
 TERMINATION = "termination ignored"
@@ -59,7 +60,8 @@ def limits(exact: Evaluation, visits: Floats) -> list[Limit]:
 
 
 def _policies(exact: Evaluation) -> Iterator[Limit]:
-    model, gamma = exact.model, exact.gamma
+    model = exact.model
+    gamma = exact.gamma
     likeliest = model.spaces.actions.names(exact.policy.argmax(axis=1))
     for policy in (None, likeliest):
         with suppress(ValueError):  # That policy may have no finite value.
@@ -68,39 +70,14 @@ def _policies(exact: Evaluation) -> Iterator[Limit]:
         yield Limit(POLICY, optimal(model, gamma=gamma).values)
 
 
-class _Task:
-    """The policy's process as dense matrices, and where its episodes are cut."""
-
-    def __init__(self, exact: Evaluation, visits: Floats) -> None:
-        model, pairs, size = exact.model, exact.model.outcome_pairs(), exact.model.n_states
-        self.exact, self.gamma, self.starts, self.visits = exact, exact.gamma, model.starts, visits
-        self.seen: Flags = visits > 1e-12 * visits.max()
-        chance, cells = exact.policy.ravel()[pairs] * model.probability, pairs // model.n_actions * size
-        ends = model.terminated
-
-        def matrix(weights: Floats) -> Floats:
-            return np.asarray(np.bincount(cells + model.next_state, weights, size**2), float).reshape(size, size)
-
-        self.goes, self.stops = matrix(chance * ~ends), matrix(chance * ends)
-        self.paid_going = matrix(chance * ~ends * model.reward)
-        self.paid_stopping = matrix(chance * ends * model.reward).sum(axis=1)
-        self.reward = self.paid_going.sum(axis=1) + self.paid_stopping
-        # The chance of being in each state at each step of an episode; empty if no episode is ever cut.
-        self.occupancy: list[Floats] = []
-        if model.time_limit and model.time_limit * size**3 <= _MAX_EPISODE_WORK:
-            self.occupancy = [self.starts]
-            while len(self.occupancy) < model.time_limit and self.occupancy[-1].sum() > 1e-9:
-                self.occupancy.append(self.occupancy[-1] @ self.goes)
-            if self.occupancy[-1].sum() <= 1e-9:
-                self.occupancy = []
-        total = np.maximum(np.sum(self.occupancy, axis=0), 1e-300)
-        self.cut = self.occupancy[-1] / total if self.occupancy else np.zeros(size)
+class _Task(DenseProcess):
+    """The limits of each family of mistakes, on one policy's process."""
 
     def endings(self) -> Iterator[Limit]:
         uncut = (1 - self.cut)[:, None] * self.goes
         yield self._solved(TRUNCATION, uncut, usual=True)
         if self.occupancy:
-            every, first = self._cut_returns(self.gamma)
+            every, first = self.cut_returns(self.gamma)
             yield from (Limit(TRUNCATION, every, usual=True), Limit(TRUNCATION, first))
         yield self._solved(TERMINATION, self.goes + self.stops, usual=True)
         # Stepping on after the end also visits the terminal states, and learns their rows of P.
@@ -114,7 +91,7 @@ class _Task:
     def discounts(self) -> Iterator[Limit]:
         yield self._solved(DROPPED, self.goes, gamma=1.0, usual=True)
         if self.occupancy:
-            yield from (Limit(DROPPED, values) for values in self._cut_returns(1.0))
+            yield from (Limit(DROPPED, values) for values in self.cut_returns(1.0))
         yield self._solved(TWICE, self.goes, gamma=self.gamma**2, usual=True)
         yield Limit(TWICE, self.gamma * self.exact.values)
 
@@ -128,11 +105,16 @@ class _Task:
         for later in (all_but_last, self.exact.values):
             yield Limit(OFF_BY_ONE, earlier + self.gamma * later)
         if self.occupancy:  # Monte Carlo on rewards moved up by one, so that a cut episode lacks its last.
-            earned, reach, total = np.zeros_like(self.reward), np.eye(len(self.reward)), np.sum(self.occupancy, axis=0)
-            means, weights = np.zeros_like(earned), np.zeros_like(reach)
+            total = np.sum(self.occupancy, axis=0)
+            earned = np.zeros_like(self.reward)
+            reach = np.eye(len(self.reward))
+            means = np.zeros_like(earned)
+            weights = np.zeros_like(reach)
             for occupancy in reversed(self.occupancy):
+                share = occupancy / total
                 reach = self.gamma * self.goes @ reach
-                means, weights = means + occupancy / total * earned, weights + (occupancy / total)[:, None] * reach
+                means += share * earned
+                weights += share[:, None] * reach
                 earned = self.goes @ (self.reward + self.gamma * earned)
             yield self._solved(OFF_BY_ONE, weights, means, gamma=1.0)
 
@@ -141,26 +123,24 @@ class _Task:
         if self.occupancy:
             yield from self._last_visits_before_cut()
         elif not self._solved(LAST_VISIT, self.goes, gamma=1.0).drifts:
-            visits, discounted = (self._fundamental(self.goes, g, self.seen) for g in (1.0, self.gamma))
+            visits = self.fundamental(self.goes, 1.0, self.seen)
+            discounted = self.fundamental(self.goes, self.gamma, self.seen)
             escapes = 1 - visits / visits.diagonal()  # From each state (row), never to reach each (column).
             paid = self.paid_stopping[:, None] + self.paid_going @ np.nan_to_num(escapes)
             until_return = (discounted * paid.T).sum(axis=1) / discounted.diagonal()
             yield Limit(LAST_VISIT, until_return * visits.diagonal(), usual=True)
 
     def swaps(self) -> Iterator[Limit]:
-        values, grid = self.exact.values, self.exact.spaces.grid
+        values = self.exact.values
+        grid = self.exact.spaces.grid
         side = math.isqrt(len(values))
-        shape = grid.shape if grid else (side, side) if side**2 == len(values) else None
+        square = (side, side) if side**2 == len(values) else None
+        shape = grid.shape if grid else square
         if shape:
             yield from (Limit(SWAPPED, values.reshape(s).T.ravel(), usual=True) for s in (shape, shape[::-1]))
         yield self._solved(SWAPPED, self.goes.T, usual=not shape)
         backward = (self.visits[:, None] * self.goes).T
         yield self._solved(SWAPPED, backward / self.visits[:, None])
-
-    def _fundamental(self, matrix: Floats, gamma: float, seen: Flags) -> Floats:
-        kept = np.where(np.outer(seen, seen), matrix, 0.0)
-        inverse = np.linalg.inv(np.eye(len(seen)) - min(gamma, 1 - 1e-10) * kept)
-        return np.asarray(inverse * np.outer(seen, seen), np.float64)
 
     def _solved(
         self,
@@ -173,32 +153,26 @@ class _Task:
     ) -> Limit:
         """Return TD's fixed point when it believes in these transitions, rewards and discount."""
         seen = self.seen if seen is None else seen
-        fundamental = self._fundamental(matrix, self.gamma if gamma is None else gamma, seen)
-        values = fundamental @ np.where(seen, self.reward if reward is None else reward, 0.0)
-        return Limit(mistake, values, usual, drifts=bool(fundamental.sum(axis=1).max() > 1e8))
-
-    def _cut_returns(self, gamma: float) -> tuple[Floats, Floats]:
-        """Return the mean of returns that stop at the time limit, over every visit and over first visits."""
-        to_go = [self.reward]
-        for _ in self.occupancy[1:]:
-            to_go.append(self.reward + gamma * self.goes @ to_go[-1])
-        firsts, unmet = [], np.tile(self.starts, (len(self.starts), 1))  # Row s has not met s yet.
-        for _ in self.occupancy:
-            firsts.append(unmet.diagonal().copy())
-            np.fill_diagonal(unmet, 0.0)
-            unmet = unmet @ self.goes
-        every, first = ((w * to_go[::-1]).sum(0) / w.sum(0) for w in map(np.array, (self.occupancy, firsts)))
-        return every, first
+        gamma = self.gamma if gamma is None else gamma
+        reward = self.reward if reward is None else reward
+        fundamental = self.fundamental(matrix, gamma, seen)
+        values = fundamental @ np.where(seen, reward, 0.0)
+        longest_duration = fundamental.sum(axis=1).max()
+        return Limit(mistake, values, usual, drifts=bool(longest_duration > _ENDLESS_DURATION))
 
     def _last_visits_before_cut(self) -> Iterator[Limit]:
         # Column s of each matrix follows the paths that stay out of s until the episode ends.
-        size, stopping = len(self.starts), self.stops.sum(axis=1)[:, None]
-        escapes, earned = np.ones((size, size)), np.zeros((size, size))
-        total, weight = np.zeros(size), np.zeros(size)
+        size = len(self.starts)
+        stopping = self.stops.sum(axis=1)[:, None]
+        escapes = np.ones((size, size))
+        earned = np.zeros((size, size))
+        total = np.zeros(size)
+        weight = np.zeros(size)
         for occupancy in reversed(self.occupancy):
             earned = self.paid_stopping[:, None] + self.paid_going @ escapes + self.gamma * self.goes @ earned
             escapes = stopping + self.goes @ escapes
-            total, weight = total + occupancy * earned.diagonal(), weight + occupancy * escapes.diagonal()
+            total += occupancy * earned.diagonal()
+            weight += occupancy * escapes.diagonal()
             np.fill_diagonal(escapes, 0.0)
             np.fill_diagonal(earned, 0.0)
         yield Limit(LAST_VISIT, total / weight)

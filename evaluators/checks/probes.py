@@ -12,16 +12,20 @@ from evaluators.numerics.arrays import Floats
 
 GAMMA = 0.5  # Small, so that even a slow estimator settles within a short budget.
 _NOISE = 0.5  # On every reward, so that a step size that never shrinks shows too.
+_MIN_GAMMA, _MAX_GAMMA = 0.1, 0.99  # Near 0 the future hardly counts, and near 1 estimators settle slowly.
+_ROUNDING = 1e-9  # Keeps a whole number from being rounded up to the next.
 
+# From a state and an action to their outcomes, as in P: (probability, next state, reward, terminated).
 Rule = Callable[[int, int], list[tuple[float, int, float, bool]]]
 
 
 def probes(gamma: float) -> dict[str, tuple[Model, Floats | None]]:
     """Return each probe's model and policy, by name. All have two actions and a square number of states."""
-    if not 0.1 <= gamma <= 0.99:
-        raise ValueError(f"the probe envs need a gamma from 0.1 to 0.99, or none; got {gamma}")
+    if not _MIN_GAMMA <= gamma <= _MAX_GAMMA:
+        raise ValueError(f"the probe envs need a gamma from {_MIN_GAMMA} to {_MAX_GAMMA}, or none; got {gamma}")
     # Long enough to see a return out, and always cut on the way from state 1 to state 2.
-    limit = 4 * math.ceil(5 / (1 - gamma) - 1e-9) + 2
+    laps = math.ceil(5 / (1 - gamma) - _ROUNDING)
+    limit = 4 * laps + 2
     ring = _model(lambda s, _: [(1, (s + 1) % 4, (-6, -6, 10, 2)[s], False)], time_limit=limit)
     # Episodes end in a state that they also pass through, and that is not the start.
     ending = _model(lambda s, _: [(1, s + 1, s + 1, False)] if s < 3 else [(1, 2, 1, True)])
@@ -41,8 +45,13 @@ def probes(gamma: float) -> dict[str, tuple[Model, Floats | None]]:
 
 
 def _model(rule: Rule, n_states: int = 4, anywhere: bool = False, time_limit: int = 1000) -> Model:
-    table = [
-        [[(p / 2, t, r + noise, end) for p, t, r, end in rule(s, a) for noise in (-_NOISE, _NOISE)] for a in (0, 1)]
-        for s in range(n_states)
-    ]
-    return Model.from_table(table, starts=None if anywhere else np.eye(n_states)[0], time_limit=time_limit)
+    def noisy(state: int, action: int) -> list[tuple[float, int, float, bool]]:
+        return [
+            (probability / 2, next_state, reward + noise, terminated)
+            for probability, next_state, reward, terminated in rule(state, action)
+            for noise in (-_NOISE, _NOISE)
+        ]
+
+    table = [[noisy(state, action) for action in (0, 1)] for state in range(n_states)]
+    starts = None if anywhere else np.eye(n_states)[0]
+    return Model.from_table(table, starts=starts, time_limit=time_limit)

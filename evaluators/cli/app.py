@@ -12,6 +12,8 @@ import evaluators
 from evaluators.cli import exits
 from evaluators.cli import options as o
 
+_GAMMA = 0.9  # As in the book's gridworld, which is the default env.
+
 app = typer.Typer(
     help="Ground truth for tabular reinforcement learning.\n\n"
     "Exit status: 0 passed, 1 failed, 2 bad input, 3 inconclusive, 4 crashed, 130 interrupted, 141 closed pipe.",
@@ -63,7 +65,7 @@ def compare(
     kwarg: o.Kwargs = None,
     random: o.Random = None,
     policy: o.Policy = "uniform",
-    gamma: o.Gamma = 0.9,
+    gamma: o.Gamma = _GAMMA,
     steps: o.Steps = 1_000_000,
     method: Annotated[
         list[str] | None,
@@ -99,7 +101,7 @@ def solve(
     kwarg: o.Kwargs = None,
     random: o.Random = None,
     policy: o.Policy = "uniform",
-    gamma: o.Gamma = 0.9,
+    gamma: o.Gamma = _GAMMA,
     horizon: Annotated[int | None, Option(help="Count only this many steps.")] = None,
     tolerance: Annotated[float | None, Option(help="The largest error to accept.")] = None,
     q: Annotated[bool, Option("--q", help="Show the action values too.")] = False,
@@ -133,7 +135,7 @@ def explain(
     kwarg: o.Kwargs = None,
     random: o.Random = None,
     policy: o.Policy = "uniform",
-    gamma: o.Gamma = 0.9,
+    gamma: o.Gamma = _GAMMA,
     json: o.Json = False,
 ) -> None:
     """Open up the Bellman equation of one state."""
@@ -160,7 +162,7 @@ def check(
 
     task = None
     if env or random:
-        task = inputs.task(env or o.DEFAULT_ENV, kwarg, random, policy, 0.9 if gamma is None else gamma)
+        task = inputs.task(env or o.DEFAULT_ENV, kwarg, random, policy, _GAMMA if gamma is None else gamma)
     elif kwarg or policy != "uniform":
         raise ValueError("--kwarg and --policy need an env; the probes bring their own")
     return checking.estimator(function, task, gamma, json, steps=steps, seeds=seeds, seed=seed)

@@ -7,6 +7,7 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 import evaluators as ev
@@ -14,6 +15,7 @@ from evaluators import arguments, display
 from evaluators.cli import output
 from evaluators.cli.progress import showing
 from evaluators.files import writing
+from evaluators.models.spaces import AnyEnv
 from evaluators.numerics.arrays import Floats
 from evaluators.reports.style import panels, save, series_style
 
@@ -49,7 +51,7 @@ def reproduce(folder: Path, suffix: str, runs: int, seed: int) -> None:
     output.wrote(folder)
 
 
-def _make(name: str) -> Any:
+def _make(name: str) -> AnyEnv:
     return gym.make(f"gridworld_env:{name}")
 
 
@@ -58,7 +60,7 @@ def _grid_rows(values: Floats, printed: list[str], prefix: str = "") -> Rows:
     return [(f"{prefix}row {k}", row, " ".join(f"{x:z.1f}" for x in ours[k])) for k, row in enumerate(printed)]
 
 
-def _values(result: Any, printed: list[str]) -> Drawing:
+def _values(result: ev.Evaluation | ev.Optimum, printed: list[str]) -> Drawing:
     figure, (ax,) = panels(1, size=(5.2, 5.2))
     ev.plot_values(result, ax)
     return figure, _grid_rows(result.values, printed)
@@ -78,12 +80,14 @@ def _optimal_gridworld() -> Drawing:
 
 def _sweeps() -> Drawing:
     env = _make("CornerGrid-v0")
-    sweeps, exact = list(ev.iterative_evaluation(env, gamma=1)), ev.dynamic_programming(env, gamma=1)
-    shown: dict[str, Any] = {f"k = {k}": sweeps[k - 1] for k in (1, 2, 3, 10)} | {"k = ∞": exact}
+    sweeps = list(ev.iterative_evaluation(env, gamma=1))
+    exact = ev.dynamic_programming(env, gamma=1)
+    shown = {f"k = {k}": sweeps[k - 1].values for k in (1, 2, 3, 10)}
+    shown["k = ∞"] = exact.values
     figure, axes = panels(len(shown), size=(3.8, 3.8))
-    for ax, (title, result) in zip(axes, shown.items(), strict=True):
-        greedy = ev.greedy(ev.lookahead(env, result.values, gamma=1))
-        ev.plot_values(dataclasses.replace(exact, values=result.values), ax, policy=greedy, title=f"{title}, greedy")
+    for ax, (title, values) in zip(axes, shown.items(), strict=True):
+        greedy = ev.greedy(ev.lookahead(env, values, gamma=1))
+        ev.plot_values(dataclasses.replace(exact, values=values), ax, policy=greedy, title=f"{title}, greedy")
     third = _grid_rows(sweeps[2].values, ["0.0 -2.4 -2.9 -3.0"], "sweep 3, ")
     return figure, third + _grid_rows(exact.values, ["0 -14 -20 -22", "-14 -18 -20 -20"], "limit, ")
 
@@ -93,7 +97,8 @@ class _Walks:
 
     def __init__(self, name: str, episodes: int, seeds: list[int], start: float) -> None:
         model = ev.Model.from_env(_make(name))
-        self.start, self.truth = start, ev.dynamic_programming(model, gamma=1).values[1:-1]
+        self.start = start
+        self.truth = ev.dynamic_programming(model, gamma=1).values[1:-1]  # The two ends are terminal.
         steps = 4 * episodes * model.n_states**2  # Sixteen times what the episodes take on average.
         self.rollouts = [ev.collect(model, steps=steps, seed=seed) for seed in seeds]
         self.ends = [np.flatnonzero(r.transitions.terminated)[:episodes] + 1 for r in self.rollouts]
@@ -111,7 +116,7 @@ class _Walks:
         return np.asarray(np.sqrt((errors**2).mean(axis=2)).mean(axis=0))
 
 
-def _curve(ax: Any, errors: Floats, label: str, index: int, line: str = "-") -> None:
+def _curve(ax: Axes, errors: Floats, label: str, index: int, line: str = "-") -> None:
     ax.plot(
         np.arange(1, len(errors) + 1),
         errors,
@@ -126,7 +131,8 @@ def _curve(ax: Any, errors: Floats, label: str, index: int, line: str = "-") -> 
 
 def _td_against_mc(walks: _Walks) -> Drawing:
     figure, (left, right) = panels(2, size=(5.2, 4.2))
-    learned, states = walks.values(0, ev.td0, step_size=0.1, initial=walks.start), list("ABCDE")
+    learned = walks.values(0, ev.td0, step_size=0.1, initial=walks.start)
+    states = list("ABCDE")
     for k, episodes in enumerate((1, 10, 100)):
         left.plot(states, learned[episodes - 1], label=f"after {episodes}", **series_style(k))
     left.plot(states, walks.truth, "k--", label="true values")
@@ -160,9 +166,11 @@ def _n_step(walks: _Walks) -> Drawing:
     best = {}
     for k, n in enumerate(2 ** np.arange(10)):
         # Large n do best with small steps, and soon leave the top of the figure.
-        sizes = np.linspace(0, min(1.0, 1.6 * n**-0.33), 13)[1:]
+        largest_step = min(1.0, 1.6 * n**-0.33)
+        sizes = np.linspace(0, largest_step, 13)[1:]
         errors = [walks.errors(ev.n_step_td, n=n, step_size=size).mean() for size in sizes]
-        ax.plot([0, *sizes], [np.sqrt(np.mean(walks.truth**2)), *errors], label=f"n = {n}", **series_style(k))
+        initial_error = np.sqrt(np.mean(walks.truth**2))  # A step of 0 learns nothing.
+        ax.plot([0, *sizes], [initial_error, *errors], label=f"n = {n}", **series_style(k))
         best[int(n)] = (min(errors), sizes[np.argmin(errors)])
     ax.set(xlabel="step size", ylabel="RMS error over the first 10 episodes", xlim=(0, 1), ylim=(0.25, 0.55))
     figure.legend(fontsize=8, loc="outside right center")

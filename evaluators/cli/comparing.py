@@ -14,6 +14,9 @@ from evaluators.cli import exits, inputs, output
 from evaluators.cli.progress import showing
 from evaluators.studies.result import ENV, Study
 
+_GUTTER = 3  # Spaces between blocks that stand side by side.
+_FALLBACK_TERMINAL = (100, 24)  # Columns and lines, where the output is not a terminal.
+
 
 def run(task: inputs.Task, methods: list[str] | None, simulate: bool, **budget: Any) -> Study:
     """Run the study."""
@@ -66,8 +69,10 @@ def _first_run(outcome: ev.Agreement) -> dict[str, Any]:
 
 def _text(study: Study) -> str:
     assert study.exact is not None
-    spaces, form = study.exact.spaces, display.number_format(study.exact_values)
-    values, widths = {"DP (exact)": display.value_grid(study.exact_values, spaces, form)}, {}
+    spaces = study.exact.spaces
+    form = display.number_format(study.exact_values)
+    values = {"DP (exact)": display.value_grid(study.exact_values, spaces, form)}
+    widths = {}
     for label, outcome in study.checks.items():
         estimate = outcome.estimate
         if isinstance(estimate, ev.ActionEstimate):
@@ -88,7 +93,14 @@ def _text(study: Study) -> str:
 def _side_by_side(blocks: dict[str, str]) -> str:
     """Put titled blocks of text next to each other, as many to a row as the terminal holds."""
     columns = [[f" {title}", *text.splitlines()] for title, text in blocks.items()]
-    width = max((len(line) for column in columns for line in column), default=0) + 3
-    across = max(1, (shutil.get_terminal_size((100, 24)).columns + 3) // width)
-    rows = [zip_longest(*columns[k : k + across], fillvalue="") for k in range(0, len(columns), across)]
-    return "\n\n".join("\n".join("".join(p.ljust(width) for p in parts).rstrip() for parts in row) for row in rows)
+    width = max((len(line) for column in columns for line in column), default=0) + _GUTTER
+    room = shutil.get_terminal_size(_FALLBACK_TERMINAL).columns + _GUTTER  # The last block needs no gutter.
+    across = max(1, room // width)
+    rows = []
+    for first in range(0, len(columns), across):
+        lines = []
+        for parts in zip_longest(*columns[first : first + across], fillvalue=""):
+            line = "".join(part.ljust(width) for part in parts)
+            lines.append(line.rstrip())
+        rows.append("\n".join(lines))
+    return "\n\n".join(rows)

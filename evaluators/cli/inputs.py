@@ -7,26 +7,28 @@ import sys
 import warnings
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import gymnasium as gym
 
 import evaluators as ev
 import gridworld_env
 from evaluators import arguments
+from evaluators.checks.foreign import UserEstimator
 from evaluators.cli.options import DEFAULT_ENV
 from evaluators.files import writing
 from evaluators.models.model import Model
+from evaluators.models.spaces import AnyEnv
 from evaluators.numerics.arrays import Floats, Ints
 
 _EPSILON_GREEDY = re.compile(r"(?:epsilon|eps|e|ε)[-_ ]?greedy(?:[:=](.*))?")
+_EPSILON = 0.1  # The book's usual choice.
 
 
 @dataclasses.dataclass(frozen=True)
 class Task:
     """An env, a policy as it was typed, and gamma."""
 
-    env: Any
+    env: AnyEnv
     name: str
     policy_name: str
     gamma: float
@@ -50,7 +52,8 @@ class Task:
         if self.is_optimal:
             return ev.optimal(self.model, gamma=self.gamma).policy
         if match := _EPSILON_GREEDY.fullmatch(word):
-            epsilon = arguments.fraction(arguments.parse_setting(f"e={match[1] or 0.1}")[1], "epsilon")
+            _, typed = arguments.parse_setting(f"e={match[1] or _EPSILON}")
+            epsilon = arguments.fraction(typed, "epsilon")
             return ev.epsilon_greedy(ev.optimal(self.model, gamma=self.gamma).best_actions, epsilon)
         if not Path(self.policy_name).exists():
             raise ValueError(f"the policy {self.policy_name!r} is not uniform, optimal, epsilon-greedy or a file")
@@ -64,15 +67,18 @@ def task(env: str, kwargs: list[str] | None, random: str | None, policy: str, ga
     return Task(make_env(env, kwargs, random), name, policy, gamma)
 
 
-def make_env(name: str, kwargs: list[str] | None, random: str | None) -> Any:
+def make_env(name: str, kwargs: list[str] | None, random: str | None) -> AnyEnv:
     """Make a registered env, the env of a layout file, or a random grid."""
     settings = dict(map(arguments.parse_setting, kwargs or []))
     if random:
-        if name != DEFAULT_ENV or not (sides := re.fullmatch(r"(\d+)(?:[x,](\d+))?", random.lower())):
+        sides = re.fullmatch(r"(\d+)(?:[x,](\d+))?", random.lower())
+        if name != DEFAULT_ENV or not sides:
             raise ValueError("--random takes a size such as 100x100, in place of an env")
-        settings["layout"] = gridworld_env.random_layout((int(sides[1]), int(sides[2] or sides[1])), seed=0)
+        rows, columns = int(sides[1]), int(sides[2] or sides[1])
+        settings["layout"] = gridworld_env.random_layout((rows, columns), seed=0)
     elif name.lower().endswith(".toml") or Path(name).is_file():
-        layout = settings["layout"] = gridworld_env.load_layout(name)
+        layout = gridworld_env.load_layout(name)
+        settings["layout"] = layout
         settings.setdefault("max_episode_steps", gridworld_env.default_time_limit(layout))
         name = DEFAULT_ENV
     if ":" in name:
@@ -88,7 +94,7 @@ def make_env(name: str, kwargs: list[str] | None, random: str | None) -> Any:
         raise ValueError(f"cannot make {name}: {detail}") from None
 
 
-def load_function(text: str) -> Any:
+def load_function(text: str) -> UserEstimator:
     """Run a user's Python file, without its `__main__` block, and return the function that `text` names."""
     path, _, name = text.rpartition(":")
     if not path.lower().endswith(".py") or not name.isidentifier():
@@ -102,7 +108,8 @@ def load_function(text: str) -> Any:
         raise ValueError(f"running {path} raised {type(error).__name__}: {error}") from None
     if not callable(names.get(name)):
         raise ValueError(f"{path} has no function {name!r}")
-    return names[name]
+    function: UserEstimator = names[name]
+    return function
 
 
 def check_outputs(figure: Path | None, *others: Path | None) -> None:

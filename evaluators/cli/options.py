@@ -5,7 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-_TASK, _FILES = "Task", "Output"
+# The headings that --help groups options under.
+_TASK = "Task"
+_FILES = "Output"
 DEFAULT_ENV = "SuttonGrid-v0"
 
 Env = Annotated[str, Argument(help="A registered env id, or a layout file (.toml).")]

@@ -4,7 +4,6 @@ import json
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from evaluators.files.studies import plain
 
@@ -21,7 +20,7 @@ def deliver(*outputs: Callable[[], None]) -> None:
         raise ExceptionGroup("some outputs failed", errors)
 
 
-def print_json(data: Any) -> None:
+def print_json(data: object) -> None:
     """Print strict JSON, with null for NaN and infinities."""
     print(json.dumps(plain(data), allow_nan=False))
 
@@ -44,7 +43,7 @@ def wrote(path: Path) -> None:
     print(f"Wrote {path}", file=sys.stderr)
 
 
-def draw(sheet: str, subject: Any, path: Path | None) -> None:
+def draw(sheet: str, subject: object, path: Path | None) -> None:
     """Write one of the whole figures, if a path was given. Matplotlib loads only then."""
 
     def writer(path: Path) -> None:

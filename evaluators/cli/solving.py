@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import evaluators as ev
 from evaluators import display
@@ -14,7 +13,7 @@ from evaluators.cli.progress import Progress, showing
 from evaluators.exact.sweeps import Sweep
 from evaluators.models.policy import policy_table
 
-_MAX_KEPT_VALUES = 10**8
+_MAX_KEPT_VALUES = 10**8  # 800 MB of floats.
 
 
 def values(task: Task, horizon: int | None, tolerance: float | None, q: bool, json: bool, plot: Path | None) -> None:
@@ -39,7 +38,7 @@ def _print_values(task: Task, result: ev.Optimum | ev.Evaluation, q: bool, json:
     spaces = result.spaces
     if json:
         extra = ["policy", "best_actions"] if task.is_optimal else ["horizon"]
-        names = ["gamma", "values", "error_bound", "start_value", *extra, *["q"] * q]
+        names = ["gamma", "values", "error_bound", "start_value", *extra, *(["q"] if q else [])]
         shape = spaces.grid.shape if spaces.grid else None
         output.print_json({"env": task.name, "shape": shape, **{name: getattr(result, name) for name in names}})
     else:
@@ -106,7 +105,8 @@ def _share_done(first_change: float, change: float, threshold: float) -> float:
 
 
 def _chosen(every: Iterator[Sweep], show: str) -> list[Sweep]:
-    numbers, kept = None if show == "all" else set(map(int, show.split(","))), []
+    numbers = None if show == "all" else set(map(int, show.split(",")))
+    kept = []
     for sweep in every:
         if numbers is None or sweep.number in numbers:
             kept.append(sweep)
@@ -118,10 +118,12 @@ def _chosen(every: Iterator[Sweep], show: str) -> list[Sweep]:
 def explain(task: Task, state: str, json: bool) -> None:
     """Print one state's backup."""
     spaces = task.model.spaces
-    labelled = {label.upper(): index for index, label in (spaces.grid.labels if spaces.grid else {}).items()}
-    chosen: Any = labelled.get(state.upper())
+    labels = spaces.grid.labels if spaces.grid else {}
+    labelled = {label.upper(): index for index, label in labels.items()}
+    chosen: int | tuple[int, int] | None = labelled.get(state.upper())
     if chosen is None:
-        if not (match := re.fullmatch(r"\(?\s*(-?\d+)\s*(?:,\s*(-?\d+)\s*)?\)?", state)):
+        match = re.fullmatch(r"\(?\s*(-?\d+)\s*(?:,\s*(-?\d+)\s*)?\)?", state)
+        if not match:
             raise ValueError(f"--state takes a number, a cell as row,column, or a label on the grid; got {state!r}")
         chosen = int(match[1]) if match[2] is None else (int(match[1]), int(match[2]))
     backup = ev.explain(task.model, task.policy, gamma=task.gamma, state=chosen)

@@ -1,6 +1,6 @@
 """A study's errors on log-log axes."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,6 +9,9 @@ from matplotlib.lines import Line2D
 from evaluators.numerics.arrays import Floats
 from evaluators.reports.style import axes_or_new, literal, series_style
 from evaluators.studies.result import Study
+
+_BAND_QUANTILES = [0.1, 0.9]
+_DP_DEPTH = 30  # DP's curve is drawn until it is this many times below the least sampled error.
 
 
 def plot_convergence(study: Study, ax: Axes | None = None, *, against: Literal["steps", "seconds"] = "steps") -> Axes:
@@ -20,15 +23,16 @@ def plot_convergence(study: Study, ax: Axes | None = None, *, against: Literal["
         raise ValueError(f"against must be 'steps' or 'seconds'; got {against!r}")
     ax = axes_or_new(ax)
     for k, (label, curve) in enumerate(study.curves.items()):
-        x, style = study.steps if against == "steps" else curve.seconds.mean(axis=0), series_style(k)
+        x = study.steps if against == "steps" else curve.seconds.mean(axis=0)
+        style = series_style(k)
         ax.plot(x, _positive(np.sqrt(curve.mse)), label=literal(label), **style)
         if len(study.seeds) > 1:
-            low, high = _positive(np.quantile(curve.errors, [0.1, 0.9], axis=0))
+            low, high = _positive(np.quantile(curve.errors, _BAND_QUANTILES, axis=0))
             ax.fill_between(x, low, high, color=style["color"], alpha=0.14, linewidth=0)
     if against == "seconds":
         sampled = _positive(np.concatenate([curve.errors.ravel() for curve in study.curves.values()]))
         # DP plunges through a dozen powers of ten; showing them all would flatten everything else.
-        errors = np.where(study.dp.errors < np.fmin.reduce(sampled) / 30, np.nan, study.dp.errors)
+        errors = np.where(study.dp.errors < np.fmin.reduce(sampled) / _DP_DEPTH, np.nan, study.dp.errors)
         ax.plot(study.dp.seconds, _positive(errors), "k-.", label="DP sweeps")
     elif study.has_floor:
         ax.plot(study.steps, _positive(study.floor), "k--", linewidth=1, label="Cramér-Rao floor")
@@ -59,7 +63,7 @@ def _positive(values: Floats) -> Floats:
     return np.where(values > 0, values, np.nan)
 
 
-def _finish(ax: Axes, xlabel: str, ylabel: str, title: str, extra: list[Any] | None = None) -> Axes:
+def _finish(ax: Axes, xlabel: str, ylabel: str, title: str, extra: list[Line2D] | None = None) -> Axes:
     if any(np.isfinite(np.asarray(line.get_ydata(), float)).any() for line in ax.lines):
         ax.set(xscale="log", yscale="log")
     else:

@@ -13,13 +13,15 @@ from evaluators import display
 from evaluators.files import writing
 from evaluators.numerics.arrays import Floats
 from evaluators.reports import maps, sheets
+from evaluators.reports.style import DPI
 from evaluators.studies.result import Study
 from evaluators.studies.showcase import showcase
 
 
 def write_report(study: Study, path: writing.PathLike) -> None:
     """Write the verdict, the values, the curves, a slider over DP's sweeps and each cell's backup tree."""
-    if (exact := study.exact) is None:
+    exact = study.exact
+    if exact is None:
         raise ValueError("a report needs the model, which a stored study lacks; pass the result of study()")
     shown = showcase(exact)
     states = shown.states
@@ -56,7 +58,7 @@ def write_report(study: Study, path: writing.PathLike) -> None:
 
 def _cells(values: Floats, scale: Normalize, form: str) -> list[list[str]]:
     """Return each value's text, background and ink."""
-    palette = matplotlib.colormaps[maps.VALUE_COLOURS].with_extremes(bad="#d9d9d9")
+    palette = matplotlib.colormaps[maps.VALUE_COLOURS].with_extremes(bad=maps.NO_VALUE_COLOUR)
     colours = palette(scale(np.ma.masked_invalid(values))).tolist()
     return [
         ["·" if np.isnan(value) else format(value, form), to_hex(colour), maps.ink(colour)]
@@ -66,8 +68,11 @@ def _cells(values: Floats, scale: Normalize, form: str) -> list[list[str]]:
 
 def _picture(panel: sheets.Panel) -> str:
     """Return a figure as a data address: a photograph-like map as JPEG, and lines as SVG."""
-    figure, buffer = sheets.sheet([panel], size=(4.6, 3.6)), io.BytesIO()
+    figure = sheets.sheet([panel], size=(4.6, 3.6))
+    buffer = io.BytesIO()
     kind = "jpeg" if figure.axes[0].images else "svg"
     with matplotlib.rc_context({"svg.fonttype": "none"}):
-        figure.savefig(buffer, format=kind, dpi=130)
-    return f"data:image/{kind.replace('svg', 'svg+xml')};base64,{base64.b64encode(buffer.getvalue()).decode()}"
+        figure.savefig(buffer, format=kind, dpi=DPI)
+    subtype = "svg+xml" if kind == "svg" else kind
+    encoded = base64.b64encode(buffer.getvalue()).decode()
+    return f"data:image/{subtype};base64,{encoded}"

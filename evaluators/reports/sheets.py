@@ -2,18 +2,20 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from evaluators.exact.sweeps import Sweep, thinned
 from evaluators.reports.curves import plot_bias_variance, plot_convergence, plot_dp_convergence
-from evaluators.reports.maps import plot_errors, plot_sweeps, plot_values
+from evaluators.reports.maps import MAX_SWEEPS, Result, plot_errors, plot_sweeps, plot_values
 from evaluators.reports.style import literal, panels
 from evaluators.studies.result import Study
 
-Panel = Callable[[Axes], Any]
+Panel = Callable[[Axes], object]
+
+_COLUMNS = 3
+_COLUMNS_BY_COUNT = {4: 2, 7: 4, 8: 4}  # These counts fill their rows better in other than three columns.
 
 
 def curve_panels(study: Study) -> dict[str, Panel]:
@@ -37,7 +39,8 @@ def map_panels(study: Study) -> dict[str, Panel]:
 def sheet(drawings: Iterable[Panel], title: str = "", size: tuple[float, float] = (4.6, 3.9)) -> Figure:
     """Draw panels in rows."""
     listed = list(drawings)
-    figure, axes = panels(len(listed), {4: 2, 7: 4, 8: 4}.get(len(listed), 3), size)
+    columns = _COLUMNS_BY_COUNT.get(len(listed), _COLUMNS)
+    figure, axes = panels(len(listed), columns, size)
     for draw, ax in zip(listed, axes, strict=True):
         draw(ax)
     if title:
@@ -50,14 +53,14 @@ def study_sheet(study: Study) -> Figure:
     return sheet((map_panels(study) | curve_panels(study)).values(), study.title())
 
 
-def values_sheet(result: Any) -> Figure:
+def values_sheet(result: Result) -> Figure:
     """Draw one result's values."""
     return sheet([partial(plot_values, result)], size=(6.4, 5.4))
 
 
 def sweeps_sheet(sweeps: Iterable[Sweep]) -> Figure:
     """Draw up to six of the sweeps."""
-    kept = thinned(sweeps, 6)
+    kept = thinned(sweeps, MAX_SWEEPS)
     figure, axes = panels(len(kept))
     plot_sweeps(kept, axes)
     return figure

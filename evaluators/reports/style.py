@@ -1,5 +1,6 @@
 """What all figures share: colours that colour-blind readers can tell apart, and how they are saved."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from evaluators.files import writing
 # Okabe and Ito's palette. Markers differ too, so that colour is never the only cue.
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 _MARKERS = "os^Dv<>P"
+DPI = 130
 
 
 def series_style(index: int) -> dict[str, Any]:
@@ -39,7 +41,7 @@ def axes_or_new(ax: Axes | None) -> Axes:
 def panels(count: int, columns: int = 3, size: tuple[float, float] = (4.6, 3.9)) -> tuple[Figure, list[Axes]]:
     """Return a figure that needs no screen, and `count` axes in rows."""
     columns = min(columns, count)
-    rows = -(-count // columns)
+    rows = math.ceil(count / columns)
     figure = Figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, k + 1) for k in range(count)]
 
@@ -47,4 +49,4 @@ def panels(count: int, columns: int = 3, size: tuple[float, float] = (4.6, 3.9))
 def save(figure: Figure, path: writing.PathLike) -> None:
     """Write a figure whole or not at all."""
     with writing.replacing(path) as draft:
-        figure.savefig(draft, dpi=130, format=Path(path).suffix[1:].lower())
+        figure.savefig(draft, dpi=DPI, format=Path(path).suffix[1:].lower())

@@ -44,9 +44,11 @@ class Counts:
         pairs, columns, records = self._table.by_row(self.spaces.n_states * self.spaces.n_actions)
         sources, actions = np.divmod(pairs, self.spaces.n_actions)
         count = records["count"]
-        drift = records["total"] / count
-        scatter = np.maximum(records["squares"] - count * drift**2, 0.0)
-        return CountedModel(self.spaces, gamma, sources, actions, columns - 1, count, records["first"] + drift, scatter)
+        mean_deviation = records["total"] / count
+        mean = records["first"] + mean_deviation
+        scatter = np.maximum(records["squares"] - count * mean_deviation**2, 0.0)
+        targets = columns - 1  # Column 0 is termination.
+        return CountedModel(self.spaces, gamma, sources, actions, targets, count, mean, scatter)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -65,7 +67,7 @@ class CountedModel:
     mean: Floats
     scatter: Floats
 
-    def total(self, amounts: Any) -> Floats:
+    def total(self, amounts: Floats | Flags) -> Floats:
         """Sum a number for each transition over each source state."""
         return np.asarray(np.bincount(self.sources, amounts, self.spaces.n_states), np.float64)
 
@@ -124,7 +126,10 @@ class CountedModel:
 
     def refuse_endless(self) -> None:
         """Raise if the rollouts spent long in a paying loop with no way out. A brief stay proves nothing."""
-        if self.gamma < 1 or not (endless := self.unknown & (self.visits > 0)).any():
+        if self.gamma < 1:
+            return
+        endless = self.unknown & (self.visits > 0)
+        if not endless.any():
             return
         stays = np.bincount(self._classes[endless], self.visits[endless])
         if stays.max() >= min(_ENDLESS_VISITS, self.visits.sum() / 2):
@@ -145,7 +150,8 @@ class CountedModel:
     def _classes(self) -> Ints:
         if self.gamma < 1:
             return np.full(self.spaces.n_states, -1)
-        return self.chain.closed_classes((self.total(self.targets < 0) > 0) | (self.visits == 0))
+        terminates = self.total(self.targets < 0) > 0
+        return self.chain.closed_classes(terminates | (self.visits == 0))
 
 
 @kernel

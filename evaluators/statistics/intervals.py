@@ -16,16 +16,18 @@ from evaluators.numerics.chain import Chain
 from evaluators.numerics.propagation import Propagation
 from evaluators.statistics.counts import CountedModel, Counts
 
-MIN_VISITS = 5
+MIN_VISITS = 5  # Separates the states that get an interval from those with too few visits to give a variance.
 _THIN_VISITS = 30  # With fewer, even a likely transition can go unseen.
 _MARGIN = 1.15  # The variances are estimates too, and the errors only nearly normal.
+_BIAS_TOLERANCE = 1e-12  # For the solve that finds how much of each value rests on unknown states.
+_ROUNDING = 1e-9  # As a share of the rewards and values. A smaller TD error is not noise.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class _Noise:
     variance: Floats  # Of the counted model's values, from the TD errors that were seen.
-    unseen: Floats  # What one more surprising transition from each state would add to it.
-    leak: Floats  # The most that states of unknown value can change a value.
+    unseen: Floats  # What one transition of a kind not yet seen, from each state, would add to it.
+    bias_bound: Floats  # The most that states of unknown value can change a value.
     supported: Flags
 
 
@@ -33,7 +35,8 @@ class ErrorBars:
     """The uncertainty of any estimate from one set of rollouts. The work is done once, when first asked for."""
 
     def __init__(self, counts: Counts, gamma: float) -> None:
-        self._counts, self._gamma = counts, gamma
+        self._counts = counts
+        self._gamma = gamma
 
     def __reduce__(self) -> tuple[type["ErrorBars"], tuple[Counts, float]]:
         return ErrorBars, (self._counts, self._gamma)  # The cached solver cannot be copied, and need not be.
@@ -49,15 +52,19 @@ class ErrorBars:
         z = Propagation(self.counted.system).z(miss)
         # As in Wilson's interval for a proportion, the allowance for rare events grows with z squared.
         sampling = _MARGIN * z * np.sqrt(noise.variance + z**2 / 4 * noise.unseen)
-        radius = np.abs(values - self.counted.values) + sampling + noise.leak
+        radius = np.abs(values - self.counted.values) + sampling + noise.bias_bound
         return np.where(noise.supported & np.isfinite(radius), radius, np.inf)
 
     @cached_property
     def _noise(self) -> _Noise:
-        counted, gamma = self.counted, self._gamma
-        values, visits, known = counted.values, np.maximum(counted.visits, 1), ~counted.unknown
+        counted = self.counted
+        gamma = self._gamma
+        values = counted.values
+        visits = np.maximum(counted.visits, 1)
+        known = ~counted.unknown
         ends = counted.targets < 0
-        errors = counted.mean + gamma * np.where(ends, 0.0, values[counted.targets]) - values[counted.sources]
+        next_values = np.where(ends, 0.0, values[counted.targets])
+        errors = counted.mean + gamma * next_values - values[counted.sources]
         spread = np.sqrt(counted.scatter / counted.count)
         reward_size = largest(np.abs(counted.mean) + spread)
         reliable = known[counted.sources] & (ends | known[counted.targets])
@@ -65,31 +72,32 @@ class ErrorBars:
         np.maximum.at(worst, counted.sources, (np.abs(errors) + spread) * reliable)
 
         error_variance = counted.total(counted.count * errors**2 + counted.scatter) / np.maximum(visits - 1, 1)
-        surprise = _surprise(worst, reward_size, counted)
+        unseen_error = _unseen_td_error(worst, reward_size, counted)
         variance, unseen = Propagation(counted.system).variances(
-            known * error_variance / visits, known * (surprise / visits) ** 2
+            known * error_variance / visits, known * (unseen_error / visits) ** 2
         )
-        leak = np.zeros(len(values))
+        bias_bound = np.zeros(len(values))
         if not reliable.all():
             value_size = reward_size / (1 - gamma) if gamma < 1 else largest(values) + reward_size
-            leak = value_size * np.abs(counted.system.solve(np.where(known, 0.0, 1.0), 1e-12)[0])
-        sound = known & (counted.visits >= MIN_VISITS) & (leak**2 <= variance + unseen)
+            unknown_weight, _ = counted.system.solve(np.where(known, 0.0, 1.0), _BIAS_TOLERANCE)
+            bias_bound = value_size * np.abs(unknown_weight)
+        sound = known & (counted.visits >= MIN_VISITS) & (bias_bound**2 <= variance + unseen)
         varied = _feels_noise(counted.system.chain, gamma, worst, reward_size + largest(values))
-        return _Noise(variance, unseen, leak, sound & varied)
+        return _Noise(variance, unseen, bias_bound, sound & varied)
 
 
 def _feels_noise(chain: Chain, gamma: float, td_errors: Floats, scale: float) -> Flags:
     """Return the states whose returns can vary: those that lead to a TD error that is more than rounding."""
-    noisy = td_errors > 1e-9 * scale
+    noisy = td_errors > _ROUNDING * scale
     return noisy if gamma == 0 or noisy.all() else chain.leads_to(noisy)
 
 
-def _surprise(worst: Floats, reward_size: float, counted: CountedModel) -> Floats:
+def _unseen_td_error(worst: Floats, reward_size: float, counted: CountedModel) -> Floats:
     """Return the TD error to expect of a transition that was never seen.
 
     It is the worst seen in that state or in a typical one or, where visits are few, the worst seen anywhere.
     """
     typical = np.sqrt((worst**2).sum() / max((~counted.unknown).sum(), 1))
     thinness = _THIN_VISITS / np.maximum(counted.visits, _THIN_VISITS)
-    surprise: Floats = np.maximum(np.maximum(worst, typical), thinness * max(largest(worst), reward_size))
-    return surprise
+    worst_anywhere = max(largest(worst), reward_size)
+    return np.asarray(np.maximum(np.maximum(worst, typical), thinness * worst_anywhere))

@@ -1,0 +1,30 @@
+"""Put the verdict on an estimator into words."""
+
+import numpy as np
+
+from evaluators.checks import mistakes
+from evaluators.checks.verdict import Verdict
+
+
+def diagnose(verdict: Verdict, suspects: tuple[str, ...], error: float, rate: float, ratio: float) -> str:
+    """Return the verdict on one env in words, with its figures and any remedy."""
+    if verdict == Verdict.CONVERGES:
+        speed = "" if np.isnan(rate) else f", falling as steps^{rate:.2f} (the best possible is -0.5)"
+        floor = "" if np.isnan(ratio) else f" Its mean squared error is {ratio:,.1f}x the Cramer-Rao floor."
+        return f"It converges to the truth: its RMS error is {error:.2g}{speed}.{floor}"
+    if verdict == Verdict.STALLS:
+        return (
+            f"It stalls at a noise floor around the truth, with an RMS error of {error:.2g}. "
+            "A constant step size does that; let the step shrink as visits grow."
+        )
+    if verdict == Verdict.INCONCLUSIVE:
+        return f"Its RMS error is still {error:.2g}, and it is not yet clear where it is heading. Use more steps."
+    return f"It converges to something else, an RMS distance of {error:.2g} from the truth.\n{blame(suspects)}"
+
+
+def blame(suspects: tuple[str, ...]) -> str:
+    """Return the likeliest mistake, how to mend it, and the others that fit."""
+    if not suspects:
+        return "No classic mistake has that limit."
+    others = f" The same limit fits: {'; '.join(suspects[1:])}." if suspects[1:] else ""
+    return f"Likely bug: {suspects[0]}. {mistakes.ADVICE[suspects[0]]}{others}"
