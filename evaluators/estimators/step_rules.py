@@ -63,7 +63,7 @@ def next_alpha(schedule: Schedule, t: int, error: float) -> float:
     turned = error * records[entry, LAST_ERROR] < 0
     records[entry, TURNS] += turned
     # An entry that is right, visit after visit, must not leap at the first rare surprise.
-    records[entry, AGE] = records[entry, VISITS] if turned | (error == 0) else age
+    records[entry, AGE] = max(age, records[entry, VISITS] * (turned | (error == 0)))  # An `if` would be mispredicted.
     records[entry, LAST_ERROR] = error
     records[entry, ERROR_SUM] += error
     records[entry, SQUARED_ERROR_SUM] += error * error

@@ -9,7 +9,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from evaluators.models.naming import Naming, Numbered
+from evaluators.models.naming import Naming, Numbered, Product
 
 AnyEnv = gym.Env[Any, Any] | gym.vector.VectorEnv[Any, Any, Any]
 
@@ -30,12 +30,24 @@ class Grid:
 
 
 @dataclasses.dataclass(frozen=True)
+class Axis:
+    """One side of a table of states, for display only: what it stands for, and the numbers along it."""
+
+    title: str
+    numbers: Numbered
+
+
+@dataclasses.dataclass(frozen=True)
 class Spaces:
-    """The only translation between an env's observations and actions and our indices, which count from 0."""
+    """The only translation between an env's observations and actions and our indices, which count from 0.
+
+    For display, the states may form a `grid` that an agent moves on, or a row-major table with `axes`.
+    """
 
     states: Naming
     actions: Naming
     grid: Grid | None = dataclasses.field(default=None, compare=False, repr=False)
+    axes: tuple[Axis, ...] = dataclasses.field(default=(), compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.n_states > MAX_STATES:
@@ -48,14 +60,15 @@ class Spaces:
 
     @classmethod
     def of_env(cls, env: AnyEnv) -> Spaces:
-        """Read the spaces of an env or a vector env, which must be `Discrete`."""
+        """Read the spaces of an env or a vector env, which must be made of discrete parts."""
         if not isinstance(env, gym.Env | gym.vector.VectorEnv):
             hint = f"; use gym.make({env!r})" if isinstance(env, str) else ""
             raise TypeError(f"expected a Gymnasium env or a Model, not {type(env).__name__}{hint}")
         prefix = "single_" if isinstance(env, gym.vector.VectorEnv) else ""
         states = _naming(getattr(env, f"{prefix}observation_space"), "observation")
         actions = _naming(getattr(env, f"{prefix}action_space"), "action")
-        return cls(states, actions, _grid(env.unwrapped, states.size, actions.size))
+        axes = tuple(map(Axis, states.titles, states.parts)) if isinstance(states, Product) else ()
+        return cls(states, actions, _grid(env.unwrapped, states.size, actions.size), axes)
 
     @property
     def n_states(self) -> int:
@@ -76,7 +89,7 @@ class Spaces:
 
     def state_name(self, index: int) -> str:
         """Name a state as the env does, with its cell and label on a grid."""
-        name = str(self.states.name(index))
+        name = self.states.text(index)
         if self.grid is None:
             return name
         row, column = divmod(index, self.grid.shape[1])
@@ -86,20 +99,22 @@ class Spaces:
         """Name an action by its direction, or else as the env does."""
         if self.grid and self.grid.moves:
             return COMPASS[self.grid.moves[index]]
-        return f"action {self.actions.name(index)}"
+        return f"action {self.actions.text(index)}"
 
     def action_symbol(self, index: int) -> str:
         """Return an action's arrow, or else its name."""
-        return ARROWS[self.grid.moves[index]] if self.grid and self.grid.moves else str(self.actions.name(index))
+        return ARROWS[self.grid.moves[index]] if self.grid and self.grid.moves else self.actions.text(index)
 
 
 def _naming(space: gym.Space[Any], kind: str) -> Naming:
-    if not isinstance(space, gym.spaces.Discrete):
-        raise ValueError(
-            f"tabular methods need a Discrete {kind} space, not {type(space).__name__}; "
-            f"wrap the env so that each {kind} is one integer"
-        )
-    return Numbered(int(space.n), int(space.start))
+    if isinstance(space, gym.spaces.Discrete):
+        return Numbered(int(space.n), int(space.start))
+    if Product.fits(space):
+        return Product(space)
+    raise ValueError(
+        f"tabular methods need a Discrete {kind} space, not {type(space).__name__}; "
+        f"wrap the env so that each {kind} is one integer"
+    )
 
 
 def _grid(env: Any, n_states: int, n_actions: int) -> Grid | None:
