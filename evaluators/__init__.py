@@ -36,7 +36,9 @@ if TYPE_CHECKING:
     from evaluators.exact.sweeps import Sweep as Sweep
     from evaluators.exact.value_iteration import value_iteration as value_iteration
     from evaluators.files.policy_file import load_policy as load_policy
+    from evaluators.models.discovery.discover import DiscoveryError as DiscoveryError
     from evaluators.models.model import Model as Model
+    from evaluators.models.model_env import tabular as tabular
     from evaluators.models.policy import epsilon_greedy as epsilon_greedy
     from evaluators.models.policy import greedy as greedy
     from evaluators.models.problem import NoFiniteValueError as NoFiniteValueError
@@ -77,7 +79,9 @@ _NAMES = {
     "exact.iterative_evaluation": "iterative_evaluation",
     "exact.policy_iteration": "policy_iteration",
     "exact.value_iteration": "value_iteration",
+    "models.discovery.discover": "DiscoveryError",
     "models.model": "Model",
+    "models.model_env": "tabular",
     "models.policy": "epsilon_greedy greedy",
     "files.policy_file": "load_policy",
     "models.problem": "NoFiniteValueError",

@@ -1,4 +1,4 @@
-"""Does an env's `step` do what its `P` says?"""
+"""Do an env's `step` and `reset` do what its `P` and its start probabilities say?"""
 
 import dataclasses
 from collections.abc import Callable, Iterator
@@ -10,20 +10,24 @@ from evaluators import arguments
 from evaluators.checks.verdict import Judgement, Verdict
 from evaluators.models import readers, trust
 from evaluators.models.model import Model
+from evaluators.models.model_env import ModelEnv
 from evaluators.models.policy import Policy
 from evaluators.models.spaces import AnyEnv, Spaces
-from evaluators.numerics.arrays import Flags, Floats, Ints
+from evaluators.numerics.arrays import Floats, Ints
 from evaluators.numerics.compiling import kernel
 from evaluators.sampling.chunk import Chunk, sealed
 from evaluators.sampling.source import Source
+from evaluators.sampling.stepping import first_states
 
 # Negative, unlike an outcome's index, and the nearer the miss the larger.
 _WRONG_REWARD, _WRONG_FLAG, _IMPOSSIBLE = -1, -2, -3
 _KINDS = {_WRONG_REWARD: "wrong reward", _WRONG_FLAG: "wrong flag", _IMPOSSIBLE: "impossible transition"}
+_WRONG_START = "wrong start"
 _MIN_COVERAGE = 0.5  # With most of P untried, finding no fault is not a pass.
 _REWARD_TOLERANCE = 2e-7  # Relative. Float32 rounding is no fault.
 _CHANCE_DECIMALS = 12  # Probabilities that agree this far differ only by rounding.
 _CERTAIN = 1 - 1e-12  # A sure outcome, up to rounding, has no frequency to test.
+_RESETS = 5000  # Enough to show a start probability that is off by 0.03.
 _LISTED_OUTCOMES = 4  # Keeps an example short.
 
 
@@ -49,9 +53,10 @@ class Audit(Judgement):
         return self.tried / self.reachable
 
     def __str__(self) -> str:
+        only_starts = list(self.findings) == [_WRONG_START]
         headline = {
             "passed": "step() follows P",
-            "failed": "step() does not follow P",
+            "failed": "reset() does not follow the listed starts" if only_starts else "step() does not follow P",
             "inconclusive": "No fault showed, but too little of P was reached; use more steps",
         }[self.verdict]
         scope = (
@@ -71,13 +76,14 @@ def audit(
     false_alarm_rate: float = 0.01,
     progress: Callable[[float], None] = lambda _: None,
 ) -> Audit:
-    """Step an env, wrappers included, and compare every transition with the `P` of the env inside."""
+    """Step and reset an env, wrappers included, and compare with the `P` and the starts that the env inside lists.
+
+    An env with no `P` is compared with its discovered model.
+    """
     rate = arguments.open_fraction(false_alarm_rate, "false_alarm_rate")
-    spaces = Spaces.of_env(env)
-    if spaces != Spaces.of_env(env.unwrapped):
-        raise ValueError("P is stale: a wrapper has changed the env's spaces, so P cannot describe it")
-    outcomes = readers.read_env(env, spaces)
-    model = Model(spaces, *outcomes, starts=np.full(spaces.n_states, 1 / spaces.n_states))
+    model, has_starts = _claimed(env)
+    random_starts = has_starts and np.count_nonzero(model.starts) > 1
+    rate_of_each = rate / 2 if random_starts else rate
     source = Source.of(env, policy)
     steps = source.budget(steps)
     done = 0
@@ -96,21 +102,50 @@ def audit(
         progress(done / steps)
     findings = {_KINDS[code]: f"{faults[code]:,} times, such as {text}" for code, text in examples.items()}
     if not findings:  # Steps that match nothing would distort the frequencies of the rest.
-        findings = dict(_wrong_frequency(model, hits, tries, rate))
-    reachable = np.repeat(_reachable_states(env, model, tries), model.n_actions)
+        findings = dict(_wrong_frequency(model, hits, tries, rate_of_each))
+    if has_starts:
+        seen = first_states(env, model.spaces, min(steps, _RESETS), arguments.seed_sequence(seed))
+        findings |= _wrong_starts(model, seen, rate_of_each)
+    else:
+        visits = tries.reshape(model.n_states, model.n_actions).sum(axis=1)
+        model = dataclasses.replace(model, starts=visits / visits.sum())
+    reachable = np.repeat(model.live, model.n_actions)
     tried = int((tries[reachable] > 0).sum())
     verdict = Verdict.PASSED if tried >= _MIN_COVERAGE * reachable.sum() else Verdict.INCONCLUSIVE
     return Audit(Verdict.FAILED if findings else verdict, findings, tried, int(reachable.sum()), steps, rate)
 
 
-def _reachable_states(env: AnyEnv, model: Model, tries: Floats) -> Flags:
-    """Return the states that P leads to from the env's starts or, if those are unknown, from the states visited."""
-    try:
-        starts = trust.declared_starts(env)
-    except ValueError:
-        visits = tries.reshape(model.n_states, model.n_actions).sum(axis=1)
-        starts = visits / visits.sum()
-    return dataclasses.replace(model, starts=starts).live
+def _claimed(env: AnyEnv) -> tuple[Model, bool]:
+    """Return the model that an env claims to follow, and whether it says where episodes start."""
+    if not hasattr(env.unwrapped, "P") or (isinstance(env.unwrapped, ModelEnv) and trust.is_trusted(env)):
+        return Model.from_env(env), True
+    spaces = Spaces.of_env(env)
+    if spaces != Spaces.of_env(env.unwrapped):
+        raise ValueError("P is stale: a wrapper has changed the env's spaces, so P cannot describe it")
+    outcomes = readers.read_env(env, spaces)
+    starts = trust.declared_starts(env)
+    anywhere = np.full(spaces.n_states, 1 / spaces.n_states)
+    return Model(spaces, *outcomes, anywhere if starts is None else starts), starts is not None
+
+
+def _wrong_starts(model: Model, seen: Ints, rate: float) -> dict[str, str]:
+    """Test the count of each start."""
+    resets = len(seen)
+    counts = np.bincount(seen, minlength=model.n_states)
+    tails = _smaller_tail(counts, resets, np.minimum(model.starts, 1.0))
+    worst = int(tails.argmin())
+    if 2 * tails[worst] * np.count_nonzero(model.starts) >= rate:
+        return {}
+    return {
+        _WRONG_START: f"{counts[worst]:,} of {resets:,} resets gave state {model.spaces.state_name(worst)}, "
+        f"whose listed probability is {model.starts[worst]:.3g}"
+    }
+
+
+def _smaller_tail(seen: Ints, trials: Ints | int, chance: Floats) -> Floats:
+    """Return the binomial probability of a count as low as each one seen, or as high, whichever is less."""
+    tails: Floats = np.minimum(bdtr(seen, trials, chance), bdtrc(seen - 1, trials, chance))
+    return tails
 
 
 def _example(model: Model, chunk: Chunk, t: int) -> str:
@@ -151,9 +186,7 @@ def _wrong_frequency(model: Model, hits: Floats, tries: Floats, rate: float) -> 
     seen = with_pools(hits[tested])
     trials = with_pools(tries[pairs[tested]])
     outcomes = np.concatenate([tested, tested[first]])
-    lower_tail = bdtr(seen, trials, chance[outcomes])
-    upper_tail = bdtrc(seen - 1, trials, chance[outcomes])
-    tails = np.minimum(lower_tail, upper_tail)
+    tails = _smaller_tail(seen, trials, chance[outcomes])
     worst = int(tails.argmin())
     # Two tails for each test, and half the rate held back because outcomes affect how often a pair is tried.
     if 2 * tails[worst] * len(tails) < rate / 2:

@@ -16,13 +16,12 @@ from evaluators.checks.foreign import BrokenEstimatorError, UserEstimator, call_
 from evaluators.checks.trend import GROWTH, ROUNDING, Trend
 from evaluators.checks.verdict import Judgement, Verdict
 from evaluators.exact.evaluation import Evaluation, dynamic_programming
-from evaluators.models.model import World
-from evaluators.models.model_env import env_of
+from evaluators.models.model import Model, World
+from evaluators.models.model_env import ModelEnv
 from evaluators.models.policy import Policy
 from evaluators.models.spaces import AnyEnv
 from evaluators.numerics.arrays import Flags, Floats, largest, rms
 from evaluators.numerics.linear import LinearSystem
-from evaluators.sampling.source import Source
 from evaluators.statistics.floors import floor_and_visits
 
 _ON_ENV, _ON_PROBES = (2**17, 8), (2**14, 12)  # Steps and seeds: a million and a half steps in all.
@@ -108,7 +107,7 @@ def check_estimator(
     run_seeds = arguments.run_seeds(seed, seeds)
     if env is not None:
         exact = dynamic_programming(env, policy, gamma=arguments.fraction(gamma, "gamma"))
-        return _judge(estimator, Source.of(env, None).env(), exact, steps, run_seeds, progress)
+        return _judge(estimator, ModelEnv(env) if isinstance(env, Model) else env, exact, steps, run_seeds, progress)
     if policy is not None:
         raise ValueError("the probe envs bring their own policies; give an env to use yours")
     gamma = probes.GAMMA if gamma is None else arguments.fraction(gamma, "gamma")
@@ -116,7 +115,7 @@ def check_estimator(
     outcomes = {}
     for name, (model, table) in battery.items():
         exact = dynamic_programming(model, table, gamma=gamma)
-        outcomes[name] = _judge(estimator, env_of(model), exact, steps, run_seeds, lambda _: None)
+        outcomes[name] = _judge(estimator, ModelEnv(model), exact, steps, run_seeds, lambda _: None)
         progress(len(outcomes) / len(battery))
     return _combined(outcomes)
 
@@ -150,7 +149,9 @@ def _judge(
     runs = np.empty((len(budgets), len(seeds), len(visits)))
     try:
         for k, seed in enumerate(seeds):
-            runs[:, k] = [call_estimator(estimator, env, exact.policy, exact.gamma, n, seed) for n in budgets]
+            runs[:, k] = [
+                call_estimator(estimator, env, exact.spaces, exact.policy, exact.gamma, n, seed) for n in budgets
+            ]
             progress((k + 1) / len(seeds))
         judged = _judged_states(runs[-1], visits, exact)
     except BrokenEstimatorError as error:

@@ -19,7 +19,7 @@ class BrokenEstimatorError(ValueError):
 
 
 def call_estimator(
-    estimator: UserEstimator, env: AnyEnv, policy: Floats, gamma: float, steps: int, seed: int
+    estimator: UserEstimator, env: AnyEnv, spaces: Spaces, policy: Floats, gamma: float, steps: int, seed: int
 ) -> Floats:
     """Return the `(S,)` values of one run."""
     env.reset(seed=seed + 1)  # For an estimator that never seeds the env; not the stream of default_rng(seed).
@@ -27,7 +27,6 @@ def call_estimator(
         returned = estimator(env, np.array(policy), gamma, steps, seed)
     except (Exception, SystemExit) as error:
         raise BrokenEstimatorError(f"raised {type(error).__name__}: {error} (steps={steps}, seed={seed})") from error
-    spaces = Spaces.of_env(env)
     try:
         values = returned.values if isinstance(returned, Estimate) else returned
         return value_vector(values, spaces)

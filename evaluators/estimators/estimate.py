@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from evaluators import arguments, display
+from evaluators.lookup import ByName
 from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Floats, Ints
 from evaluators.statistics.intervals import ErrorBars
@@ -33,7 +34,7 @@ class Checkpoints(Mapping[int, Floats]):
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Sampled(display.Printable):
+class Sampled(ByName):
     """What is known of any table that was learned from `steps` transitions.
 
     Attributes:

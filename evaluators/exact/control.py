@@ -11,6 +11,7 @@ from evaluators.exact.finite_part import FinitePart, finite_part
 from evaluators.exact.improvement import search
 from evaluators.exact.scales import Scale
 from evaluators.exact.shortfall import shortfall
+from evaluators.lookup import ByName
 from evaluators.models.model import Model, World, as_model
 from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Flags, Floats, Ints, frozen
@@ -19,7 +20,7 @@ _GOOD_ENOUGH = 1e-8  # Times the values. With no tolerance given, a larger bound
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Optimum(display.Printable):
+class Optimum(ByName):
     """V* and Q*, within `error_bound`.
 
     `policy` is one optimal action for each state, and earns `values`. `best_actions` marks, in an `(S, A)`

@@ -12,6 +12,7 @@ from evaluators.exact import certificate
 from evaluators.exact.backup import action_values, start_value
 from evaluators.exact.infinite import infinite_values
 from evaluators.exact.scales import Scale, smallest_reward
+from evaluators.lookup import ByName
 from evaluators.models.model import Model, World
 from evaluators.models.policy import Policy
 from evaluators.models.problem import Problem
@@ -25,7 +26,7 @@ _PROGRESS_REPORTS = 1000  # At most: enough for a bar that moves, and too few to
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Evaluation(display.Printable):
+class Evaluation(ByName):
     """A policy's exact values. No entry of `values` is further than `error_bound` from the truth.
 
     At gamma 1, a state that can reach a paying loop is worth +inf or -inf, or NaN if the sign is undefined.

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from evaluators import display
 from evaluators.exact.finite_part import FinitePart
+from evaluators.lookup import ByName
 from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Floats, Ints, frozen, largest
 
@@ -12,7 +13,7 @@ MAX_SWEEPS = 1_000_000
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Sweep(display.Printable):
+class Sweep(ByName):
     """The values after sweep `number`, counted from 1, and the largest `change` that it made.
 
     `policy` holds the actions that the sweep used, when it chose them.

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import dataclasses
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from evaluators import arguments
 from evaluators.models import readers, trust
+from evaluators.models.discovery.discover import Discovered, declared_spaces, discover, first_copy
+from evaluators.models.discovery.table import row_of, same_row
 from evaluators.models.readers import Outcomes
-from evaluators.models.spaces import AnyEnv, Spaces
+from evaluators.models.spaces import AnyEnv, Spaces, action_naming, has_finite_states
 from evaluators.numerics.arrays import Flags, Floats, Ints, frozen, largest
 
 _INDEX_LIMIT = 2**31  # Offsets are stored as int32.
@@ -68,14 +71,34 @@ class Model:
 
     @classmethod
     def from_env(cls, env: AnyEnv) -> Model:
-        """Read an env's `P`, its starts (`initial_state_distrib` or `isd`) and its time limit.
+        """Return an env's exact model: its `P` where `step` is known to follow that, and else one found by running it.
 
-        A `P` or starts that may be stale are refused, and so is an env that does not list its starts.
+        Raises:
+            DiscoveryError: The observation hides something, a draw cannot be followed, or the search is past a limit.
         """
+        action_naming(env)
+        if trust.is_trusted(env):
+            return cls._of_tables(env)
+        if (single := first_copy(env)) is None:
+            raise ValueError("this vector env has no transition table that can be trusted; pass one of its copies")
+        if single is not env:
+            return _common([cls.from_env(copy) for copy in env.envs])  # type: ignore[union-attr]
+        return _with_listed_rows(cls.of_discovered(discover(single), single), single)
+
+    @classmethod
+    def of_discovered(cls, found: Discovered, env: AnyEnv) -> Model:
+        """Return what discovery found in an env."""
+        limits = filter(None, [found.time_limit, readers.time_limit(env)])
+        return cls(found.spaces, *found.outcomes, found.starts, min(limits, default=None))
+
+    @classmethod
+    def _of_tables(cls, env: AnyEnv) -> Model:
+        limit = readers.time_limit(env)
+        if isinstance(model := getattr(env.unwrapped, "model", None), Model):  # It is an env that follows one.
+            is_shorter = limit and limit < (model.time_limit or limit + 1)
+            return dataclasses.replace(model, time_limit=limit) if is_shorter else model
         spaces = Spaces.of_env(env)
-        outcomes = readers.read_env(env, spaces)
-        trust.refuse_stale_table(env)
-        return cls(spaces, *outcomes, trust.declared_starts(env), readers.time_limit(env))
+        return cls(spaces, *readers.read_env(env, spaces), trust.declared_starts(env), limit)
 
     @classmethod
     def from_table(cls, table: Any, *, starts: Any = None, time_limit: int | None = None) -> Model:
@@ -223,8 +246,33 @@ def as_model(source: World) -> Model:
 
 
 def spaces_of(source: World) -> Spaces:
-    """Return the spaces of a model or an env."""
-    return source.spaces if isinstance(source, Model) else Spaces.of_env(source)
+    """Return the spaces of a model or an env. Where the observation space does not list the states, they are found."""
+    if isinstance(source, Model):
+        return source.spaces
+    return declared_spaces(source) if has_finite_states(source) else Model.from_env(source).spaces
+
+
+def _with_listed_rows(found: Model, env: AnyEnv) -> Model:
+    """Where the env's own `P` proves right for every state that an agent can reach, take the others' rows from it."""
+    spaces = dataclasses.replace(found.spaces, unreached=None)
+    try:
+        listed = Model(spaces, *readers.read_env(env, spaces), found.starts, found.time_limit)
+    except (ValueError, TypeError):
+        return found
+    return listed if _agree(found, listed) else found
+
+
+def _common(models: list[Model]) -> Model:
+    first = models[0]
+    if not all(m.spaces == first.spaces and np.allclose(m.starts, first.starts) and _agree(first, m) for m in models):
+        raise ValueError("the copies in this vector env differ, so it has no one model; pass one of them")
+    return first
+
+
+def _agree(first: Model, second: Model) -> bool:
+    """Whether the second model has the first's outcomes wherever an agent can act."""
+    pairs = product(np.flatnonzero(first.live).tolist(), range(first.n_actions))
+    return all(same_row(row_of(first.outcomes(*pair)), row_of(second.outcomes(*pair))) for pair in pairs)
 
 
 def _own(values: Any, name: str) -> Floats:

@@ -1,55 +1,117 @@
-"""A Gymnasium env that follows a `Model`, for code that can only step an env."""
+"""A Gymnasium env that follows a `Model`, for code that can only step an env or read a `P`."""
 
+import dataclasses
 from bisect import bisect
+from functools import cached_property
 from itertools import accumulate
 from typing import Any
 
 import gymnasium as gym
 
+from evaluators import arguments
+from evaluators.models.discovery.discover import discover
+from evaluators.models.discovery.subject import StateFunction
 from evaluators.models.model import Model
+from evaluators.models.naming import Naming, Numbered
+from evaluators.models.spaces import Spaces
+from evaluators.numerics.arrays import Floats
+
+_Row = tuple[list[float], list[tuple[int, float, bool]]]  # Where a uniform draw passes each outcome; the outcomes.
 
 
 class ModelEnv(gym.Env[Any, Any]):
-    """Steps through a model's outcomes in Python. `env_of` adds the model's time limit."""
+    """Steps through a model's outcomes in Python, and truncates at its time limit.
 
-    def __init__(self, model: Model) -> None:
+    Attributes:
+        states, actions: In an env from `tabular`, what each number stands for. `states.name(3)` gives the state
+            that is numbered 3, and `states.index(state)` its number.
+    """
+
+    def __init__(self, model: Model, named: Spaces | None = None) -> None:
+        spaces = model.spaces
         self.model = model
-        self.observation_space = model.spaces.states.space()
-        self.action_space = model.spaces.actions.space()
+        self.states = (named or spaces).states
+        self.actions = (named or spaces).actions
+        self.observation_space = spaces.states.space()
+        self.action_space = spaces.actions.space()
+        self._observations = _offered(spaces.states)
+        self._moves = _offered(spaces.actions)
+        self._seen_as = {state: seen for seen, state in spaces.hidden_starts.items()}
         self._starts = model.starts.cumsum()
-        self._rows: dict[tuple[Any, Any], tuple[list[float], list[tuple[Any, float, bool]]]] = {}
-        self._state: Any = None
+        self._rows: dict[tuple[int, int], _Row] = {}
+        self._state: int | None = None
+        self._age = 0
+
+    @cached_property
+    def P(self) -> dict[int, dict[int, list[tuple[float, int, float, bool]]]]:
+        """`P[state][action]` lists `(probability, next_state, reward, terminated)`, by indices from 0."""
+        actions = range(self.model.n_actions)
+        return {s: {a: self.model.outcomes(s, a) for a in actions} for s in range(self.model.n_states)}
+
+    @property
+    def initial_state_distrib(self) -> Floats:
+        """The probability of starting in each state."""
+        return self.model.starts
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         """Draw a start state."""
         super().reset(seed=seed)
-        start = self._starts.searchsorted(self.np_random.random() * self._starts[-1], side="right")
-        self._state = self.model.spaces.states.name(int(start))
-        return self._state, {}
+        self._state = int(self._starts.searchsorted(self.np_random.random() * self._starts[-1], side="right"))
+        self._age = 0
+        return self._observations.name(self._seen_as.get(self._state, self._state)), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """Draw one outcome of the action."""
         if self._state is None:
             raise gym.error.ResetNeeded("call reset() before step()")
-        pair = (self._state, int(action))
-        thresholds, outcomes = self._rows.get(pair) or self._read_row(*pair)
+        pair = (self._state, self._moves.index(action, "actions"))
+        thresholds, outcomes = self._rows.get(pair) or self._read_row(pair)
         self._state, reward, terminated = outcomes[bisect(thresholds, self.np_random.random())]
-        return self._state, reward, terminated, False, {}
+        self._age += 1
+        return self._observations.name(self._state), reward, terminated, self._age == self.model.time_limit, {}
 
     def describe_grid(self) -> dict[str, Any] | None:
         """Return the model's geometry, if it has one."""
         grid = self.model.spaces.grid
         return vars(grid) if grid else None
 
-    def _read_row(self, state: Any, action: Any) -> tuple[list[float], list[tuple[Any, float, bool]]]:
-        states, actions = self.model.spaces.states, self.model.spaces.actions
-        listed = self.model.outcomes(states.index(state, "states"), actions.index(action, "actions"))
+    def _read_row(self, pair: tuple[int, int]) -> _Row:
+        listed = self.model.outcomes(*pair)
         thresholds = list(accumulate(probability for probability, *_ in listed[:-1]))
-        outcomes = [(states.name(target), reward, ended) for _, target, reward, ended in listed]
-        return self._rows.setdefault((state, action), (thresholds, outcomes))
+        return self._rows.setdefault(pair, (thresholds, [outcome[1:] for outcome in listed]))
 
 
-def env_of(model: Model) -> gym.Env[Any, Any]:
-    """Return an env that follows a model, time limit included."""
-    env = ModelEnv(model)
-    return gym.wrappers.TimeLimit(env, model.time_limit) if model.time_limit else env
+def tabular(
+    env: gym.Env[Any, Any], *, state: StateFunction | None = None, seed: int | None = None, max_steps: int | None = None
+) -> ModelEnv:
+    """Find an env's exact model, and return an env with `Discrete` spaces and a `P` that follows it.
+
+    Args:
+        state: A function of `(env, observation)` that returns all that matters for what happens next, as numbers,
+            text, tuples, arrays or dicts. By default, the observation.
+        seed: Fixes a generated level: every episode starts as `env.reset(seed=seed)` does.
+        max_steps: The most steps that the search may take, in place of the usual limit.
+
+    Raises:
+        DiscoveryError: The state hides something, a draw cannot be followed, or the search is past a limit.
+    """
+    if not isinstance(env, gym.Env):
+        raise TypeError(f"tabular needs a single Gymnasium env, not {type(env).__name__}")
+    if state is not None and not callable(state):
+        raise TypeError(f"state must be a function of (env, observation); got {state!r}")
+    seed = None if seed is None else arguments.count(seed, "seed", minimum=0)
+    max_steps = None if max_steps is None else arguments.count(max_steps, "max_steps")
+    if state is None and seed is None and max_steps is None:
+        model = Model.from_env(env)
+    else:
+        model = Model.of_discovered(discover(env, state, seed, max_steps), env)
+    named = model.spaces
+    numbers = dataclasses.replace(
+        named, states=Numbered(named.n_states), actions=Numbered(named.n_actions), hidden_starts={}
+    )
+    return ModelEnv(dataclasses.replace(model, spaces=numbers), named)
+
+
+def _offered(naming: Naming) -> Naming:
+    """Names that belong to no Gymnasium space, such as a table's words, are offered as their indices."""
+    return naming if naming.has_space else Numbered(naming.size)

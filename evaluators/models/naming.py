@@ -23,13 +23,14 @@ class Naming(ABC):
     """The names of `size` things. Where a method takes `what`, its errors call the names by that."""
 
     size: int
+    has_space = True  # Whether the names are those of a Gymnasium space.
 
     @abstractmethod
     def name(self, index: int) -> Any:
         """Return the env's own name."""
 
     @abstractmethod
-    def index(self, name: Any, what: str) -> int:
+    def index(self, name: Any, what: str = "names") -> int:
         """Return the index of a name, or raise `ValueError`."""
 
     @abstractmethod
@@ -68,13 +69,13 @@ class Numbered(Naming):
         """Return the numbers."""
         return np.asarray(indices, np.int64) + self.first
 
-    def index(self, name: Any, what: str) -> int:
+    def index(self, name: Any, what: str = "names") -> int:
         """Return the index of a number."""
-        if type(name) is int and 0 <= name - self.first < self.size:  # The usual case, without NumPy's overhead.
-            return name - self.first
-        if (index := self.indices(name, what)).ndim:
+        if isinstance(name, int | np.integer) and 0 <= (index := int(name) - self.first) < self.size:
+            return index  # The usual case, without NumPy's overhead.
+        if (indices := self.indices(name, what)).ndim:
             raise ValueError(f"{what} must be integers, not sequences; got {name!r}")
-        return int(index)
+        return int(indices)
 
     def indices(self, names: Any, what: str) -> Ints:
         """Return the indices of numbers, in an array of any shape."""
@@ -115,7 +116,7 @@ class Product(Naming):
             numbers.append(part.name(digit))
         return _assembled(self._space, reversed(numbers))
 
-    def index(self, name: Any, what: str) -> int:
+    def index(self, name: Any, what: str = "names") -> int:
         """Return the index of a member of the space, which may also be written as a flat tuple."""
         try:
             index = 0
@@ -146,6 +147,7 @@ class Listed(Naming):
         self._names = list(names)
         self._indices = {key_of(name): index for index, name in enumerate(self._names)}
         self._space = space
+        self.has_space = space is not None
         self.size = len(self._names)
 
     def name(self, index: int) -> Any:
@@ -153,7 +155,7 @@ class Listed(Naming):
         name = self._names[index]
         return name if isinstance(name, str | int) else copy.deepcopy(name)
 
-    def index(self, name: Any, what: str) -> int:
+    def index(self, name: Any, what: str = "names") -> int:
         """Return the index of a name. An array may be written as a flat tuple."""
         try:
             return self._indices[key_of(name)]

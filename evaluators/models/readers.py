@@ -1,6 +1,6 @@
 """Turn envs, tables and toolbox arrays into the flat outcome arrays of a `Model`, which validates them."""
 
-from collections.abc import Iterator, Mapping, Sized
+from collections.abc import Mapping, Sized
 from typing import Any
 
 import gymnasium as gym
@@ -9,16 +9,10 @@ import numpy as np
 from evaluators import arguments
 from evaluators.models.naming import Numbered
 from evaluators.models.spaces import Spaces
+from evaluators.models.trust import wrappers
 from evaluators.numerics.arrays import Flags, Floats, Ints
 
 Outcomes = tuple[Ints, Floats, Ints, Floats, Flags]
-
-
-def wrappers(env: Any) -> Iterator[Any]:
-    """Yield an env's wrappers, from the outermost."""
-    while isinstance(env, gym.Wrapper | gym.vector.VectorWrapper):
-        yield env
-        env = env.env
 
 
 def read_env(env: Any, spaces: Spaces) -> Outcomes:

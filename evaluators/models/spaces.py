@@ -10,10 +10,12 @@ import gymnasium as gym
 import numpy as np
 
 from evaluators.models.naming import Naming, Numbered, Product
+from evaluators.numerics.arrays import Flags
 
 AnyEnv = gym.Env[Any, Any] | gym.vector.VectorEnv[Any, Any, Any]
 
 MAX_STATES = 50_000_000
+MAX_COMBINATIONS = 1_000_000  # Of a space's parts. Past that, as for a board, only the states that occur are numbered.
 ARROWS = {"N": "↑", "S": "↓", "W": "←", "E": "→"}
 COMPASS = {"N": "north", "S": "south", "W": "west", "E": "east"}
 
@@ -48,6 +50,10 @@ class Spaces:
     actions: Naming
     grid: Grid | None = dataclasses.field(default=None, compare=False, repr=False)
     axes: tuple[Axis, ...] = dataclasses.field(default=(), compare=False, repr=False)
+    # Where the first observation of an episode stands for another state than it does later: that state, by index.
+    hidden_starts: Mapping[int, int] = dataclasses.field(default_factory=dict, compare=False, repr=False)
+    # In a discovered model, the states that never occur. Nothing is known of them, so their values are left at 0.
+    unreached: Flags | None = dataclasses.field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.n_states > MAX_STATES:
@@ -61,12 +67,10 @@ class Spaces:
     @classmethod
     def of_env(cls, env: AnyEnv) -> Spaces:
         """Read the spaces of an env or a vector env, which must be made of discrete parts."""
-        if not isinstance(env, gym.Env | gym.vector.VectorEnv):
-            hint = f"; use gym.make({env!r})" if isinstance(env, str) else ""
-            raise TypeError(f"expected a Gymnasium env or a Model, not {type(env).__name__}{hint}")
-        prefix = "single_" if isinstance(env, gym.vector.VectorEnv) else ""
-        states = _naming(getattr(env, f"{prefix}observation_space"), "observation")
-        actions = _naming(getattr(env, f"{prefix}action_space"), "action")
+        space = _space(env, "observation")
+        if (states := _naming(space)) is None:
+            raise ValueError(f"the observations of {space} cannot be counted from the space alone")
+        actions = action_naming(env)
         axes = tuple(map(Axis, states.titles, states.parts)) if isinstance(states, Product) else ()
         return cls(states, actions, _grid(env.unwrapped, states.size, actions.size), axes)
 
@@ -82,13 +86,16 @@ class Spaces:
 
     def state_index(self, state: Any) -> int:
         """Return the index of a state as the env names it or, on a grid, of a (row, column) cell."""
-        if self.grid is None or np.shape(state) != (2,):
+        if self.grid is None or not isinstance(self.states, Numbered) or np.shape(state) != (2,):
             return self.states.index(state, "states")
         rows, columns = self.grid.shape
         return Numbered(rows).index(state[0], "rows") * columns + Numbered(columns).index(state[1], "columns")
 
     def state_name(self, index: int) -> str:
         """Name a state as the env does, with its cell and label on a grid."""
+        if index in self.hidden_starts.values():
+            seen = next(seen for seen, state in self.hidden_starts.items() if state == index)
+            return f"{self.states.text(seen)} at the start"
         name = self.states.text(index)
         if self.grid is None:
             return name
@@ -106,15 +113,33 @@ class Spaces:
         return ARROWS[self.grid.moves[index]] if self.grid and self.grid.moves else self.actions.text(index)
 
 
-def _naming(space: gym.Space[Any], kind: str) -> Naming:
+def has_finite_states(env: AnyEnv) -> bool:
+    """Whether the observation space alone lists the states. Those of a `Box` have to be discovered."""
+    return _naming(_space(env, "observation")) is not None
+
+
+def action_naming(env: AnyEnv) -> Naming:
+    """Return the names of an env's actions."""
+    space = _space(env, "action")
+    if (actions := _naming(space)) is None:
+        raise ValueError(
+            f"tabular methods need an action space of a few discrete parts, not {space}; "
+            "wrap the env so that each action is one integer"
+        )
+    return actions
+
+
+def _space(env: AnyEnv, kind: str) -> Any:
+    if not isinstance(env, gym.Env | gym.vector.VectorEnv):
+        hint = f"; use gym.make({env!r})" if isinstance(env, str) else ""
+        raise TypeError(f"expected a Gymnasium env or a Model, not {type(env).__name__}{hint}")
+    return getattr(env, f"single_{kind}_space" if isinstance(env, gym.vector.VectorEnv) else f"{kind}_space", None)
+
+
+def _naming(space: Any) -> Naming | None:
     if isinstance(space, gym.spaces.Discrete):
         return Numbered(int(space.n), int(space.start))
-    if Product.fits(space):
-        return Product(space)
-    raise ValueError(
-        f"tabular methods need a Discrete {kind} space, not {type(space).__name__}; "
-        f"wrap the env so that each {kind} is one integer"
-    )
+    return product if Product.fits(space) and (product := Product(space)).size <= MAX_COMBINATIONS else None
 
 
 def _grid(env: Any, n_states: int, n_actions: int) -> Grid | None:

@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 
-from evaluators.models.readers import wrappers
+from evaluators.models.trust import wrappers
 from evaluators.numerics.arrays import Flags
 
 # Before Gymnasium 1.4, these write their mode into the `metadata` of the copies' class, so the last one made wins.
@@ -25,10 +25,8 @@ def autoreset_mode(env: Any) -> AutoresetMode:
     return AutoresetMode(getattr(bare, "autoreset_mode", None) or listed)
 
 
-def reached_states(env: Any, observed: Any, ended: Flags, info: Any) -> Any:
-    """Return the state that each copy's step led to, in same-step mode, where an ended copy shows its new start."""
-    if not ended.any():
-        return observed
+def final_observations(env: Any, ended: Flags, info: Any) -> list[Any]:
+    """Return what the ended copies' steps led to, in same-step mode, where they show their new starts instead."""
     copies = np.flatnonzero(ended)
     try:
         if isinstance(info, list | tuple):  # As DictInfoToList gives it.
@@ -42,9 +40,7 @@ def reached_states(env: Any, observed: Any, ended: Flags, info: Any) -> Any:
         ) from None
     if isinstance(final[0], np.ndarray):
         _refuse_overwritten(final[0], env.unwrapped)
-    reached = np.array(observed)
-    reached[copies] = final
-    return reached
+    return final
 
 
 def _refuse_overwritten(final: Any, bare: Any) -> None:

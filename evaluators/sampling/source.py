@@ -12,10 +12,11 @@ import gymnasium as gym
 import numpy as np
 
 from evaluators import arguments
-from evaluators.models.model import Model, World
-from evaluators.models.model_env import env_of
+from evaluators.models.model import Model, World, spaces_of
+from evaluators.models.model_env import ModelEnv
 from evaluators.models.policy import Policy, distinct_rows, policy_table, same_policy
-from evaluators.models.spaces import AnyEnv, Spaces
+from evaluators.models.spaces import AnyEnv, Spaces, has_finite_states
+from evaluators.models.trust import is_trusted
 from evaluators.numerics.arrays import Flags, Floats
 from evaluators.numerics.threads import read_ahead
 from evaluators.sampling.chunk import CHUNK_STEPS, Chunk, empty_chunk, sealed
@@ -53,10 +54,7 @@ class Source(ABC):
     @property
     def model(self) -> Model | None:
         """The model that the transitions are known to follow."""
-        try:
-            return self.required_model()
-        except ValueError:
-            return None
+        return self._model_or_none()
 
     def budget(self, steps: int | None) -> int:
         """Check a caller's number of steps."""
@@ -81,13 +79,19 @@ class Source(ABC):
 
     def env(self) -> AnyEnv:
         """Return an env with the same transitions, for code that can only step one."""
-        return env_of(self.required_model())
+        return ModelEnv(self.required_model())
 
     def _table(self, policy: Policy) -> Floats:
         return distinct_rows(policy_table(policy, self.spaces, self._idle_states))
 
     def _idle_states(self) -> Flags | None:
-        return None if (model := self.model) is None else ~model.live
+        return None if (model := self._model_or_none()) is None else ~model.live
+
+    def _model_or_none(self) -> Model | None:
+        try:
+            return self.required_model()
+        except ValueError:
+            return None
 
 
 class _Simulated(Source):
@@ -118,12 +122,17 @@ class _Stepped(Source):
 
     def __init__(self, env: AnyEnv, policy: Policy) -> None:
         self._env = env
-        self.spaces = Spaces.of_env(env)
+        self.spaces = spaces_of(env) if has_finite_states(env) else self._model.spaces
         self._behaviour_rows = self._table(policy)
 
     @property
     def name(self) -> str:
         return type(self._env.unwrapped).__name__ if self._env.spec is None else self._env.spec.id
+
+    @property
+    def model(self) -> Model | None:
+        """Sampling needs no model, so none is searched for just in case."""
+        return self._model_or_none() if "_model" in vars(self) or is_trusted(self._env) else None
 
     def required_model(self) -> Model:
         return self._model

@@ -1,16 +1,18 @@
 """Sample a real env or vector env by stepping it, wrappers included."""
 
 from bisect import bisect
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from operator import index
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import AutoresetMode
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
+from evaluators.models.naming import Numbered, key_of
 from evaluators.models.spaces import Spaces
-from evaluators.numerics.arrays import Floats
-from evaluators.sampling.autoreset import autoreset_mode, reached_states
+from evaluators.numerics.arrays import Flags, Floats, Ints
+from evaluators.sampling.autoreset import autoreset_mode, final_observations
 from evaluators.sampling.chunk import Chunk, checked_chunk, empty_chunk, sealed, thresholds
 
 _ENV_CHUNK_STEPS = 2**13  # A real env is slow enough that progress needs smaller chunks.
@@ -24,24 +26,55 @@ def _streams(seed: np.random.SeedSequence) -> tuple[int, np.random.Generator]:
     return int(env_seed.generate_state(1)[0] >> 1), np.random.default_rng(policy_seed)
 
 
-class _Choices(dict[Any, list[float]]):
-    """The policy's thresholds by observation. Each observation is checked when it is first seen."""
+class _Choices(dict[int, list[float]]):
+    """The policy's thresholds by the state's number. Each number is checked when it is first seen."""
 
-    def __init__(self, policy: Floats, spaces: Spaces) -> None:
-        self._rows, self._spaces = thresholds(policy), spaces
+    def __init__(self, policy: Floats, numbers: Numbered) -> None:
+        self._rows = thresholds(policy)
+        self._numbers = numbers
 
-    def __missing__(self, state: Any) -> list[float]:
-        return self.setdefault(state, self._rows[self._spaces.states.index(state, _OBSERVED)].tolist())
+    def __missing__(self, state: int) -> list[float]:
+        return self.setdefault(state, self._rows[self._numbers.index(state, _OBSERVED)].tolist())
+
+
+def _numbering(spaces: Spaces) -> tuple[Numbered, Callable[[Any], int]]:
+    """Return the numbers that the loop keeps states by, and what makes one of an observation that is no int.
+
+    A `Discrete` env's own numbers are kept, and are checked later, all at once.
+    """
+    if isinstance(spaces.states, Numbered):
+        return spaces.states, _plain_state
+    indices: dict[Hashable, int] = {}
+
+    def number(observation: Any) -> int:
+        if (key := key_of(observation)) not in indices:
+            indices[key] = spaces.states.index(observation, _OBSERVED)
+        return indices[key]
+
+    return Numbered(spaces.n_states), number
+
+
+def _stepper(env: Any, spaces: Spaces) -> tuple[Callable[[Any], Any], list[Any]]:
+    """Return a step function, and what to give it for each action."""
+    if isinstance(spaces.actions, Numbered):
+        # Each action as the space's own `sample` gives it. Making these scalars once keeps the loop quick.
+        return env.step, [env.action_space.dtype.type(action) for action in spaces.actions]
+    # An array is made afresh, as the env may overwrite it.
+    return lambda action: env.step(spaces.actions.name(action)), list(range(spaces.n_actions))
 
 
 def step_env(env: Any, spaces: Spaces, rows: Floats, steps: int, seed: np.random.SeedSequence) -> Iterator[Chunk]:
     """Yield exactly `steps` transitions of one env. The policy has a row for each state, or one for all."""
     env_seed, rng = _streams(seed)
-    choices = _Choices(rows, spaces) if len(rows) > 1 else None
-    step = env.step
-    # Each action as the space's own `sample` gives it. Making these scalars once keeps the loop quick.
-    offered = [env.action_space.dtype.type(action) for action in spaces.actions]
-    state = _plain_state(env.reset(seed=env_seed)[0])
+    numbers, number = _numbering(spaces)
+    choices = _Choices(rows, numbers) if len(rows) > 1 else None
+    step, offered = _stepper(env, spaces)
+
+    def start(observation: Any) -> int:
+        state = number(observation)
+        return spaces.hidden_starts.get(state, state)
+
+    state = start(env.reset(seed=env_seed)[0])
     for done in range(0, steps, _ENV_CHUNK_STEPS):
         size = min(_ENV_CHUNK_STEPS, steps - done)
         draws = rng.random(size)
@@ -59,19 +92,19 @@ def step_env(env: Any, spaces: Spaces, rows: Floats, steps: int, seed: np.random
                 actions.append(action)
             state, reward, terminated, truncated, _ = step(offered[action])
             if type(state) is not int:
-                state = _plain_state(state)
+                state = number(state)
             if type(reward) is not float:
                 reward = _plain_reward(reward)
             rewards.append(reward)
             next_states.append(state)
             if terminated or truncated:
                 ends += (len(rewards), bool(terminated), bool(truncated))  # Before reset can overwrite the flags.
-                state = _plain_state(env.reset()[0])
+                state = start(env.reset()[0])
                 ends.append(state)
         after, *ended, starts = np.array(ends, np.int64).reshape(-1, 4).T
-        states = spaces.states.indices(np.fromiter([first_state, *next_states], np.int64), _OBSERVED)
+        states = numbers.indices(np.fromiter([first_state, *next_states], np.int64), _OBSERVED)
         reached = states[1:].copy()
-        states[after] = spaces.states.indices(starts, _OBSERVED)
+        states[after] = numbers.indices(starts, _OBSERVED)
         flags = np.zeros((2, size), np.bool_)
         flags[:, after - 1] = ended
         taken = np.fromiter(actions, np.int64) if actions else draws
@@ -94,6 +127,42 @@ def _plain_reward(reward: Any) -> float:
         raise ValueError(f"rewards must be real numbers; the env returned {reward!r}") from None
 
 
+class _Batches:
+    """Translates a vector env's observations and actions, which come one for each copy."""
+
+    def __init__(self, env: Any, spaces: Spaces) -> None:
+        self._env = env
+        self._spaces = spaces
+        if isinstance(spaces.actions, Numbered):
+            self._numbers = spaces.actions.names(np.arange(spaces.n_actions)).astype(env.single_action_space.dtype)
+
+    def states(self, observed: Any, has_started: Flags | None = None) -> Ints:
+        if not isinstance(self._spaces.states, Numbered):
+            observed = iterate(self._env.observation_space, observed)
+        states = self._spaces.states.indices(observed, _OBSERVED)
+        for seen, state in self._spaces.hidden_starts.items() if has_started is not None else ():
+            states[has_started & (states == seen)] = state
+        return states
+
+    def actions(self, actions: Ints) -> Any:
+        if isinstance(self._spaces.actions, Numbered):
+            return self._numbers[actions]
+        space = self._env.single_action_space
+        batch: Any = create_empty_array(space, len(actions))
+        return concatenate(space, list(self._spaces.actions.names(actions)), batch)
+
+
+def first_states(env: Any, spaces: Spaces, resets: int, seed: np.random.SeedSequence) -> Ints:
+    """Reset an env, or all the copies in a vector env, until there are this many start states."""
+    env.reset(seed=_streams(seed)[0])
+    if isinstance(env, VectorEnv):
+        batches = _Batches(env, spaces)
+        everywhere = np.ones(env.num_envs, np.bool_)
+        return np.concatenate([batches.states(env.reset()[0], everywhere) for _ in range(0, resets, env.num_envs)])
+    seen = (spaces.states.index(env.reset()[0], _OBSERVED) for _ in range(resets))
+    return np.array([spaces.hidden_starts.get(state, state) for state in seen])
+
+
 def step_vector_env(
     env: Any, spaces: Spaces, rows: Floats, steps: int, seed: np.random.SeedSequence
 ) -> Iterator[Chunk]:
@@ -106,9 +175,9 @@ def step_vector_env(
     mode = autoreset_mode(env)
     copies = env.num_envs
     choices = thresholds(rows)
-    offered = spaces.actions.names(np.arange(spaces.n_actions)).astype(env.single_action_space.dtype)
+    batches = _Batches(env, spaces)
     length = min(max(_BLOCK_STEPS // copies, 16), 2**13)
-    states = spaces.states.indices(env.reset(seed=env_seed)[0], _OBSERVED)
+    states = batches.states(env.reset(seed=env_seed)[0], np.ones(copies, np.bool_))
     restarting = np.zeros(copies, np.bool_)
     while steps:
         block = Chunk._make(column.reshape(length, copies) for column in empty_chunk(length * copies))
@@ -117,21 +186,23 @@ def step_vector_env(
             passed = rng.random(copies) >= (choices[states] if len(choices) > 1 else choices).T
             actions = passed.sum(axis=0)
             # The env gets a copy, because wrappers overwrite the actions that they are given.
-            observed, rewards, terminated, truncated, info = env.step(offered[actions])
+            observed, rewards, terminated, truncated, info = env.step(batches.actions(actions))
             ended = np.logical_or(terminated, truncated)
-            reached = reached_states(env, observed, ended, info) if mode is AutoresetMode.SAME_STEP else observed
-            next_states = spaces.states.indices(reached, _OBSERVED)
+            next_states = batches.states(observed)
+            if mode is AutoresetMode.SAME_STEP and ended.any():
+                next_states[ended] = spaces.states.indices(final_observations(env, ended, info), _OBSERVED)
             row = checked_chunk(spaces, states, actions, rewards, next_states, terminated, truncated)
             for column, entries in zip(block, row, strict=True):
                 column[used] = entries
             kept = np.flatnonzero(~restarting)[:steps]  # In NEXT_STEP mode, a restart is no transition.
             real[used, kept] = True
             steps, used = steps - len(kept), used + 1
+            has_started = restarting if mode is AutoresetMode.NEXT_STEP else ended
             if mode is AutoresetMode.NEXT_STEP:
                 restarting = ended
             elif mode is AutoresetMode.DISABLED and ended.any():
                 observed, _ = env.reset(options={"reset_mask": ended})
-            states = spaces.states.indices(observed, _OBSERVED)
+            states = batches.states(observed, has_started)
         by_copy = real[:used].T
         chunk = sealed(column[:used].T[by_copy] for column in block)
         yield from chunk.cut_at(by_copy.sum(axis=1).cumsum() - 1).pieces()

@@ -77,7 +77,7 @@ class Plan:
         for mark in self.marks:
             start = time.perf_counter()
             try:
-                values = call_estimator(function, source.env(), source.behaviour, self.gamma, mark, seed)
+                values = call_estimator(function, source.env(), source.spaces, source.behaviour, self.gamma, mark, seed)
             except BrokenEstimatorError as error:
                 run.failures[label] = f"The method {label} {error}"
                 return

@@ -4,7 +4,7 @@ import pytest
 
 import evaluators as ev
 from evaluators.checks import mistakes
-from evaluators.models.model_env import env_of
+from evaluators.models.model_env import ModelEnv
 from evaluators.statistics.floors import floor_and_visits
 
 from helpers import FIGURE_3_2, random_table
@@ -35,7 +35,7 @@ def test_the_computed_limits_are_where_the_bugs_lead(name, time_limit):
     rng, (estimator, mistake) = np.random.default_rng(5), WRONG[name]
     model = ev.Model.from_table(random_table(rng, 4, 2, ends=0.3), time_limit=time_limit)
     exact = ev.dynamic_programming(model, rng.dirichlet([3, 3], 4), gamma=0.7)
-    runs = np.array([estimator(env_of(model), exact.policy, 0.7, 10_000, seed) for seed in range(12)])
+    runs = np.array([estimator(ModelEnv(model), exact.policy, 0.7, 10_000, seed) for seed in range(12)])
     forms = [limit for limit in mistakes.limits(exact, floor_and_visits(exact, 10_000)[1]) if limit.mistake == mistake]
     allowed = 5 * runs.std(axis=0, ddof=1) / np.sqrt(12)
     assert any((np.abs(runs.mean(axis=0) - form.values) <= allowed).all() for form in forms)

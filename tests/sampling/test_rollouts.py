@@ -7,7 +7,7 @@ from gymnasium.vector import AutoresetMode
 from scipy import stats
 
 import evaluators as ev
-from evaluators.models.model_env import env_of
+from evaluators.models.model_env import ModelEnv
 
 from helpers import Shifted, model_of, one_action, transitions
 
@@ -15,7 +15,7 @@ from helpers import Shifted, model_of, one_action, transitions
 def sources(name, **settings):
     yield gym.make(name, **settings)
     yield model_of(name, **settings)
-    yield env_of(model_of(name, **settings))
+    yield ModelEnv(model_of(name, **settings))
     for mode in AutoresetMode:
         yield gym.make_vec(name, 5, autoreset_mode=mode, **settings)
         yield gym.make_vec(name, 3, "sync", vector_kwargs={"autoreset_mode": mode}, **settings)

@@ -1,0 +1,103 @@
+"""The env under study: how to run it, how to read its state, and how to hand it back as it was."""
+
+import copy
+import random
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from evaluators.models.discovery.branches import Refusal
+from evaluators.models.discovery.interception import RealGenerators
+from evaluators.models.discovery.memory import Memory
+from evaluators.models.discovery.table import Outcome
+from evaluators.models.naming import Naming, key_of
+from evaluators.models.trust import is_harmless, wrappers
+
+StateFunction = Callable[[Any, Any], Any]
+
+
+class Subject:
+    """An env, the function that gives its state, and the seed that fixes its level."""
+
+    def __init__(self, env: gym.Env[Any, Any], actions: Naming, state: StateFunction | None, seed: int | None) -> None:
+        self.env = env
+        self.seed = seed
+        self._state = state
+        self.all_layers = [*wrappers(env), env.unwrapped]
+        self.layers = [layer for layer in self.all_layers if not is_harmless(layer)]
+        self.actions = actions
+        is_discrete = isinstance(env.action_space, gym.spaces.Discrete)
+        self._offered = [env.action_space.dtype.type(name) for name in actions] if is_discrete else None  # type: ignore[union-attr]
+
+    @contextmanager
+    def borrowed(self) -> Iterator[None]:
+        """Let the env be run, with nothing drawn or recorded. Afterwards it and every generator are as before."""
+        memory = Memory(self.all_layers, self.all_layers)
+        original = memory.take()
+        generators = RealGenerators()
+        try:
+            self.pass_through(keep_limits=True)
+            if self.env.unwrapped.render_mode == "human":
+                vars(self.env.unwrapped)["render_mode"] = None
+            yield
+        finally:
+            memory.restore(original)
+            generators.restore()
+
+    def pass_through(self, keep_limits: bool) -> None:
+        """Make harmless wrappers, such as recorders, hand `step` and `reset` straight on.
+
+        A search must not be cut short. Real steps keep their time limits, since a wrapper may act on truncation.
+        """
+        for layer in reversed(self.all_layers[:-1]):
+            for method in ("step", "reset") if layer not in self.layers else ():
+                vars(layer).pop(method, None)
+                if not (keep_limits and isinstance(layer, gym.wrappers.TimeLimit)):
+                    vars(layer)[method] = getattr(layer.env, method)
+
+    def reset(self, seed: int | None = None) -> tuple[Hashable, Any]:
+        """Return the key and the name of the start. A seed also fixes the global generators, which envs may use."""
+        if seed is not None:
+            random.seed(seed)
+            np.random.seed(seed % 2**32)  # noqa: NPY002
+        returned = self.env.reset() if seed is None else self.env.reset(seed=seed)
+        if not isinstance(returned, tuple) or len(returned) != 2:
+            raise Refusal("its reset() does not return (observation, info), as Gymnasium's does")
+        return self._named(returned[0])
+
+    def step(self, action: int) -> tuple[Outcome, Any, bool]:
+        """Return an action's outcome, the name of the next state, and whether the env truncated the episode."""
+        returned = self.env.step(self._offered[action] if self._offered else self.actions.name(action))
+        if len(returned) != 5:
+            raise Refusal(f"its step() returns {len(returned)} values, where Gymnasium's returns five")
+        observation, reward, terminated, truncated, _ = returned
+        if type(reward) is not float:
+            reward = _number(reward)
+        key, name = self._named(observation)
+        return (key, reward, bool(terminated)), name, bool(truncated)
+
+    def _named(self, observation: Any) -> tuple[Hashable, Any]:
+        name = observation if self._state is None else self._state(self.env, observation)
+        key = key_of(name)
+        try:
+            hash(key)
+        except TypeError:
+            raise Refusal(f"a state must be made of numbers, text, tuples, arrays or dicts; got {name!r}") from None
+        return key, name
+
+
+def kept(name: Any) -> Any:
+    """Return a name that the env cannot change later."""
+    return name if type(name) is int else copy.deepcopy(name)
+
+
+def _number(reward: Any) -> float:
+    if isinstance(reward, np.ndarray) and reward.size > 1:
+        raise Refusal("its reward is a vector. Make it one number first, as with mo_gymnasium's LinearReward wrapper")
+    try:
+        return float(reward.item() if isinstance(reward, np.ndarray) else reward)
+    except (TypeError, ValueError):
+        raise Refusal(f"its rewards must be real numbers; got {reward!r}") from None

@@ -1,0 +1,120 @@
+"""A uniform draw whose value is never fixed. It is an interval, which each comparison splits in two."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from numbers import Real
+from typing import Any, NoReturn
+
+import numpy as np
+
+from evaluators.models.discovery.branches import MAX_BRANCHES, Branches, Refusal
+
+
+class Uniform:
+    """`offset + scale * u`, where u is a draw from [0, 1) that is known so far to lie in `interval`.
+
+    It is no subclass of float, since compiled code would then read a number from it, and take that for certain.
+    """
+
+    __array_ufunc__ = None  # NumPy then leaves `array < draw` to this class.
+
+    def __init__(
+        self,
+        branches: Branches,
+        name: str,
+        offset: float = 0.0,
+        scale: float = 1.0,
+        interval: list[float] | None = None,
+    ) -> None:
+        self._branches = branches
+        self._name = name
+        self._offset = offset
+        self._scale = scale
+        self._interval = interval or [0.0, 1.0]  # Shared with every number that is computed from the same draw.
+
+    def __lt__(self, other: Any) -> Any:
+        return self._is_below(other) if self._scale > 0 else np.logical_not(self._is_below(other))
+
+    def __gt__(self, other: Any) -> Any:
+        return np.logical_not(self._is_below(other)) if self._scale > 0 else self._is_below(other)
+
+    __le__ = __lt__  # Equality has no chance.
+    __ge__ = __gt__
+
+    def __add__(self, other: Any) -> Uniform:
+        return self._mapped(self._offset + self._number(other), self._scale)
+
+    def __sub__(self, other: Any) -> Uniform:
+        return self + -self._number(other)
+
+    def __rsub__(self, other: Any) -> Uniform:
+        return (-self).__add__(other)
+
+    def __mul__(self, other: Any) -> Any:
+        factor = self._number(other)
+        return self._mapped(self._offset * factor, self._scale * factor) if factor else 0.0
+
+    def __truediv__(self, other: Any) -> Any:
+        return self * (1 / self._number(other))
+
+    def __neg__(self) -> Uniform:
+        return self._mapped(-self._offset, -self._scale)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    def __floor__(self) -> int:
+        low, high = sorted(self._offset + self._scale * end for end in self._interval)
+        if not high - low < MAX_BRANCHES:
+            self._refuse()
+        return math.floor(low) + int(np.count_nonzero(self > np.arange(math.floor(low) + 1, math.ceil(high))))
+
+    def __ceil__(self) -> int:
+        return math.floor(self) + 1
+
+    def __int__(self) -> int:
+        floor = math.floor(self)
+        return floor + (floor < 0)
+
+    def __round__(self, digits: None = None) -> int:
+        return math.floor(self + 0.5) if digits is None else self._refuse()
+
+    def _refuse(self, *_: Any) -> NoReturn:
+        raise Refusal(
+            f"it uses the number from {self._name} itself, which has no end of values. "
+            "Only comparing such a draw, or rounding it, can be followed"
+        )
+
+    __float__ = __bool__ = __eq__ = __ne__ = __hash__ = __pow__ = __abs__ = __mod__ = __rtruediv__ = _refuse
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        self._refuse()
+
+    def _number(self, other: Any) -> float:
+        return float(other) if isinstance(other, Real) else self._refuse()
+
+    def _mapped(self, offset: float, scale: float) -> Uniform:
+        return Uniform(self._branches, self._name, offset, scale, self._interval)
+
+    def _is_below(self, other: Any) -> Any:
+        """Return whether u lies below the point where this number equals `other`, or each entry of an array."""
+        if isinstance(other, Uniform):
+            self._refuse()
+        low, high = self._interval
+        if isinstance(other, float | int):
+            cut = (other - self._offset) / self._scale
+            edges = [low, cut, high] if low < cut < high else [low, high]
+        else:
+            cut = (np.asarray(other, np.float64) - self._offset) / self._scale  # type: ignore[assignment]
+            edges = [low, *sorted({point for point in np.ravel(cut).tolist() if low < point < high}), high]
+        piece = self._branches.choose(_shares(edges)) if len(edges) > 2 else 0
+        self._interval[:] = edges[piece : piece + 2]
+        return self._interval[1] <= cut
+
+
+def _shares(edges: list[float]) -> Callable[[], list[float]]:
+    return lambda: [(right - left) / (edges[-1] - edges[0]) for left, right in zip(edges, edges[1:], strict=False)]  # noqa: RUF007
