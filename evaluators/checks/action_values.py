@@ -37,11 +37,13 @@ class PairProcess:
     """The process of pairs for an optimum, and its exact values."""
 
     def __init__(self, best: Optimum) -> None:
+        if best.horizon is not None:
+            raise ValueError("estimates have no horizon; compute the optimal values without one")
         model = best.model
         self._best = best
         self._actions = model.spaces.actions.indices(best.policy, "actions")
         spaces = Spaces(_Pairs(best.q.size, spaces=model.spaces), Numbered(1))
-        acting = np.repeat(model.live, model.n_actions)
+        acting = (model.live[:, None] & model.spaces.allowed).ravel()
         pairs = dataclasses.replace(
             model, spaces=spaces, next_state=self._pair_in(model.next_state), starts=acting / acting.sum()
         )
@@ -65,7 +67,7 @@ class PairProcess:
         step leaves jitter, and the maximum of jittering values is too high: the maximization bias of Section 6.7.
         """
         values = self.exact.values
-        lasting = self._excess(np.where(np.isfinite(limits), values + limits, 0.0))
+        lasting = self._excess(np.add(values, limits, out=np.zeros(len(values)), where=np.isfinite(limits)))
         by_lasting = np.minimum(
             self._summed(lasting, counted), _RIVALS_IN_A_ROW * largest(lasting[counted.chain.targets])
         )

@@ -140,6 +140,8 @@ def _judge(
     outside = (np.abs(errors) > limits) | (judged & np.isnan(errors))
 
     starts = np.repeat((exact.model.starts > 0) & ~exact.model.over, len(values) // len(table))
+    if pairs:
+        starts &= exact.spaces.allowed.ravel()
     best_fit = truth.values if counted is None else counted.values
     if fault:
         verdict = Verdict.FAILED

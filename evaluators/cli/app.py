@@ -202,7 +202,7 @@ def book(
     runs: Annotated[int, Option(min=1, help="The runs to average; the book has 100.")] = 100,
     seed: o.Seed = 0,
 ) -> None:
-    """Redraw six of Sutton and Barto's figures, and print our numbers beside theirs."""
+    """Redraw some of Sutton and Barto's figures, and print our numbers beside theirs."""
     from evaluators.cli.book import reproduce
 
     reproduce(folder, ".svg" if svg else ".png", runs, seed)

@@ -8,19 +8,16 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 import evaluators as ev
 from evaluators import arguments, display
 from evaluators.cli import output
+from evaluators.cli.book_planning import Drawing, Rows, car_rental_figure, gambler_figure
 from evaluators.cli.progress import showing
 from evaluators.files import writing
 from evaluators.models.spaces import AnyEnv
 from evaluators.numerics.arrays import Floats
 from evaluators.reports.style import panels, save, series_style
-
-Rows = list[tuple[str, str, str]]  # What is compared, the book's numbers, and ours.
-Drawing = tuple[Figure, Rows]
 
 
 def reproduce(folder: Path, suffix: str, runs: int, seed: int) -> None:
@@ -30,6 +27,8 @@ def reproduce(folder: Path, suffix: str, runs: int, seed: int) -> None:
         "Figure 3.2": _gridworld,
         "Figure 3.5": _optimal_gridworld,
         "Figure 4.1": _sweeps,
+        "Figure 4.2": car_rental_figure,
+        "Figure 4.3": gambler_figure,
         "Example 6.2": lambda: _td_against_mc(_Walks("RandomWalk5-v0", 100, seeds, start=0.5)),
         "Figure 6.2": lambda: _batch(_Walks("RandomWalk5-v0", 100, seeds, start=0.5)),
         "Figure 7.2": lambda: _n_step(_Walks("RandomWalk19-v0", 10, seeds, start=0.0)),

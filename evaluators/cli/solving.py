@@ -19,11 +19,9 @@ _MAX_KEPT_VALUES = 10**8  # 800 MB of floats.
 def values(task: Task, horizon: int | None, tolerance: float | None, q: bool, json: bool, plot: Path | None) -> None:
     """Print exact or optimal values."""
     result: ev.Optimum | ev.Evaluation
-    if task.is_optimal and horizon is not None:
-        raise ValueError("with a horizon, the best action depends on the time left; give a fixed policy instead")
     with showing("Solving") as progress:
         if task.is_optimal:
-            result = ev.optimal(task.model, gamma=task.gamma, tolerance=tolerance)
+            result = ev.optimal(task.model, gamma=task.gamma, tolerance=tolerance, horizon=horizon, progress=progress)
         else:
             result = ev.dynamic_programming(
                 task.model, task.policy, gamma=task.gamma, tolerance=tolerance, horizon=horizon, progress=progress
@@ -37,8 +35,8 @@ def values(task: Task, horizon: int | None, tolerance: float | None, q: bool, js
 def _print_values(task: Task, result: ev.Optimum | ev.Evaluation, q: bool, json: bool) -> None:
     spaces = result.spaces
     if json:
-        extra = ["policy", "best_actions"] if task.is_optimal else ["horizon"]
-        names = ["gamma", "values", "error_bound", "start_value", *extra, *(["q"] if q else [])]
+        extra = ["policy", "best_actions"] if task.is_optimal else []
+        names = ["gamma", "values", "error_bound", "start_value", "horizon", *extra, *(["q"] if q else [])]
         shape = spaces.grid.shape if spaces.grid else None
         output.print_json({"env": task.name, "shape": shape, **{name: getattr(result, name) for name in names}})
     else:
@@ -75,12 +73,12 @@ def _print_sweeps(task: Task, kept: list[Sweep], json: bool) -> None:
 
 
 def _sweeps(task: Task, method: str, threshold: float) -> Iterator[Sweep]:
-    if method in ("value", "policy") and not (task.is_optimal or task.policy is None):
-        raise ValueError(f"{method} iteration finds the optimal policy, and cannot be given another")
+    if method == "value" and not (task.is_optimal or task.policy is None):
+        raise ValueError("value iteration finds the optimal policy, and cannot be given another")
     if method == "value":
         return ev.value_iteration(task.model, gamma=task.gamma, threshold=threshold)
     if method == "policy":
-        return ev.policy_iteration(task.model, gamma=task.gamma)
+        return ev.policy_iteration(task.model, None if task.is_optimal else task.policy, gamma=task.gamma)
     in_place = method == "in-place"
     return ev.iterative_evaluation(task.model, task.policy, gamma=task.gamma, threshold=threshold, in_place=in_place)
 

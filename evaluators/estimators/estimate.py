@@ -100,7 +100,8 @@ class ActionEstimate(Sampled):
     @property
     def values(self) -> Floats:
         """Each state's best value among the actions tried there."""
-        return np.asarray(np.fmax.reduce(self.q, axis=1), np.float64)
+        tried = np.where(np.isneginf(self.q), np.nan, self.q)  # An unavailable action is worth -inf.
+        return np.asarray(np.fmax.reduce(tried, axis=1), np.float64)
 
     def __str__(self) -> str:
         return self._shown(self.values)

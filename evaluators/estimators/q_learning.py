@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from evaluators import arguments
 from evaluators.estimators.default_rule import step_rule
 from evaluators.estimators.driver import estimate
 from evaluators.estimators.estimate import ActionEstimate
@@ -63,8 +64,12 @@ class QLearning(Estimator[ActionEstimate]):
         self._spaces = spaces
         self._gamma = gamma
         self._shape = (spaces.n_states, spaces.n_actions)
-        self._rule = step_rule(step_size, initial, self._shape, gamma)
         self._has_initial_table = np.ndim(initial) > 0
+        if spaces.available is not None and np.shape(initial) == self._shape:
+            initial = np.where(spaces.allowed, arguments.floats(initial, "initial"), 0.0)  # It may hold -inf.
+        self._rule = step_rule(step_size, initial, self._shape, gamma)
+        if spaces.available is not None:
+            self._rule.values[~spaces.allowed.ravel()] = -np.inf  # So that the maximum is over the others.
 
     def update(self, chunk: Chunk) -> None:
         """Learn from more transitions."""
@@ -75,11 +80,12 @@ class QLearning(Estimator[ActionEstimate]):
 
     def table(self) -> tuple[Floats, Floats]:
         """Return the `(S, A)` action values and visits."""
-        return self._rule.answer().reshape(self._shape), self._rule.visits.copy().reshape(self._shape)
+        q = self._spaces.masked(self._rule.answer().reshape(self._shape))
+        return q, self._rule.visits.copy().reshape(self._shape)
 
     def admit(self, source: Source, gamma: float, steps: int) -> None:
-        """Raise unless every action is tried, and Q* is finite."""
-        explores = source.behaviour is not None and distinct_rows(source.behaviour).all()
+        """Raise unless every available action is tried, and Q* is finite."""
+        explores = source.behaviour is not None and self._tries_everything(source.behaviour)
         if source.log is None:
             if not explores:
                 raise ValueError("Q-learning needs a behaviour policy that tries every action; make it epsilon-greedy")
@@ -94,13 +100,18 @@ class QLearning(Estimator[ActionEstimate]):
     def result(self, table: Floats, counted: Callable[[], CountedModel], **facts: Any) -> ActionEstimate:
         """Return the action values, with a policy that is greedy in them. At gamma 1, ties go towards the end."""
         actions = greedy(table).argmax(axis=1) if self._gamma < 1 else greedy_with_progress(counted().as_model(), table)
-        return ActionEstimate(q=table, policy=frozen(self._spaces.actions.names(actions)), **facts)
+        return ActionEstimate(q=table, policy=frozen(self._spaces.named_policy(actions)), **facts)
+
+    def _tries_everything(self, behaviour: Floats) -> bool:
+        available = self._spaces.available
+        return bool((distinct_rows(behaviour) if available is None else behaviour[available]).all())
 
     def _refuse_gaps(self, log: Chunk) -> None:
         """The maximum over actions would take one that was never logged at its initial value, for ever."""
         logged = np.zeros(self._shape, np.bool_)
         logged[log.states, log.actions] = True
-        if len(gaps := np.argwhere(~logged & logged.any(axis=1, keepdims=True))):
+        needed = logged.any(axis=1, keepdims=True) & self._spaces.allowed & ~self._spaces.has_no_action[:, None]
+        if len(gaps := np.argwhere(needed & ~logged)):
             state, action = gaps[0].tolist()
             raise ValueError(
                 f"Q* needs every action, and the log never takes {self._spaces.action_name(action)} in state "

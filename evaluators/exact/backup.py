@@ -22,9 +22,11 @@ def lookahead(source: World, values: Values, *, gamma: float) -> Floats:
     """Return the `(S, A)` action values that back up `values`, a vector or a function of the state.
 
     Nothing follows a terminating outcome. A NaN value makes NaN of just the actions that can lead to it.
+    An unavailable action is worth -inf.
     """
     model = as_model(source)
-    return action_values(model, value_vector(values, model.spaces), arguments.fraction(gamma, "gamma"))
+    q = action_values(model, value_vector(values, model.spaces), arguments.fraction(gamma, "gamma"))
+    return model.spaces.masked(q)
 
 
 def value_vector(values: Values, spaces: Spaces) -> Floats:
@@ -32,13 +34,14 @@ def value_vector(values: Values, spaces: Spaces) -> Floats:
     if callable(values):
         values = [values(state) for state in spaces.states]
     vector = arguments.floats(values, "values")
-    if vector.shape != (spaces.n_states,) and not (spaces.grid and vector.shape == spaces.grid.shape):
+    map_shape = spaces.grid.shape if spaces.grid else tuple(axis.numbers.size for axis in spaces.axes)
+    if vector.shape != (spaces.n_states,) and not (map_shape and vector.shape == map_shape):
         raise ValueError(f"values must have shape ({spaces.n_states},); got {vector.shape}")
     return vector.flatten()
 
 
 def action_values(model: Model, values: Floats, gamma: float) -> Floats:
-    """`lookahead`, for arguments that are already checked."""
+    """`lookahead`, for arguments that are already checked. An unavailable action has the value of its stand-in."""
     return _action_values(model.arrays, model.terminal, model.n_actions, np.require(values, None, "W"), gamma)
 
 

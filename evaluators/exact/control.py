@@ -1,12 +1,14 @@
 """Optimal values, a policy that earns them, and the actions that tie with it."""
 
 import dataclasses
+from collections.abc import Callable
 
 import numpy as np
 
 from evaluators import arguments, display
 from evaluators.exact import certificate
 from evaluators.exact.backup import action_sizes, action_values, start_value
+from evaluators.exact.backward_induction import backward_induction
 from evaluators.exact.finite_part import FinitePart, finite_part
 from evaluators.exact.improvement import search
 from evaluators.exact.scales import Scale
@@ -24,7 +26,10 @@ class Optimum(ByName):
     """V* and Q*, within `error_bound`.
 
     `policy` is one optimal action for each state, and earns `values`. `best_actions` marks, in an `(S, A)`
-    array, every action that the bound cannot tell from the best.
+    array, every action that the bound cannot tell from the best. An unavailable action is never marked, and its
+    `q` is -inf.
+
+    With a `horizon`, `policy[t]` holds the actions for step t, counted from 0. All else is of step 0.
 
     At gamma 1, states other than the starts may be worth +inf or -inf, or NaN if the sign is undefined.
     """
@@ -36,6 +41,7 @@ class Optimum(ByName):
     error_bound: float
     gamma: float
     model: Model
+    horizon: int | None = None
 
     @property
     def spaces(self) -> Spaces:
@@ -49,19 +55,35 @@ class Optimum(ByName):
 
     def __str__(self) -> str:
         shown = self.best_actions * ~self.model.over[:, None]
+        horizon = "" if self.horizon is None else f", horizon {self.horizon}"
+        when = "" if self.horizon is None else " at the first step"
         return (
-            f"Optimal values at gamma {self.gamma:.12g} (error at most {self.error_bound:.1e})\n"
+            f"Optimal values at gamma {self.gamma:.12g}{horizon} (error at most {self.error_bound:.1e})\n"
             f"{display.value_grid(self.values, self.spaces)}\n\n"
-            f"Best actions\n{display.action_grid(shown, self.spaces)}"
+            f"Best actions{when}\n{display.action_grid(shown, self.spaces)}"
         )
 
 
-def optimal(source: World, *, gamma: float, tolerance: float | None = None) -> Optimum:
-    """Find the optimal values and a policy that earns them. Arguments are as for `dynamic_programming`."""
+def optimal(
+    source: World,
+    *,
+    gamma: float,
+    tolerance: float | None = None,
+    horizon: int | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Optimum:
+    """Find the optimal values and a policy that earns them. Arguments are as for `dynamic_programming`.
+
+    With a `horizon`, the policy has shape `(horizon, S)`, which may hold up to 100 million actions.
+    """
     gamma = arguments.fraction(gamma, "gamma")
     if tolerance is not None:
         tolerance = arguments.positive(tolerance, "tolerance")
     model = as_model(source)
+    if horizon is not None:
+        horizon = arguments.count(horizon, "horizon", minimum=0)
+        plan = backward_induction(model, gamma, horizon, tolerance, progress or (lambda _: None))
+        return _optimum(model, gamma, *plan, horizon)
     part = finite_part(model, gamma)
     best = finite_optimum(part.model, gamma, tolerance)
     return _with_infinite_states(best, part, model) if part.aside.any() else best
@@ -75,11 +97,29 @@ def finite_optimum(model: Model, gamma: float, tolerance: float | None) -> Optim
     enough = tolerance or _GOOD_ENOUGH * earned.scale.largest
     bound = max(earned.error_bound, shortfall(model, gamma, earned.values, q, sizes, enough))
     best_actions = _ties(model, q, sizes, earned.scale, bound)
-    best_actions[np.arange(model.n_states), actions] = True
+    best_actions[np.arange(model.n_states), model.spaces.real_actions(actions)] = True
     # The rewards that matter are those of the actions that could be the best.
     certificate.accept(bound, tolerance, float(sizes.max(where=best_actions, initial=0.0)))
-    policy = model.spaces.actions.names(actions)
-    return Optimum(frozen(earned.values), frozen(q), frozen(policy), frozen(best_actions), bound, gamma, model)
+    return _optimum(model, gamma, actions, earned.values, q, best_actions, bound)
+
+
+def _optimum(
+    model: Model,
+    gamma: float,
+    actions: Ints,
+    values: Floats,
+    q: Floats,
+    best_actions: Flags,
+    bound: float,
+    horizon: int | None = None,
+) -> Optimum:
+    """Wrap up what a solver found. To a solver, an unavailable action is just a copy of its stand-in."""
+    spaces = model.spaces
+    if spaces.available is not None:
+        best_actions = best_actions & spaces.available
+    policy = spaces.named_policy(actions)
+    q = spaces.masked(q)
+    return Optimum(frozen(values), frozen(q), frozen(policy), frozen(best_actions), bound, gamma, model, horizon)
 
 
 def _ties(model: Model, q: Floats, sizes: Floats, scale: Scale, bound: float) -> Flags:
@@ -96,8 +136,8 @@ def _with_infinite_states(best: Optimum, part: FinitePart, model: Model) -> Opti
     values = part.all_values(best.values)
     q = action_values(model, values, best.gamma)
     actions = part.all_actions(model.spaces.actions.indices(best.policy, "actions"))
+    actions = model.spaces.real_actions(actions)
     # Infinite values tie where their policies do not: waiting for ever beside a gaining loop earns nothing.
     best_actions = np.where(part.aside[:, None], actions[:, None] == np.arange(model.n_actions), best.best_actions)
     best_actions &= part.aside[:, None] | np.isfinite(q)
-    policy = model.spaces.actions.names(actions)
-    return Optimum(frozen(values), frozen(q), frozen(policy), frozen(best_actions), best.error_bound, best.gamma, model)
+    return _optimum(model, best.gamma, actions, values, q, best_actions, best.error_bound)

@@ -22,7 +22,7 @@ from evaluators.numerics.arrays import Flags, Floats, frozen, largest, rms
 from evaluators.numerics.linear import ROUNDOFF
 
 MAX_BACKUPS = 10_000_000
-_PROGRESS_REPORTS = 1000  # At most: enough for a bar that moves, and too few to cost any time.
+PROGRESS_REPORTS = 1000  # At most: enough for a bar that moves, and too few to cost any time.
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -60,10 +60,10 @@ class Evaluation(ByName):
 
     @cached_property
     def q(self) -> Floats:
-        """The `(S, A)` action values."""
+        """The `(S, A)` action values. An unavailable action is worth -inf."""
         if self.horizon == 0:
-            return frozen(np.zeros(self.policy.shape))
-        return frozen(action_values(self.model, self._next_values, self.gamma))
+            return frozen(self.spaces.masked(np.zeros(self.policy.shape)))
+        return frozen(self.spaces.masked(action_values(self.model, self._next_values, self.gamma)))
 
     @property
     def start_value(self) -> float:
@@ -153,7 +153,7 @@ def _backward_induction(
         raise ValueError(f"a horizon of {horizon:,} is past the limit of {MAX_BACKUPS:,} steps at this gamma")
     values = previous = np.zeros(len(process.rewards))
     bound = 0.0
-    between_reports = backups // _PROGRESS_REPORTS + 1
+    between_reports = backups // PROGRESS_REPORTS + 1
     for done in range(backups):
         if done % between_reports == 0:
             progress(done / backups)

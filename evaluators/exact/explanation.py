@@ -3,6 +3,8 @@
 import dataclasses
 from typing import Any
 
+import numpy as np
+
 from evaluators import display
 from evaluators.exact.backup import Values, action_values, value_vector
 from evaluators.exact.evaluation import evaluate
@@ -41,7 +43,7 @@ class Branch:
 class Backup(display.Printable):
     """The Bellman equation of one state, whose sum is `value`. States and actions are indices from 0.
 
-    A terminal state has no actions.
+    A terminal state has no actions, and no state lists those that are unavailable.
     """
 
     state: int
@@ -53,7 +55,7 @@ class Backup(display.Printable):
     def outline(self) -> tuple[str, list[tuple[str, list[str]]], str]:
         """Return the words: a title, a heading and lines for each action, and the sum."""
         title = f"State {self.spaces.state_name(self.state)}, gamma {self.gamma:.12g}"
-        name = f"V({self.spaces.states.name(self.state)})"
+        name = f"V({self.spaces.states.text(self.state)})"
         if not self.actions:
             return title, [], f"The episode is over in this state and nothing follows, so {name} = 0"
         taken = [branch for branch in self.actions if branch.probability > 0]
@@ -93,7 +95,9 @@ class Backup(display.Printable):
                     f" + {self.gamma:.12g} * {_term(leaf.next_value)} = {leaf.reward:z.4g} + "
                     f"{_term(leaf.discounted)} = {leaf.reward + leaf.discounted:z.4g}"
                 )
-            lines.append(f"{chance}to {self.spaces.state_name(leaf.next_state)}: reward {leaf.reward:z.4g}{future}")
+            goes_nowhere = leaf.terminated and leaf.next_state == self.state
+            place = "" if goes_nowhere else f"to {self.spaces.state_name(leaf.next_state)}: "
+            lines.append(f"{chance}{place}reward {leaf.reward:z.4g}{future}")
         if len(branch.outcomes) > _MAX_SHOWN:
             lines.append(f"and {len(branch.outcomes) - _MAX_SHOWN:,} more outcomes")
         return lines
@@ -119,6 +123,7 @@ def backups(problem: Problem, values: Floats, states: list[int]) -> list[Backup]
     policy = problem.policy
     gamma = problem.gamma
     q = action_values(model, values, gamma)
+    allowed = model.spaces.allowed
 
     def branch(state: int, action: int) -> Branch:
         leaves = []
@@ -128,8 +133,8 @@ def backups(problem: Problem, values: Floats, states: list[int]) -> list[Backup]
         return Branch(action, float(policy[state, action]), tuple(leaves), float(q[state, action]))
 
     def backup(state: int) -> Backup:
-        n_actions = 0 if model.over[state] else model.n_actions
-        actions = tuple(branch(state, action) for action in range(n_actions))
+        choices = [] if model.over[state] else np.flatnonzero(allowed[state]).tolist()
+        actions = tuple(branch(state, action) for action in choices)
         value = sum((b.probability * b.q for b in actions if b.probability), 0.0)
         return Backup(state, gamma, actions, value, model.spaces)
 

@@ -43,7 +43,7 @@ def greedy_with_progress(model: Model, q: Floats) -> Ints:
     actions: Ints = known.argmax(axis=1)
     resting_loss[decided[:, 0], actions[decided[:, 0]]] = 0.0
     _choose(model.arrays, model.terminal, graph.offsets, graph.incoming, loss.ravel(), resting_loss.ravel(), actions)
-    return actions
+    return model.spaces.real_actions(actions)
 
 
 @kernel

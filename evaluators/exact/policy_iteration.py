@@ -16,17 +16,40 @@ from evaluators.exact.finite_part import finite_part
 from evaluators.exact.improvement import action_doubts, first_policy, policy_values
 from evaluators.exact.sweeps import Sweep, with_infinite_states
 from evaluators.models.model import Model, World, as_model
+from evaluators.models.policy import Policy, one_hot, policy_table
+from evaluators.models.problem import NoFiniteValueError, Problem
 from evaluators.numerics.arrays import Floats, Ints, frozen, largest
 
 
-def policy_iteration(source: World, *, gamma: float) -> Iterator[Sweep]:
+def policy_iteration(source: World, policy: Policy = None, *, gamma: float) -> Iterator[Sweep]:
     """Yield each policy of policy iteration with its exact values. A tie keeps the action it has.
 
-    It starts from the first action everywhere or, at gamma 1, from a policy whose values are finite.
+    It starts from `policy`, which must have one action for each state. By default, that is the first action
+    everywhere or, at gamma 1, a policy whose values are finite.
     """
     gamma = arguments.fraction(gamma, "gamma")
     part = finite_part(as_model(source), gamma)  # At gamma 1, this sets aside the states with no finite value.
-    return with_infinite_states(_rounds(part.model, first_policy(part.model, gamma), gamma), part)
+    actions = first_policy(part.model, gamma) if policy is None else _given_actions(part.model, policy, gamma)
+    return with_infinite_states(_rounds(part.model, actions, gamma), part)
+
+
+def _given_actions(model: Model, policy: Policy, gamma: float) -> Ints:
+    """Check a caller's first policy. It may leave open the states where no agent ever acts."""
+    spaces = model.spaces
+    table = policy_table(policy, spaces, lambda: ~model.live)
+    is_open = np.count_nonzero(table, axis=1) > 1
+    if (random := is_open & model.live & ~model.over).any():
+        raise ValueError(
+            "policy iteration starts from one action for each state, and this policy has several in state "
+            f"{spaces.state_name(int(random.argmax()))}. Choose one, or leave the policy out"
+        )
+    actions = np.where(is_open, first_policy(model, gamma), table.argmax(axis=1))
+    if (endless := Problem(model, one_hot(actions, model.n_actions), gamma).endless).any():
+        raise NoFiniteValueError(
+            f"the first policy has no finite value at gamma 1: from state {spaces.state_name(int(endless.argmax()))} "
+            "it may never terminate, and rewards keep coming. Start from one that terminates, or leave the policy out"
+        )
+    return actions
 
 
 def _rounds(model: Model, policy: Ints, gamma: float) -> Iterator[Sweep]:
@@ -40,11 +63,13 @@ def _rounds(model: Model, policy: Ints, gamma: float) -> Iterator[Sweep]:
         solution = policy_values(model, policy, gamma)
         change = largest(solution.values - values)
         values = solution.values
-        yield Sweep(len(tried), frozen(values.copy()), change, model.spaces, frozen(model.spaces.actions.names(policy)))
+        yield Sweep(len(tried), frozen(values.copy()), change, model.spaces, frozen(model.spaces.named_policy(policy)))
 
         # Policy improvement. q(s, a) is the sum over outcomes of p * (r + gamma * V(s')).
         q = action_values(model, values, gamma)
         policy = improved(policy, q, action_doubts(model, solution, gamma))
+        if gamma == 1 and hash(policy.tobytes()) in tried:
+            policy = _resting_if_better(model, policy, values + solution.error_bound)
 
     # The last policy is called optimal, so this raises PrecisionError if rounding has swamped its values.
     certificate.accept(solution.error_bound, None, solution.scale.largest)
@@ -59,3 +84,14 @@ def improved(policy: Ints, q: Floats, doubt: Floats) -> Ints:
     greedy = q.argmax(axis=1)
     is_better = q[states, greedy] - doubt[states, greedy] > q[states, policy] + doubt[states, policy]
     return np.where(is_better, greedy, policy)
+
+
+def _resting_if_better(model: Model, policy: Ints, highest_values: Floats) -> Ints:
+    """Stop paying to terminate where an agent could instead go on for ever with no rewards, which is worth 0.
+
+    At gamma 1 the book's improvement cannot see that: one free step, and then the same costly way out, only ties.
+    """
+    from evaluators.exact.undiscounted import ActionGraph
+
+    resting = ActionGraph(model).resting()
+    return np.where(resting.any(axis=1) & (highest_values < 0), resting.argmax(axis=1), policy)

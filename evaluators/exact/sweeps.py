@@ -38,7 +38,7 @@ def until_settled(
         new_values, actions = sweep(values)
         change = largest(new_values - values)
         values = new_values
-        policy = None if actions is None else frozen(spaces.actions.names(actions))
+        policy = None if actions is None else frozen(spaces.named_policy(actions))
         yield Sweep(number, frozen(values.copy()), change, spaces, policy)
         if change < threshold:
             return
@@ -52,8 +52,8 @@ def with_infinite_states(sweeps: Iterator[Sweep], part: FinitePart) -> Iterator[
     """Put back the states that were set aside, with their infinite values and the actions that earn them."""
 
     def whole(sweep: Sweep) -> Sweep:
-        naming = sweep.spaces.actions
-        policy = naming.names(part.all_actions(naming.indices(sweep.policy, "actions")))
+        actions = sweep.spaces.actions.indices(sweep.policy, "actions")
+        policy = sweep.spaces.named_policy(part.all_actions(actions))
         return dataclasses.replace(sweep, values=frozen(part.all_values(sweep.values)), policy=frozen(policy))
 
     return map(whole, sweeps) if part.aside.any() else sweeps

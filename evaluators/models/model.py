@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import product
 from typing import Any
@@ -10,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from evaluators import arguments
-from evaluators.models import readers, trust
+from evaluators.models import readers, tables, trust
+from evaluators.models.arrangement import Labels, arranged
 from evaluators.models.discovery.discover import Discovered, declared_spaces, discover, first_copy
 from evaluators.models.discovery.table import row_of, same_row
 from evaluators.models.readers import Outcomes
@@ -101,28 +103,64 @@ class Model:
         return cls(spaces, *readers.read_env(env, spaces), trust.declared_starts(env), limit)
 
     @classmethod
-    def from_table(cls, table: Any, *, starts: Any = None, time_limit: int | None = None) -> Model:
+    def from_table(
+        cls,
+        table: Any,
+        *,
+        starts: Any = None,
+        time_limit: int | None = None,
+        shape: Sequence[int] | None = None,
+        labels: Labels = None,
+    ) -> Model:
         """Read `table[state][action] = [(probability, next_state, reward, terminated), ...]`.
 
-        `starts` holds each state's probability of starting an episode, and is uniform by default.
+        States and actions may have any names. A state lists only the actions that it has, which may be none. The
+        next state of an outcome that terminates need not be in the table.
+
+        Args:
+            starts: Each state's probability of starting an episode, as a vector or a mapping. By default, uniform
+                over the states that have an action.
+            shape: Two or three sides, to show the states as a row-major map. Tuples of integers that fill a box
+                need none.
+            labels: A title for each side or, with two sides, a mapping from states to the text in their cells.
         """
-        spaces = readers.table_spaces(table)
-        return cls(spaces, *readers.read_table(table, spaces), starts, time_limit)
+        spaces, outcomes = tables.read(table, shape, labels)
+        return cls(spaces, *outcomes, starts, time_limit)
 
     @classmethod
-    def from_arrays(cls, transitions: Any, rewards: Any, *, starts: Any = None, time_limit: int | None = None) -> Model:
-        """Read `(A, S, S)` transitions, dense or one sparse matrix for each action, and `(S, A)` rewards.
+    def from_arrays(
+        cls,
+        transitions: Any,
+        rewards: Any,
+        *,
+        order: str | None = None,
+        starts: Any = None,
+        time_limit: int | None = None,
+        shape: Sequence[int] | None = None,
+        labels: Labels = None,
+    ) -> Model:
+        """Read the arrays of an MDP toolbox. The last four arguments are as for `from_table`.
 
-        As in MDP toolboxes, a state that no action leaves and that pays nothing stands for the end of an
-        episode, so the transitions into it terminate.
+        A state that no action leaves and that pays nothing stands for the end of an episode, so the transitions
+        into it terminate.
+
+        Args:
+            transitions: An `(A, S, S)` or `(S, A, S)` array, or a list of dense or sparse matrices.
+            rewards: `(S,)` for acting in a state, `(S, A)`, or one for each transition, laid out as they are.
+                In the last two, -inf marks an action as unavailable, and its transitions are then ignored.
+            order: "ASS" or "SAS". The shape shows it unless S equals A. It is then "ASS", unless only "SAS" makes
+                the rows of the available actions sum to 1.
         """
-        spaces, outcomes = readers.read_arrays(transitions, rewards)
-        return cls(spaces, *outcomes, starts, time_limit)
+        from evaluators.models import toolbox  # It loads SciPy.
+
+        spaces, outcomes = toolbox.read(transitions, rewards, order)
+        return cls(arranged(spaces, shape, labels), *outcomes, starts, time_limit)
 
     def to_arrays(self) -> tuple[list[Any], Floats]:
         """Return one sparse `(S, S)` transition matrix for each action, and `(S, A)` expected rewards.
 
         If episodes can terminate, there is one more state, the last, which absorbs them and pays nothing.
+        An unavailable action has a reward of -inf, and the transitions of an available one.
         """
         from scipy import sparse
 
@@ -136,7 +174,9 @@ class Model:
         rows, columns = np.concatenate([pairs, sink]), np.concatenate([targets, sink // self.n_actions])
         matrix = sparse.csr_array((entries, (rows, columns)), shape=(size * self.n_actions, size))
         transitions = [matrix[action :: self.n_actions] for action in range(self.n_actions)]
-        return transitions, rewards.astype(np.float64).reshape(size, self.n_actions)
+        expected = rewards.astype(np.float64).reshape(size, self.n_actions)
+        expected[: self.n_states] = self.spaces.masked(expected[: self.n_states])
+        return transitions, expected
 
     @property
     def n_states(self) -> int:
@@ -223,15 +263,24 @@ class Model:
 
     def _pair_name(self, pair: int) -> str:
         state, action = divmod(pair, self.n_actions)
+        action = int(self.spaces.real_actions(np.full(self.n_states, action))[state])  # Not a copy of it.
         return f"state {self.spaces.states.name(state)}, action {self.spaces.actions.name(action)}"
 
     def _row_name(self, pair: int) -> str:
         return f"the transition probabilities of {self._pair_name(pair)}"
 
     def _checked_starts(self) -> Floats:
-        if self.starts is None:
-            return np.full(self.n_states, 1 / self.n_states)
-        starts = _own(self.starts, "starts")
+        given: Any = self.starts
+        if given is None:
+            can_act = ~self.spaces.has_no_action
+            return np.asarray(can_act / can_act.sum())
+        if isinstance(given, Mapping):
+            starts = np.zeros(self.n_states)
+            for state, probability in given.items():
+                index = self.spaces.states.index(state, "the start states")
+                starts[index] = arguments.fraction(probability, f"the probability of starting in {state!r}")
+        else:
+            starts = _own(given, "starts")
         if starts.shape != (self.n_states,):
             raise ValueError(f"starts needs a probability for each of {self.n_states} states; got {starts.shape}")
         return arguments.distributions(starts, np.array([0, self.n_states]), lambda _: "the start probabilities")

@@ -1,12 +1,13 @@
 """Every way of writing a policy, reduced to one `(S, A)` array of probabilities."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from evaluators import arguments
+from evaluators.models.naming import Naming, Numbered, key_of
 from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Flags, Floats, Ints, frozen
 
@@ -23,26 +24,30 @@ def policy_table(policy: Policy, spaces: Spaces, idle: Callable[[], Flags | None
 
     A mapping or a function gives, for each state, an action, a row of probabilities or a mapping from
     actions to probabilities. A mapping may leave out the states where no agent ever acts, which
-    `idle` finds; they act uniformly.
+    `idle` finds; they act uniformly. What a policy says of a state with no action is not read.
     """
     shape = (spaces.n_states, spaces.n_actions)
     if policy is None:
-        return np.broadcast_to(np.full(shape[1], 1 / shape[1]), shape)
+        return _uniform(spaces)
     if isinstance(policy, str):
         raise TypeError(f"a policy is None (uniform), an array, a mapping or a function, not the text {policy!r}")
     if isinstance(policy, Mapping):
         table = _from_mapping(policy, spaces, idle() if len(policy) < shape[0] else None)
     elif callable(policy):
         table = _from_function(policy, spaces)
+    elif _lists_names(policy, spaces):
+        table = _from_choices(list(policy).__getitem__, spaces)  # type: ignore[arg-type]
     else:
         table = arguments.floats(policy, "the policy")
         if table.shape == shape[:1]:
-            actions = spaces.actions.indices(table, "the policy's actions")
-            return one_hot(actions, shape[1])
+            return _from_numbers(table, spaces)
     if table.shape != shape:
         raise ValueError(
             f"the policy must have shape {shape} for probabilities or {shape[:1]} for actions; got {table.shape}"
         )
+    if spaces.available is not None:
+        table = np.where(spaces.has_no_action[:, None], _uniform(spaces), table)
+        _refuse_unavailable(table, spaces)
     rows = np.array(table[:1] if (table == table[0]).all() else table, order="C")
     flat = arguments.distributions(
         rows.ravel(),
@@ -73,62 +78,129 @@ def greedy(q: ArrayLike, *, tolerance: float = 1e-9) -> Floats:
     """Return the policy that shares each state's probability among its best actions.
 
     Actions tie when they differ by at most `tolerance` times the size of the best value. An action whose
-    value is NaN, for lack of data, is chosen only if all of them are.
+    value is NaN, for lack of data, is chosen only if no other is known. One worth -inf is unavailable.
     """
     values = arguments.floats(q, "q")
     if values.ndim != 2 or not values.size or np.isposinf(values).any():
         raise ValueError(f"q must be a (states, actions) array with no infinite best value; got {values.shape}")
+    available = _available(values)
     values = np.where(np.isnan(values), -np.inf, values)
     best = values.max(axis=1, keepdims=True)
     size = np.abs(np.where(np.isfinite(best), best, 0.0))
-    tied = values >= best - arguments.fraction(tolerance, "tolerance") * size
+    tied = available & (values >= best - arguments.fraction(tolerance, "tolerance") * size)
     table: Floats = tied / tied.sum(axis=1, keepdims=True)
     return table
 
 
 def epsilon_greedy(q: ArrayLike, epsilon: float) -> Floats:
-    """Return the policy that acts uniformly with probability `epsilon`, and else greedily."""
-    epsilon, table = arguments.fraction(epsilon, "epsilon"), greedy(q)
-    mixed: Floats = (1 - epsilon) * table + epsilon / table.shape[1]
+    """Return the policy that acts uniformly with probability `epsilon`, and else greedily.
+
+    It never takes an action worth -inf, which is unavailable.
+    """
+    epsilon = arguments.fraction(epsilon, "epsilon")
+    table = greedy(q)
+    available = _available(arguments.floats(q, "q"))
+    mixed: Floats = (1 - epsilon) * table + epsilon * available / available.sum(axis=1, keepdims=True)
     return mixed
 
 
-def _from_mapping(policy: Mapping[Any, Any], spaces: Spaces, optional: Flags | None) -> Floats:
-    spaces.states.indices(list(policy), "the policy's states")
-
-    def choice(state: Any) -> Any:
-        try:
-            return policy[state]
-        except KeyError:
-            if optional is not None and optional[spaces.states.index(state, "states")]:
-                return np.full(spaces.n_actions, 1 / spaces.n_actions)
-            raise ValueError(f"the policy has no entry for state {state}") from None
-
-    return _from_function(choice, spaces)
+def _available(q: Floats) -> Flags:
+    """Return the actions that are not worth -inf or, in a state that has no others, all of them."""
+    barred = np.isneginf(q)
+    return np.asarray(~barred | barred.all(axis=1, keepdims=True))
 
 
-def _from_function(policy: Callable[[Any], Any], spaces: Spaces) -> Floats:
-    table = np.zeros((spaces.n_states, spaces.n_actions))
-    gave_action = np.zeros(spaces.n_states, np.bool_)
-    for index, state in enumerate(spaces.states):
-        gave_action[index] = _read_choice(policy(state), state, spaces, table[index])
-    if gave_action.any():
-        _refuse_random(policy, table, spaces, np.flatnonzero(gave_action))
+def _uniform(spaces: Spaces) -> Floats:
+    if spaces.available is None:
+        return np.broadcast_to(np.full(spaces.n_actions, 1 / spaces.n_actions), (spaces.n_states, spaces.n_actions))
+    allowed = spaces.allowed
+    table: Floats = allowed / allowed.sum(axis=1, keepdims=True)
+    return frozen(table)
+
+
+def _refuse_unavailable(table: Floats, spaces: Spaces) -> None:
+    allowed = spaces.allowed
+    if len(taken := np.argwhere((table > 0) & ~allowed)):
+        state, action = taken[0].tolist()
+        raise ValueError(
+            f"the policy takes {spaces.action_name(action)} in state {spaces.state_name(state)}, where it is "
+            f"unavailable. Take one that the state has, such as {spaces.action_name(int(allowed[state].argmax()))}; "
+            "spaces.available marks them all"
+        )
+
+
+def _lists_names(policy: Any, spaces: Spaces) -> bool:
+    """Whether a policy is a choice for each state, among actions whose names are not plain numbers."""
+    if isinstance(spaces.actions, Numbered):
+        return False
+    if isinstance(policy, Sequence):
+        return len(policy) == spaces.n_states
+    array = np.asarray(policy)
+    is_table = array.dtype.kind == "f" and array.shape == (spaces.n_states, spaces.n_actions)
+    return array.shape[:1] == (spaces.n_states,) and not is_table
+
+
+def _from_numbers(numbers: Floats, spaces: Spaces) -> Floats:
+    if spaces.available is not None:
+        numbers = np.where(spaces.has_no_action, spaces.actions.name(0), numbers)
+    table = one_hot(spaces.actions.indices(numbers, "the policy's actions"), spaces.n_actions)
+    if spaces.available is not None:
+        _refuse_unavailable(table, spaces)
     return table
 
 
-def _read_choice(choice: Any, state: Any, spaces: Spaces, row: Floats) -> bool:
+def _from_mapping(policy: Mapping[Any, Any], spaces: Spaces, optional: Flags | None) -> Floats:
+    indices = spaces.states.indices(list(policy), "the policy's states")
+    if indices.ndim != 1:
+        raise ValueError(f"the policy's states must be integers, not sequences; got {next(iter(policy))!r}")
+    choices = dict(zip(indices.tolist(), policy.values(), strict=True))
+    uniform = _uniform(spaces)
+
+    def choice(index: int) -> Any:
+        if index in choices:
+            return choices[index]
+        state = spaces.states.name(index)
+        try:
+            return policy[key_of(state)]  # A defaultdict has an answer.
+        except KeyError:
+            if optional is not None and optional[index]:
+                return uniform[index]
+            raise ValueError(f"the policy has no entry for state {spaces.states.text(index)}") from None
+
+    return _from_choices(choice, spaces)
+
+
+def _from_function(policy: Callable[[Any], Any], spaces: Spaces) -> Floats:
+    return _from_choices(lambda index: policy(spaces.states.name(index)), spaces, could_be_random=True)
+
+
+def _from_choices(choice: Callable[[int], Any], spaces: Spaces, could_be_random: bool = False) -> Floats:
+    """Return the table of a function from a state's index to its choice."""
+    table = np.zeros((spaces.n_states, spaces.n_actions))
+    gave_action = np.zeros(spaces.n_states, np.bool_)
+    for index in np.flatnonzero(~spaces.has_no_action).tolist():
+        gave_action[index] = _read_choice(choice(index), index, spaces, table[index])
+    if could_be_random and gave_action.any():
+        _refuse_random(choice, table, spaces, np.flatnonzero(gave_action))
+    return table
+
+
+def _read_choice(choice: Any, state: int, spaces: Spaces, row: Floats) -> bool:
     """Fill in a state's row of zeros. Return whether the choice was one action."""
-    name = f"the policy's choice in state {state}"
+    action = _action_index(choice, spaces.actions)
+    if action is not None:
+        row[action] = 1.0
+        return True
+    name = f"the policy's choice in state {spaces.states.text(state)}"
     if isinstance(choice, Mapping):
         row[spaces.actions.indices(list(choice), name)] = arguments.floats(list(choice.values()), name)
         return False
-    if isinstance(choice, int | np.integer):
-        row[spaces.actions.index(int(choice), name)] = 1.0
-        return True
+    is_numbered = isinstance(spaces.actions, Numbered)
+    if not is_numbered and not _is_row(choice, len(row), kinds="biuf"):
+        spaces.actions.index(choice, name)  # Raises, and says what the actions are.
     given = arguments.floats(choice, name)
     if given.ndim == 0:
-        row[spaces.actions.index(given, name)] = 1.0
+        row[spaces.actions.index(choice if isinstance(choice, int) else given, name)] = 1.0
     elif given.shape == row.shape:
         row[:] = given
     else:
@@ -136,13 +208,35 @@ def _read_choice(choice: Any, state: Any, spaces: Spaces, row: Floats) -> bool:
     return given.ndim == 0
 
 
-def _refuse_random(policy: Callable[[Any], Any], table: Floats, spaces: Spaces, indices: Ints) -> None:
+def _action_index(choice: Any, actions: Naming) -> int | None:
+    """Return the index of the action that a choice plainly names, if it does."""
+    if isinstance(actions, Numbered):
+        if not isinstance(choice, int | np.integer):
+            return None
+        choice = int(choice)
+    elif not isinstance(choice, tuple) and _is_row(choice, actions.size, kinds="f"):
+        return None  # [0.0, 1.0] holds probabilities, even if an action is named (0, 1).
+    try:
+        return actions.index(choice, "actions")
+    except ValueError:
+        return None
+
+
+def _is_row(choice: Any, n_actions: int, kinds: str) -> bool:
+    """Whether a choice has a number for each action, of one of these NumPy kinds."""
+    try:
+        array = np.asarray(choice)
+    except ValueError:  # A name made of parts of unequal lengths.
+        return False
+    return array.shape == (n_actions,) and array.dtype.kind in kinds
+
+
+def _refuse_random(choice: Callable[[int], Any], table: Floats, spaces: Spaces, indices: Ints) -> None:
     for call in range(_REPEATED_CALLS):
         index = int(indices[call * _STRIDE % len(indices)])
-        state = spaces.states.name(index)
         row = np.zeros(spaces.n_actions)
-        if _read_choice(policy(state), state, spaces, row) and not table[index, row.argmax()]:
+        if _read_choice(choice(index), index, spaces, row) and not table[index, row.argmax()]:
             raise ValueError(
-                f"the policy function gave different actions for state {state}; "
+                f"the policy function gave different actions for state {spaces.states.text(index)}; "
                 "a random policy must return its action probabilities, not a drawn action"
             )

@@ -1,13 +1,12 @@
-"""Turn envs, tables and toolbox arrays into the flat outcome arrays of a `Model`, which validates them."""
+"""Turn an env's `P` into the flat outcome arrays of a `Model`, which validates them."""
 
-from collections.abc import Mapping, Sized
+from collections.abc import Sized
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from evaluators import arguments
-from evaluators.models.naming import Numbered
 from evaluators.models.spaces import Spaces
 from evaluators.models.trust import wrappers
 from evaluators.numerics.arrays import Flags, Floats, Ints
@@ -36,20 +35,6 @@ def time_limit(env: Any) -> int | None:
         if limit:
             limits.append(limit)
     return min(limits, default=None)
-
-
-def table_spaces(table: Any) -> Spaces:
-    """Work out the states and actions of a bare table."""
-    try:
-        first_state = min(table) if isinstance(table, Mapping) else 0
-        row = table[first_state]
-        first_action = min(row) if isinstance(row, Mapping) else 0
-        spaces = Spaces(Numbered(len(table), int(first_state)), Numbered(len(row), int(first_action)))
-    except (TypeError, ValueError, LookupError):
-        spaces = None
-    if spaces is None or not spaces.n_actions:
-        raise ValueError("a table is P[state][action] = [(probability, next_state, reward, terminated), ...]")
-    return spaces
 
 
 def read_table(table: Any, spaces: Spaces) -> Outcomes:
@@ -83,36 +68,3 @@ def _rows(table: Any, state: Any, actions: list[Any]) -> list[Any]:
         f"P[{state}] must hold, for each action from {actions[0]} to {actions[-1]}, "
         "a list of (probability, next_state, reward, terminated)"
     )
-
-
-def read_arrays(transitions: Any, rewards: Any) -> tuple[Spaces, Outcomes]:
-    """Flatten one transition matrix for each action, and expected rewards."""
-    from scipy import sparse
-
-    expected = arguments.floats(rewards, "rewards")
-    if expected.ndim != 2 or not expected.size:
-        raise ValueError(f"rewards must have shape (states, actions); got {expected.shape}")
-    n_states, n_actions = expected.shape
-    spaces = Spaces.numbered(n_states, n_actions)
-    listed = isinstance(transitions, Sized) and not sparse.issparse(transitions)
-    matrices: list[Any] = [
-        matrix if sparse.issparse(matrix) else arguments.floats(matrix, "transitions")
-        for matrix in (transitions if listed else [])
-    ]
-    if len(matrices) != n_actions or any(matrix.shape != (n_states, n_states) for matrix in matrices):
-        raise ValueError(
-            f"rewards of shape (S, A) = {expected.shape} need transitions of shape (A, S, S) = "
-            f"{(n_actions, n_states, n_states)}: one square matrix, dense or sparse, for each action"
-        )
-    stacked: Any = sparse.vstack([sparse.csr_array(matrix) for matrix in matrices], format="csr")
-    # The stack lists its rows action by action, and a model lists them state by state.
-    by_state = np.arange(n_states * n_actions).reshape(n_actions, n_states).T.ravel()
-    matrix = stacked[by_state]
-    matrix.eliminate_zeros()
-    next_state = arguments.indices(matrix.indices, "next states", n_states)
-    state = np.repeat(np.arange(n_states, dtype=np.int32), np.diff(matrix.indptr[::n_actions]))
-    # Toolboxes have no termination: an episode ends in a state that pays nothing and that no action leaves.
-    is_end = np.asarray(~expected.any(axis=1))
-    is_end[state[state != next_state]] = False
-    reward = np.repeat(expected.ravel(), np.diff(matrix.indptr))
-    return spaces, (matrix.indptr, matrix.data, next_state, reward, is_end[next_state])

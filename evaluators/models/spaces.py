@@ -10,7 +10,7 @@ import gymnasium as gym
 import numpy as np
 
 from evaluators.models.naming import Naming, Numbered, Product
-from evaluators.numerics.arrays import Flags
+from evaluators.numerics.arrays import Flags, Floats, Ints
 
 AnyEnv = gym.Env[Any, Any] | gym.vector.VectorEnv[Any, Any, Any]
 
@@ -44,6 +44,8 @@ class Spaces:
     """The only translation between an env's observations and actions and our indices, which count from 0.
 
     For display, the states may form a `grid` that an agent moves on, or a row-major table with `axes`.
+
+    If some states lack some actions, `available` marks, in an `(S, A)` array, those that each has.
     """
 
     states: Naming
@@ -54,6 +56,7 @@ class Spaces:
     hidden_starts: Mapping[int, int] = dataclasses.field(default_factory=dict, compare=False, repr=False)
     # In a discovered model, the states that never occur. Nothing is known of them, so their values are left at 0.
     unreached: Flags | None = dataclasses.field(default=None, compare=False, repr=False)
+    available: Flags | None = dataclasses.field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.n_states > MAX_STATES:
@@ -83,6 +86,35 @@ class Spaces:
     def n_actions(self) -> int:
         """The number of actions."""
         return self.actions.size
+
+    @property
+    def has_no_action(self) -> Flags:
+        """The states in which no action is available. An episode that gets there is over."""
+        if self.available is None:
+            return np.zeros(self.n_states, np.bool_)
+        return np.asarray(~self.available.any(axis=1))
+
+    @property
+    def allowed(self) -> Flags:
+        """The `(S, A)` actions that a policy may name: those available or, where there are none to take, any."""
+        if self.available is None:
+            return np.broadcast_to(True, (self.n_states, self.n_actions))
+        return np.asarray(self.available | self.has_no_action[:, None])
+
+    def masked(self, q: Floats) -> Floats:
+        """Return action values with -inf for the actions that are not allowed."""
+        return q if self.available is None else np.where(self.allowed, q, -np.inf)
+
+    def real_actions(self, actions: Ints) -> Ints:
+        """Given an action index for each state, replace the unavailable ones by their stand-ins, which do the same."""
+        if self.available is None:
+            return actions
+        is_real = self.available[np.arange(self.n_states), actions]
+        return np.where(is_real, actions, self.available.argmax(axis=1))
+
+    def named_policy(self, actions: Ints) -> Any:
+        """Return a solver's action indices, whose last axis is the states, as the names of real actions."""
+        return self.actions.names(np.arange(self.n_actions))[self.real_actions(actions)]
 
     def state_index(self, state: Any) -> int:
         """Return the index of a state as the env names it or, on a grid, of a (row, column) cell."""

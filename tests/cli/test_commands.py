@@ -76,6 +76,8 @@ def test_solve(run):
     assert run("solve --horizon 1 --gamma 1 --json")["values"][:2] == [-0.5, 10]
     assert "Stopped after 68 sweeps" in run("solve --sweeps --plot sweeps.png")
     assert [sweep["number"] for sweep in run("solve --show 2,5 --json")["sweeps"]] == [2, 5, 68]
+    plan = run("solve FrozenLake-v1 --policy optimal --gamma 1 --horizon 100 --json")
+    assert plan["start_value"] == pytest.approx(0.7441902878) and np.shape(plan["policy"]) == (100, 16)
     assert "24.4" in run("solve --iteration policy") and "Q for east" in run("solve --q")
     assert run("solve --random 30x40 --json")["shape"] == [30, 40]
 
@@ -140,7 +142,7 @@ def test_the_book(run):
     assert len(curves) == 9 and np.abs(np.diff(np.array(curves, float))).max() <= 0.015
     least = [line.split() for line in lines if line.startswith("least error")]
     assert [float(words[-4]) for words in least] == pytest.approx([0.347, 0.267], abs=0.015)
-    assert len(list(Path("figures").glob("*.png"))) == 6
+    assert len(list(Path("figures").glob("*.png"))) == 8
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")

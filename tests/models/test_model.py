@@ -94,8 +94,8 @@ def test_float32_rounding_is_removed():
 
 
 def test_bad_arrays(model):
-    with pytest.raises(ValueError, match=r"\(A, S, S\) = \(2, 3, 3\)"):
-        ev.Model.from_arrays(np.full((3, 2, 3), 1 / 3), np.zeros((3, 2)))
+    with pytest.raises(ValueError, match=r"\(A, S, S\) or \(S, A, S\)"):
+        ev.Model.from_arrays(np.full((3, 3, 2), 1 / 2), np.zeros((3, 2)))
     with pytest.raises(ValueError, match="starts"):
         ev.Model.from_arrays([np.eye(2)], np.ones((2, 1)), starts=[1])
     with pytest.raises(ValueError, match="next states"):
