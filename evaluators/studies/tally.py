@@ -50,15 +50,17 @@ class Tally:
 
     def plus(self, tables: list[Floats], spent: list[float]) -> Tally:
         """Return the tally with one more run, given its tables and times at the checkpoints that it reached."""
-        truth = self.truth[self.scored]
+        by_state = self.truth[self.scored]
+        available = ~np.isneginf(by_state)  # An action that a state lacks has no error.
+        truth = by_state[available]
         errors = np.full((self.checkpoints, truth.size), np.nan)
         for row, table in zip(errors, tables, strict=False):
-            row[:] = (np.where(np.isnan(table), self.initial, table)[self.scored] - truth).ravel()
+            row[:] = np.where(np.isnan(table), self.initial, table)[self.scored][available] - truth
         seconds = np.pad(np.array(spent, np.float64), (0, self.checkpoints - len(spent)), constant_values=np.nan)
         final = np.full(len(self.truth), np.nan)
         if len(tables) == self.checkpoints:
             by_action = tables[-1].reshape(len(final), -1)  # A table of V has one column.
-            final = np.fmax.reduce(by_action, axis=1)
+            final = np.fmax.reduce(np.where(np.isneginf(by_action), np.nan, by_action), axis=1)
         has_estimate = self.scored & ~np.isnan(final)
         return dataclasses.replace(
             self,

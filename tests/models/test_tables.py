@@ -168,6 +168,7 @@ def test_sampling_named_states():
     learned = ev.q_learning(model, **run)
     assert ev.check(learned, ev.optimal(model, gamma=0.5)).passed
     assert learned.policy[0] in ROBOT["high"]
+    assert "nan" not in str(ev.study(model, gamma=0.5, steps=2000, methods=["q_learning"], seeds=2))
 
 
 def test_greedy_policies_skip_unavailable_actions():
