@@ -1,12 +1,13 @@
-"""How results print: values as a grid where the states form one, and tables of plain text."""
+"""How results print: values as a grid, as a chart or by name, and tables of plain text."""
 
 import html
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from evaluators.charts import MAX_PANELS, chart_of, is_charted, is_named
 from evaluators.legible import legible
 from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Flags, Floats, largest
@@ -14,6 +15,9 @@ from evaluators.numerics.arrays import Flags, Floats, largest
 _MAX_ROWS, _MAX_COLUMNS = 24, 21  # About a screenful.
 _CORNER_SIDE = 10  # Of a larger grid, only the top left corner is shown.
 _LIST_WIDTH = 10  # States to a line, where there is no grid.
+_MOST_NAMES = 48  # Named states take more room, so this many are a screenful.
+_LINE_WIDTH = 100  # Named states are set in as many columns as fit this.
+_COLUMN_GAP = "    "
 _MIN_FIXED, _MAX_FIXED = 1e-4, 1e9  # Beyond these, an exponent is easier to read than a run of digits.
 
 
@@ -47,22 +51,79 @@ def number_format(values: Floats, digits: int = 3) -> str:
     return f"z.{decimals}f"
 
 
+def one_line(text: str) -> str:
+    """Escape the line breaks and other control characters in a user's text."""
+    return "".join(mark if mark.isprintable() else repr(mark)[1:-1] for mark in text)
+
+
 def value_grid(values: Floats, spaces: Spaces, form: str | None = None) -> str:
     """Lay values out by state. A dot marks a state with no value."""
-    form = form or number_format(values)
-    shown = _shown_states(spaces)
-    cells = {state: "." if np.isnan(values[state]) else format(values[state], form) for state in shown}
-    return _lay_out(cells, spaces)
+    chosen_form = form or number_format(values)
+
+    def cell(state: int) -> str:
+        return "." if np.isnan(values[state]) else format(values[state], chosen_form)
+
+    return _by_state(cell, ~np.isnan(values), spaces)
 
 
 def action_grid(chosen: Floats | Flags, spaces: Spaces) -> str:
-    """Lay out the actions that have a positive entry in an `(S, A)` array: arrows on a grid, else numbers."""
+    """Lay out the actions that have a positive entry in an `(S, A)` array: arrows on a grid, else their names."""
     joint = "" if spaces.grid and spaces.grid.moves else ","
-    cells = {
-        state: joint.join(spaces.action_symbol(a) for a in np.flatnonzero(chosen[state]).tolist()) or "."
-        for state in _shown_states(spaces)
-    }
-    return legible(_lay_out(cells, spaces), sys.stdout)  # So that `print` works where there are no arrows.
+    taken = np.greater(chosen, 0)
+
+    def cell(state: int) -> str:
+        return one_line(joint.join(map(spaces.action_symbol, np.flatnonzero(taken[state]).tolist()))) or "."
+
+    return _by_state(cell, np.asarray(taken.any(axis=1)), spaces)
+
+
+def _by_state(cell: Callable[[int], str], known: Flags, spaces: Spaces) -> str:
+    if is_charted(spaces):
+        text = _charted(cell, known, spaces)
+    elif is_named(spaces):
+        text = _named(cell, known, spaces)
+    else:
+        text = _lay_out({state: cell(state) for state in _shown_states(spaces)}, spaces)
+    return legible(text, sys.stdout)  # So that `print` works where there are no arrows.
+
+
+def _charted(cell: Callable[[int], str], known: Flags, spaces: Spaces) -> str:
+    """Print each panel as a table, with the column axis's title above its numbers."""
+    whole = chart_of(spaces, known)
+    _, height, width = whole.states.shape
+    side = slice(_CORNER_SIDE if height > _MAX_ROWS or width > _MAX_COLUMNS else None)
+    chart = whole.part(slice(MAX_PANELS), side, side)
+    header = [one_line(chart.rows.title), *map(str, chart.columns.numbers)]
+    cell_width = max(map(len, [*header[1:], *map(cell, chart.states.ravel().tolist())])) + 1
+    margin = max(len(str(label)) for label in [header[0], *chart.rows.numbers])
+
+    def line(texts: list[str]) -> str:
+        return texts[0].rjust(margin) + " " + "".join(text.rjust(cell_width) for text in texts[1:])
+
+    panels = []
+    for title, block in zip(chart.titles, chart.states.tolist(), strict=True):
+        lines = [one_line(title)] if title else []
+        lines += [" " * margin + "  " + one_line(chart.columns.title), line(header)]
+        lines += [line([str(number), *map(cell, row)]) for number, row in zip(chart.rows.numbers, block, strict=True)]
+        panels.append("\n".join(lines))
+    note = [_shown_note(chart.states.size, spaces)] if chart.states.size < whole.states.size else []
+    return "\n".join(["\n\n".join(panels), *note])
+
+
+def _named(cell: Callable[[int], str], known: Flags, spaces: Spaces) -> str:
+    """Print names beside their cells, down the columns. If not all fit, those with no value are the first to go."""
+    skips_unknown = spaces.n_states > _MOST_NAMES and known.any()
+    states = (np.flatnonzero(known) if skips_unknown else np.arange(spaces.n_states))[:_MOST_NAMES].tolist()
+    pairs = table([[one_line(spaces.states.text(state)), cell(state)] for state in states]).split("\n")
+    columns = max(1, _LINE_WIDTH // (len(pairs[0]) + len(_COLUMN_GAP)))
+    height = len(pairs) if len(pairs) <= _CORNER_SIDE else math.ceil(len(pairs) / columns)
+    lines = [_COLUMN_GAP.join(pairs[row::height]) for row in range(height)]
+    note = [_shown_note(len(states), spaces)] if len(states) < spaces.n_states else []
+    return "\n".join([*lines, *note])
+
+
+def _shown_note(count: int, spaces: Spaces) -> str:
+    return f"({count} of {spaces.n_states:,} states shown)"
 
 
 def _shape(spaces: Spaces) -> tuple[int, int]:
@@ -87,5 +148,5 @@ def _lay_out(cells: dict[int, str], spaces: Spaces) -> str:
         margin = "" if spaces.grid else f"{spaces.states.name(state)!s:>4}:"
         line = lines.get(state // columns, margin)
         lines[state // columns] = line + ("#" if state in walls else text).rjust(width + 1)
-    rest = [f"({len(cells)} of {spaces.n_states:,} states shown)"] if len(cells) < spaces.n_states else []
+    rest = [_shown_note(len(cells), spaces)] if len(cells) < spaces.n_states else []
     return "\n".join([*lines.values(), *rest])

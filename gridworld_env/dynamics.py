@@ -16,7 +16,8 @@ class Dynamics:
     """The outcomes of every state and action, as read-only `(states, actions, outcomes)` arrays.
 
     Outcome k has `probability[k]` everywhere: the chosen direction, then the two slips. Walls and exits
-    are states too, so that values stay row-major; each of their actions ends the episode and pays 0.
+    are states too, so that values stay row-major; each of their actions ends the episode and pays 0,
+    except that a delayed exit pays its reward.
     """
 
     def __init__(self, layout: Layout) -> None:
@@ -42,13 +43,17 @@ class Dynamics:
         sources = self._states(jump.source for jump in layout.jumps)
         self.next_state[sources] = self._states(jump.target for jump in layout.jumps)[:, None, None]
         self.next_state[closed] = np.flatnonzero(closed)[:, None, None]
-        self.terminated = closed[self.next_state] if closed.any() else np.zeros(shape, np.bool_)
-        if exits:
-            exit_reward = np.zeros(self.n_states)
-            exit_reward[self._states(exits)] = list(exits.values())
+        exit_reward = np.zeros(self.n_states)
+        exit_reward[self._states(exits)] = list(exits.values())
+        if layout.delayed_exits or not exits:
+            self.terminated = np.zeros(shape, np.bool_)
+            self.terminated[closed] = True
+            self.reward[closed] = exit_reward[closed][:, None, None]
+        else:
+            self.terminated = closed[self.next_state]
             self.reward[self.terminated] = exit_reward[self.next_state[self.terminated]]
+            self.reward[closed] = 0.0
         self.reward[sources] = np.array([jump.reward for jump in layout.jumps])[:, None, None]
-        self.reward[closed] = 0.0
 
         is_start = ~closed if layout.starts is None else self._mask(layout.starts)
         self.starts = np.flatnonzero(is_start)

@@ -10,6 +10,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
 
+import numpy as np
+
 Cell = tuple[int, int]
 
 MAX_CELLS = 20_000_000
@@ -41,6 +43,8 @@ class Layout:
         slip: The probability of moving at a right angle to the chosen direction, to each side.
         wind: For each column, how many cells a move that leaves it is pushed north.
         moves: The compass direction of each action.
+        delayed_exits: Whether exits pay a step later, as in Berkeley's CS188. Entering one is then an
+            ordinary move, and any action there pays its reward and ends the episode.
     """
 
     shape: tuple[int, int]
@@ -53,6 +57,7 @@ class Layout:
     slip: float = 0.0
     wind: Sequence[int] = ()
     moves: str = "NSWE"
+    delayed_exits: bool = False
 
     def __post_init__(self) -> None:
         shape = checked_shape(self.shape)
@@ -68,6 +73,7 @@ class Layout:
             "slip": _number(self.slip, "slip"),
             "wind": _integers(self.wind, "wind"),
             "moves": str(self.moves).upper(),
+            "delayed_exits": _flag(self.delayed_exits, "delayed_exits"),
         }
         for name, value in clean.items():
             object.__setattr__(self, name, value)
@@ -152,6 +158,12 @@ def _number(value: Any, name: str) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
         raise ValueError(f"{name} must be a finite number; got {value!r}")
     return float(value)
+
+
+def _flag(value: Any, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be true or false, without quotes; got {value!r}")
+    return bool(value)
 
 
 def _integers(values: Any, name: str) -> tuple[int, ...]:

@@ -1,20 +1,18 @@
 """Read a layout from a TOML file with a drawn map. docs/layouts.md gives the format."""
 
 import os
-import re
 import tomllib
-from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from gridworld_env.blanks import REMEDY, refuse_blank_cells
-from gridworld_env.layout import MAX_CELLS, Cell, Jump, Layout, check_keys, checked_shape
+from gridworld_env.drawn_map import NUMBER_MARKS, OPEN, read_map
+from gridworld_env.layout import MAX_CELLS, Cell, Jump, Layout, check_keys
 
 FORMAT_VERSION = 1
 MAX_BYTES = 4 * MAX_CELLS
-_SETTINGS = ("step_reward", "border_reward", "slip", "wind", "moves")
-_OPEN, _WALL, _START = ".", "#", "S"
-_SYMBOL = re.compile(r"[^\s,;]'?")
+_SETTINGS = ("step_reward", "border_reward", "slip", "wind", "moves", "delayed_exits")
+_WALL = "#"
+_START = "S"
 
 
 def load_layout(path: str | os.PathLike[str]) -> Layout:
@@ -34,28 +32,29 @@ def _layout(document: dict[str, Any]) -> Layout:
     if (version := document.get("version", FORMAT_VERSION)) != FORMAT_VERSION:
         raise ValueError(f"this release reads layout version {FORMAT_VERSION}, not {version!r}")
     check_keys(document, ["version", "map", "jumps", "exits", *_SETTINGS], "key")
-    shape, drawn = _read_map(document.get("map"))
     exits, jumps = (
         {symbol.upper(): entry for symbol, entry in _table(document.get(name, {}), f"[{name}]").items()}
         for name in ("exits", "jumps")
     )
+    picture = read_map(document.get("map"), {*exits, *jumps, *_landing_symbols(jumps)})
+    drawn = picture.symbols
     for symbol in [*exits, *jumps]:
         if symbol.lower() in _SETTINGS:
             raise ValueError(f"move {symbol.lower()} above the [jumps] and [exits] headings")
-        if symbol in (_OPEN, _WALL, _START) or (symbol in exits and symbol in jumps):
+        if symbol in (OPEN, _WALL, _START) or (symbol in exits and symbol in jumps):
             raise ValueError(f"the symbol {symbol!r} has two meanings; '.', '#' and 'S' are reserved")
         if symbol not in drawn:
-            raise ValueError(f"{symbol!r} is defined but not drawn on the map")
+            raise ValueError(f"{symbol!r} is defined but not drawn on the map; draw it, as one character, or remove it")
     targets = {symbol: _jump(symbol, entry, drawn) for symbol, entry in jumps.items()}
     known = {_WALL, _START, *exits, *jumps}
     for symbol, cells in drawn.items():
         if symbol not in known and all(cells != [target] for target, _ in targets.values()):
-            raise ValueError(f"the map has {symbol!r} at {cells[0]}, which no jump or exit explains")
+            raise ValueError(f"the map has {symbol!r} at {cells[0]}, which no jump or exit explains; {_remedy(symbol)}")
     return Layout(
-        shape,
+        picture.shape,
         jumps=[Jump(cell, *targets[symbol], symbol) for symbol in jumps for cell in drawn[symbol]],
         walls=drawn.get(_WALL, ()),
-        exits={cell: reward for symbol, reward in exits.items() for cell in drawn[symbol]},
+        exits=picture.numbers | {cell: reward for symbol, reward in exits.items() for cell in drawn[symbol]},
         starts=drawn.get(_START),
         **{name: document[name] for name in _SETTINGS if name in document},
     )
@@ -71,24 +70,19 @@ def _table(table: Any, name: str) -> dict[str, Any]:
     return lowered
 
 
-def _read_map(drawing: Any) -> tuple[tuple[int, int], dict[str, list[Cell]]]:
-    """Return the map's shape, and the cells that hold each symbol other than the open one."""
-    if not isinstance(drawing, str) or not (lines := list(filter(_SYMBOL.search, drawing.splitlines()))):
-        raise ValueError('a layout needs a drawn map: map = """ ... """')
-    shape = checked_shape((len(lines), len(_SYMBOL.findall(lines[0]))))
-    drawn = defaultdict(list)
-    for row, line in enumerate(lines):
-        symbols = _SYMBOL.findall(line.upper())
-        if len(symbols) != shape[1]:
-            raise ValueError(
-                f"the map is ragged: row {row} ({line.strip()[:40]!r}) has {len(symbols)} cells "
-                f"and row 0 has {shape[1]}. {REMEDY}"
-            )
-        for column, symbol in enumerate(symbols):
-            if symbol != _OPEN:
-                drawn[symbol].append((row, column))
-    refuse_blank_cells(drawing)
-    return shape, dict(drawn)
+def _landing_symbols(jumps: dict[str, Any]) -> list[str]:
+    """Return the symbols that jumps name as their targets, with `to`."""
+    tables = [_table(entry, f"jump {symbol}") for symbol, entry in jumps.items() if isinstance(entry, dict)]
+    return [table["to"].upper() for table in tables if isinstance(table.get("to"), str)]
+
+
+def _remedy(symbol: str) -> str:
+    if symbol in NUMBER_MARKS:
+        return (
+            "define it under [exits]. Or, for an exit that pays a number such as -1 or 0.5, put spaces around "
+            "the number and define none of its characters"
+        )
+    return "define it under [exits] or [jumps], or write '.' for an open cell and '#' for a wall"
 
 
 def _jump(symbol: str, entry: Any, drawn: dict[str, list[Cell]]) -> tuple[Any, Any]:
@@ -96,7 +90,7 @@ def _jump(symbol: str, entry: Any, drawn: dict[str, list[Cell]]) -> tuple[Any, A
     fields = _table(entry, f"jump {symbol}") if isinstance(entry, dict) else {"reward": entry}
     check_keys(fields, ["to", "reward"], f"key of jump {symbol}:")
     if "reward" not in fields:
-        raise ValueError(f"jump {symbol} needs a reward")
+        raise ValueError(f"jump {symbol} needs a reward, as in {symbol} = {{ to = [0, 0], reward = 10 }}")
     target = fields.get("to", symbol + "'")
     if isinstance(target, str):
         cells = drawn.get(target.upper(), [])

@@ -1,4 +1,4 @@
-"""Read a policy from a drawn grid of arrows, a CSV table or a `.npy` array. docs/policies.md has the formats."""
+"""Read a policy from a drawn grid of arrows, a CSV table, JSON or a `.npy` array, as docs/policies.md describes."""
 
 import csv
 import os
@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from evaluators.files.policy_drawing import drawn_cells, from_drawing
+from evaluators.files.policy_frame import without_labels
+from evaluators.files.policy_json import from_json
 from evaluators.files.policy_rows import Rows
 from evaluators.files.policy_sheet import from_numbers, from_sheet, is_data
-from evaluators.models.model import World, spaces_of
+from evaluators.models.model import World, as_model, spaces_of
 from evaluators.models.spaces import Spaces
-from evaluators.numerics.arrays import Floats
+from evaluators.numerics.arrays import Flags, Floats
 
 MAX_BYTES = 2**30  # A text file is read whole, so this bounds the memory that it can take.
 _TELLING_LINES = 100  # Enough lines of arrows or numbers to outvote any title that looks like them.
@@ -28,11 +30,23 @@ def load_policy(path: str | os.PathLike[str], source: World) -> Floats:
     try:
         if file.suffix.lower() == ".npy":
             return from_numbers(_read_array(file), spaces)
-        return _from_rows(Rows(file.read_text(encoding="utf-8-sig"), spaces), spaces)
+        text = file.read_text(encoding="utf-8-sig")
+        if file.suffix.lower() == ".json":
+            return from_json(text, spaces, lambda: _idle_states(source))
+        return _from_rows(without_labels(Rows(text, spaces), spaces), spaces)
     except UnicodeDecodeError:
         raise ValueError(f"{file} is not UTF-8 text; save it as UTF-8 text or CSV, or as .npy") from None
     except (ValueError, csv.Error) as error:
         raise ValueError(f"{file}: {error}") from None
+
+
+def _idle_states(source: World) -> Flags:
+    """Return the states in which no agent ever has a choice to make."""
+    try:
+        model = as_model(source)
+    except ValueError:  # With no model to tell, an agent may act anywhere.
+        return np.zeros(spaces_of(source).n_states, np.bool_)
+    return model.over | ~model.live
 
 
 def _read_array(file: Path) -> Any:
@@ -57,7 +71,10 @@ def _from_rows(rows: Rows, spaces: Spaces) -> Floats:
     kinds = ((is_data(cells), drawn_cells(cells, spaces) is not None) for _, cells in rows)
     telling = list(islice(filter(any, kinds), _TELLING_LINES))
     if not telling:
-        raise ValueError("no policy found: expected numbers or, for a grid, arrows such as ^ v < > or N S W E")
+        raise ValueError(
+            "no policy found: expected numbers or, for a grid, arrows such as ^ v < > or N S W E. "
+            "States and actions that have names need a .json file"
+        )
     data_lines = sum(data for data, _ in telling)
     drawn_lines = sum(drawn for _, drawn in telling)
     return from_drawing(rows, spaces) if drawn_lines > data_lines else from_sheet(rows, spaces)

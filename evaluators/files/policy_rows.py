@@ -19,6 +19,11 @@ _SEPARATORS = "\t;|,"  # A semicolon comes before a comma, because a file that h
 _SPARE_CELLS = 2**14  # The width of an Excel sheet: room for any margin, index and notes.
 
 
+def state_shape(spaces: Spaces) -> tuple[int, ...]:
+    """Return the shape in which a file may lay the states out: their grid's or their axes'. It may be empty."""
+    return spaces.grid.shape if spaces.grid else tuple(axis.numbers.size for axis in spaces.axes)
+
+
 class Rows:
     """The lines that have content. Each is split only as it is read: as lists, all would take 100 times the text."""
 
@@ -48,6 +53,12 @@ class Rows:
         """Return the rows that follow the first `count`."""
         rest = copy.copy(self)
         rest._skipped += count
+        return rest
+
+    def without_first_column(self) -> Rows:
+        """Return the rows without their first cells."""
+        rest = copy.copy(self)
+        rest._margin += 1
         return rest
 
     def _lines(self) -> Iterator[tuple[int, str]]:

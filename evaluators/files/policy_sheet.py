@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from evaluators.files.policy_drawing import WORDS, move_of
-from evaluators.files.policy_rows import Rows
+from evaluators.files.policy_rows import Rows, state_shape
+from evaluators.models.naming import Numbered, Product
 from evaluators.models.policy import policy_table
 from evaluators.models.spaces import COMPASS, Spaces
 from evaluators.numerics.arrays import Floats
@@ -43,10 +44,12 @@ def from_sheet(rows: Rows, spaces: Spaces) -> Floats:
     table = _numbers(body, columns, max(width, len(header)), spaces)
     if state_column is not None:
         listed = _numbers(body, [state_column], max(width, len(header)), spaces)[:, 0]
-        states = spaces.states.indices(listed, "the state column")
+        # One number cannot name a state of several parts, so there it is the state's place in row-major order.
+        has_parts = isinstance(spaces.states, Product)
+        states = (Numbered(spaces.n_states) if has_parts else spaces.states).indices(listed, "the state column")
         missing = np.flatnonzero(np.bincount(states, minlength=len(table)) == 0)
         if missing.size:
-            raise ValueError(f"the state column has no row for state {spaces.states.name(missing[0])}")
+            raise ValueError(f"the state column has no row for state {spaces.states.text(missing[0])}; add one")
         table = table[np.argsort(states)]
     return from_numbers(table, spaces)
 
@@ -54,23 +57,28 @@ def from_sheet(rows: Rows, spaces: Spaces) -> Floats:
 def from_numbers(table: Any, spaces: Spaces) -> Floats:
     """Return the policy in an array of probabilities, or of actions in a column, a row or the grid's shape."""
     _check_shape(table.shape, spaces)
-    holds_probabilities = table.shape == (spaces.n_states, spaces.n_actions)
-    return policy_table(table if holds_probabilities else table.reshape(-1), spaces)
+    holds_probabilities = table.shape in _probability_shapes(spaces)
+    return policy_table(table.reshape(spaces.n_states, -1) if holds_probabilities else table.reshape(-1), spaces)
+
+
+def _probability_shapes(spaces: Spaces) -> list[tuple[int, ...]]:
+    return [(*shape, spaces.n_actions) for shape in [(spaces.n_states,), state_shape(spaces)] if shape]
 
 
 def _check_shape(shape: tuple[int, ...], spaces: Spaces) -> None:
     states = spaces.n_states
-    grid = spaces.grid.shape if spaces.grid else None
-    if shape not in [(states, spaces.n_actions), (states,), (states, 1), (1, states), grid]:
+    grid = state_shape(spaces) or None
+    if shape not in [*_probability_shapes(spaces), (states,), (states, 1), (1, states), grid]:
         raise ValueError(
             f"the table is {'x'.join(map(str, shape)) or 'one number'}, but the env needs {states}x{spaces.n_actions} "
             f"probabilities, or one action for each of {states} states"
+            + (f", which may form a {'x'.join(map(str, grid))} grid" if grid else "")
         )
 
 
 def _check_width(line: int, cells: list[str], needed: int, width: int) -> None:
     if not needed <= len(cells) <= width:
-        raise ValueError(f"line {line} has {len(cells)} cells, and the table has {width} columns")
+        raise ValueError(f"line {line} has {len(cells)} cells, and the table has {width} columns; fill each once")
 
 
 def _header(above: list[list[str]], width: int) -> list[str]:
@@ -126,6 +134,8 @@ def _columns(header: list[str], width: int, spaces: Spaces) -> tuple[int | None,
     if "action" in header:
         return state_column, [header.index("action")]
     columns = [k for k in columns if k != state_column and not (header and header[k] == "")]
+    if by_name := _columns_by_name({header[k]: k for k in columns if header}, spaces):
+        return state_column, by_name
     numbers = {k: re.findall(r"[0-9]+", header[k]) for k in columns if header}
     if numbers and all(len(found) == 1 for found in numbers.values()):
         columns.sort(key=lambda k: int(numbers[k][0]))
@@ -134,15 +144,26 @@ def _columns(header: list[str], width: int, spaces: Spaces) -> tuple[int | None,
     return state_column, columns
 
 
+def _columns_by_name(columns: dict[str, int], spaces: Spaces) -> list[int]:
+    """Return the actions' columns if the header has the env's own names for them, and else none."""
+    names = [spaces.actions.text(action).lower() for action in range(spaces.n_actions)]
+    if len(set(names)) == len(names) and set(names) <= set(columns) and len(columns) == len(names):
+        return [columns[name] for name in names]
+    counts_from_0 = set(columns) == set(map(str, range(len(names))))
+    if len(columns) > 1 and not isinstance(spaces.actions, Numbered) and not counts_from_0:
+        raise ValueError(f"the header {', '.join(columns)} must name each of the actions {', '.join(names)}")
+    return []
+
+
 def _refuse_directions(names: list[str], spaces: Spaces) -> None:
     """Raise if columns are named by direction, for an env that does not say which action goes where."""
     directions = [name for name in names if _direction(name)]
     # A few letters, as in a, b, c, d, e, are directions only by chance.
     if any(len(name) > 1 for name in directions) or 2 * len(directions) > len(names):
-        numbers = list(spaces.actions)
         raise ValueError(
             f"the header {', '.join(names)} names directions, but the env does not say which action goes which "
-            f"way; name the columns by their action numbers, {numbers[0]} to {numbers[-1]}"
+            "way; name the columns by their action numbers, "
+            f"{spaces.actions.text(0)} to {spaces.actions.text(spaces.n_actions - 1)}"
         )
 
 
@@ -154,7 +175,8 @@ def _direction(name: str) -> str | None:
 
 def _numbers(rows: Rows, columns: Sequence[int], width: int, spaces: Spaces) -> Floats:
     """Read some columns. In a single column of actions, a direction stands for its number."""
-    moves = spaces.grid.moves if spaces.grid and len(columns) == 1 else ""
+    has_numbered_actions = isinstance(spaces.actions, Numbered)
+    moves = spaces.grid.moves if spaces.grid and len(columns) == 1 and has_numbered_actions else ""
     needed = max(columns) + 1
     table = np.empty((len(rows), len(columns)))
     for entries, (line, cells) in zip(table, rows, strict=True):
@@ -167,5 +189,8 @@ def _numbers(rows: Rows, columns: Sequence[int], width: int, spaces: Spaces) -> 
             elif (move := move_of(cell)) and move in moves:
                 entries[k] = spaces.actions.name(moves.index(move))
             else:
-                raise ValueError(f"line {line}, column {column + 1}: {cell!r} is not a number")
+                raise ValueError(
+                    f"line {line}, column {column + 1}: {cell!r} is not a number; write one there. "
+                    "States and actions that have names, or cells left empty, need a .json file"
+                )
     return table

@@ -1,4 +1,4 @@
-"""Values and errors drawn on the grid, or against the state's number where there is no grid."""
+"""Values and errors drawn on the states' grid or chart, or as dots where they have neither."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.ticker import MaxNLocator
 
+from evaluators.charts import chart_of, is_charted
 from evaluators.estimators.estimate import ActionEstimate, Estimate
 from evaluators.exact.control import Optimum
 from evaluators.exact.evaluation import Evaluation
@@ -17,8 +18,10 @@ from evaluators.exact.sweeps import Sweep, thinned
 from evaluators.models.policy import Policy, policy_table
 from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Floats
+from evaluators.reports.chart_map import draw_chart
+from evaluators.reports.dots import FEW_STATES, draw_dots, draw_intervals
 from evaluators.reports.marks import NUMBERED_SIDE, draw_arrows, draw_jumps, write_cells
-from evaluators.reports.style import axes_or_new, literal, series_style
+from evaluators.reports.style import axes_or_new, ink, literal
 
 Result = Evaluation | Optimum | Estimate | ActionEstimate | Sweep  # Whatever has values to draw.
 
@@ -31,16 +34,10 @@ _SWEEP_COLUMNS = 3
 # Beyond these, marks would crowd each other out.
 _ARROWED_SIDE = 40
 _DRAWN_JUMPS = 12
-_FEW_STATES = 100  # With no grid, this many get large dots and error bars.
 
-_VECTOR_DOTS = 5000  # More are drawn as one image, to keep an SVG small.
 _MAX_ASPECT = 8  # A large grid that is longer than this for its width is stretched, or it would be a sliver.
 _MANY_CELLS = 2000  # With more, the colours span only these quantiles of the values:
 _COLOUR_QUANTILES = [0.001, 0.999]
-
-_LUMINANCE_WEIGHTS = [0.2126, 0.7152, 0.0722]  # Of red, green and blue, in sRGB.
-_SCREEN_GAMMA = 2.2  # Approximates sRGB's curve.
-_EQUAL_CONTRAST = 0.179  # The luminance on which black and white have the same contrast ratio.
 
 
 def plot_values(result: Result, ax: Axes | None = None, *, policy: Policy = None, title: str | None = None) -> Axes:
@@ -58,11 +55,10 @@ def plot_values(result: Result, ax: Axes | None = None, *, policy: Policy = None
     arrows = None if uniform and policy is None else table
     if arrows is not None and hasattr(result, "model"):
         arrows = arrows * ~result.model.over[:, None]
-    ax = _draw(axes_or_new(ax), result.values, spaces, VALUE_COLOURS, "value", arrows)
-    if spaces.grid is None and isinstance(result, Estimate) and result.has_intervals and spaces.n_states <= _FEW_STATES:
-        low, high = result.interval()
-        bounded = np.flatnonzero(np.isfinite(low))
-        ax.vlines(spaces.states.names(bounded), low[bounded], high[bounded], color=series_style(0)["color"])
+    ax = _draw(axes_or_new(ax), shown_values(result), spaces, VALUE_COLOURS, "value", arrows)
+    has_few_dots = spaces.grid is None and not is_charted(spaces) and spaces.n_states <= FEW_STATES
+    if has_few_dots and isinstance(result, Estimate) and result.has_intervals:
+        draw_intervals(ax, result.values, spaces, *result.interval())
     ax.set_title(literal(_title(result) if title is None else title))
     return ax
 
@@ -71,7 +67,7 @@ def plot_errors(estimate: Result, exact: Result, ax: Axes | None = None) -> Axes
     """Draw an estimate minus the exact values."""
     if estimate.values.shape != exact.values.shape:
         raise ValueError("the estimate and the exact values are for different numbers of states")
-    errors = estimate.values - np.where(np.isfinite(exact.values), exact.values, np.nan)
+    errors = estimate.values - np.where(np.isfinite(exact.values), shown_values(exact), np.nan)
     reach = colour_scale(np.abs(errors)).vmax or 1.0
     scale = Normalize(-reach, reach)
     ax = _draw(axes_or_new(ax), errors, exact.spaces, ERROR_COLOURS, "error", arrows=None, scale=scale, digits=2)
@@ -95,10 +91,18 @@ def plot_sweeps(sweeps: Iterable[Sweep], axes: Sequence[Axes] | None = None) -> 
     drawn: list[Axes] = list(np.ravel(axes))  # type: ignore[arg-type]
     for ax, sweep in zip(drawn, kept, strict=False):
         arrows = None if sweep.policy is None else policy_table(sweep.policy, sweep.spaces)
-        _draw(ax, sweep.values, sweep.spaces, VALUE_COLOURS, "value", arrows, scale).set_title(_title(sweep))
+        _draw(ax, shown_values(sweep), sweep.spaces, VALUE_COLOURS, "value", arrows, scale).set_title(_title(sweep))
     for ax in drawn[len(kept) :]:
         ax.set_axis_off()
     return drawn
+
+
+def shown_values(result: Result) -> Floats:
+    """Return a result's values. In a chart, the states where the episode is over are left blank."""
+    model = getattr(result, "model", None)
+    if model is None or not is_charted(result.spaces):
+        return result.values
+    return np.where(model.over, np.nan, result.values)
 
 
 def colour_scale(values: Floats) -> Normalize:
@@ -111,12 +115,6 @@ def colour_scale(values: Floats) -> Normalize:
         if low < high:
             return Normalize(low, high)
     return Normalize(known.min(), known.max())
-
-
-def ink(colour: Sequence[float]) -> str:
-    """Return black or white, whichever reads better on an RGB colour."""
-    luminance = np.dot(_LUMINANCE_WEIGHTS, np.power(colour[:3], _SCREEN_GAMMA))
-    return "black" if luminance > _EQUAL_CONTRAST else "white"
 
 
 def _title(result: Result) -> str:
@@ -136,39 +134,39 @@ def _draw(
     digits: int = 3,
 ) -> Axes:
     grid = spaces.grid
-    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    palette = colormaps[colours].with_extremes(bad=NO_VALUE_COLOUR)
+    if is_charted(spaces):
+        scale = scale or colour_scale(values)
+        chart = chart_of(spaces, ~np.isnan(values))
+        has_numbers = draw_chart(ax, chart, values, spaces, arrows, palette, scale, digits)
+        if not has_numbers:
+            _add_colour_bar(ax, values, scale, quantity)
+        return ax
     if grid is None:
-        size = 5 if len(values) <= _FEW_STATES else 2
-        states = spaces.states.names(np.arange(len(values)))
-        ax.plot(
-            states,
-            values,
-            "o",
-            color=series_style(0)["color"],
-            markersize=size,
-            rasterized=len(values) > _VECTOR_DOTS,
-        )
-        ax.set(xlabel="state", ylabel=quantity)
-        ax.grid(alpha=0.25)
+        draw_dots(ax, values, spaces, quantity)
         return ax
     shown = np.array(values)
     shown[list(grid.walls)] = np.nan
     scale = scale or colour_scale(shown)
     side = max(grid.shape)
-    palette = colormaps[colours].with_extremes(bad=NO_VALUE_COLOUR)
     square_cells = side <= _ARROWED_SIDE or side <= _MAX_ASPECT * min(grid.shape)
     aspect: Literal["equal", "auto"] = "equal" if square_cells else "auto"
-    image = ax.imshow(shown.reshape(grid.shape), cmap=palette, norm=scale, aspect=aspect, interpolation="antialiased")
+    ax.imshow(shown.reshape(grid.shape), cmap=palette, norm=scale, aspect=aspect, interpolation="antialiased")
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     ax.yaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     ax.tick_params(length=0, labelsize=8)
     inks = [ink(colour) for colour in palette(scale(np.ma.masked_invalid(shown)))] if side <= _ARROWED_SIDE else []
     if side <= NUMBERED_SIDE:
         write_cells(ax, shown, grid, inks, digits, arrows is not None)
     else:
-        clipped = (np.clip(shown, scale.vmin, scale.vmax) != shown)[np.isfinite(shown)].any()
-        ax.figure.colorbar(image, ax=ax, label=quantity, shrink=0.8, extend="both" if clipped else "neither")
+        _add_colour_bar(ax, shown, scale, quantity)
     if arrows is not None and grid.moves and side <= _ARROWED_SIDE:
         draw_arrows(ax, arrows * ~np.isnan(shown)[:, None], grid, inks)
     if len(grid.jumps) <= _DRAWN_JUMPS:
         draw_jumps(ax, grid)
     return ax
+
+
+def _add_colour_bar(ax: Axes, values: Floats, scale: Normalize, quantity: str) -> None:
+    clipped = (np.clip(values, scale.vmin, scale.vmax) != values)[np.isfinite(values)].any()
+    ax.figure.colorbar(ax.images[-1], ax=ax, label=quantity, shrink=0.8, extend="both" if clipped else "neither")

@@ -8,12 +8,12 @@ from matplotlib.axes import Axes
 
 from evaluators import display
 from evaluators.models.spaces import Grid
-from evaluators.numerics.arrays import Floats
+from evaluators.numerics.arrays import Flags, Floats
 from evaluators.reports.style import literal
 
 NUMBERED_SIDE = 12  # On a larger grid, the cells are too small for numbers.
-_POINTS_PER_INCH = 72
-_LARGEST_FONT = 11.0
+POINTS_PER_INCH = 72
+LARGEST_FONT = 11.0
 _NO_DIRECTION = 1e-9  # A shorter mean move is rounding error: the actions cancel.
 _STEPS = {"N": (0, -1), "S": (0, 1), "W": (-1, 0), "E": (1, 0)}
 
@@ -29,10 +29,10 @@ def write_cells(ax: Axes, values: Floats, grid: Grid, inks: list[str], digits: i
     form = display.number_format(values, digits)
     walls = set(grid.walls)
     texts = ["" if np.isnan(value) else format(value, form) for value in values]
-    cell = min(ax.bbox.width / grid.shape[1], ax.bbox.height / grid.shape[0]) * _POINTS_PER_INCH / ax.figure.dpi
+    cell = min(ax.bbox.width / grid.shape[1], ax.bbox.height / grid.shape[0]) * POINTS_PER_INCH / ax.figure.dpi
     characters = max(4, *map(len, texts))
     enlargement = 1.0 if has_arrows else 1.45  # Arrows take up the cell's edges.
-    size = min(_LARGEST_FONT, enlargement * cell / characters)
+    size = min(LARGEST_FONT, enlargement * cell / characters)
     for state, text in enumerate(texts):
         row, column = divmod(state, grid.shape[1])
         ax.text(
@@ -49,11 +49,17 @@ def write_cells(ax: Axes, values: Floats, grid: Grid, inks: list[str], digits: i
             ax.text(*place, literal(label), va="top", size=0.9 * size, weight="bold", color=inks[state])
 
 
+def likely_actions(policy: Floats) -> Flags:
+    """Return the actions that have at least half the probability of their state's likeliest."""
+    likely: Flags = (policy > 0) & (policy >= policy.max(axis=1, keepdims=True) / 2)
+    return likely
+
+
 def draw_arrows(ax: Axes, policy: Floats, grid: Grid, inks: list[str]) -> None:
-    """Point at each action with at least half the likeliest one's probability or, in small cells, their mean way."""
+    """Point at each likely action or, in small cells, the policy's mean way."""
     steps = np.array([_STEPS[move] for move in grid.moves])
     if max(grid.shape) <= NUMBERED_SIDE:
-        states, actions = np.nonzero((policy > 0) & (policy >= policy.max(axis=1, keepdims=True) / 2))
+        states, actions = np.nonzero(likely_actions(policy))
         right, down = steps[actions].T
         start, length, width = _EDGE_ARROW
     else:

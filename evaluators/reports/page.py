@@ -10,10 +10,11 @@ import numpy as np
 from matplotlib.colors import Normalize, to_hex
 
 from evaluators import display
+from evaluators.charts import is_named
 from evaluators.files import writing
 from evaluators.numerics.arrays import Floats
 from evaluators.reports import maps, sheets
-from evaluators.reports.style import DPI
+from evaluators.reports.style import DPI, ink
 from evaluators.studies.result import Study
 from evaluators.studies.showcase import showcase
 
@@ -25,18 +26,17 @@ def write_report(study: Study, path: writing.PathLike) -> None:
         raise ValueError("a report needs the model, which a stored study lacks; pass the result of study()")
     shown = showcase(exact)
     states = shown.states
-    scale = maps.colour_scale(exact.values[states])
+    scale = maps.colour_scale(maps.shown_values(exact)[states])
     form = display.number_format(exact.values[states])
 
     def cells(values: Floats) -> list[list[str]]:
-        return _cells(values[states], scale, form)
+        return _cells(np.where(shown.blank, np.nan, values), scale, form)
 
     frames = [
-        {"label": f"Sweep {s.number}: largest change {s.change:.3g}", "cells": _cells(s.values, scale, form)}
-        for s in shown.sweeps
+        {"label": f"Sweep {s.number}: largest change {s.change:.3g}", "cells": cells(s.values)} for s in shown.sweeps
     ]
     whole = len(states) == len(exact.values)
-    pictures = ({} if whole else sheets.map_panels(study)) | sheets.curve_panels(study)
+    pictures = ({} if whole and not shown.chart else sheets.map_panels(study)) | sheets.curve_panels(study)
     trees = [backup.outline() for backup in shown.backups]
     grid = exact.spaces.grid
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
@@ -45,10 +45,12 @@ def write_report(study: Study, path: writing.PathLike) -> None:
         study=study,
         columns=shown.columns,
         names=[exact.spaces.state_name(state) for state in states],
-        marks=[grid.labels.get(s, "") if grid else str(exact.spaces.states.name(s)) for s in states],
+        chart=shown.chart,
+        named=is_named(exact.spaces),
+        marks=[grid.labels.get(s, "") if grid else "" if shown.chart else exact.spaces.states.text(s) for s in states],
         walls=np.isin(states, grid.walls if grid else []).tolist(),
-        exact=cells(exact.values),
-        estimates={label: cells(outcome.estimate.values) for label, outcome in study.checks.items()},
+        exact=cells(exact.values[states]),
+        estimates={label: cells(outcome.estimate.values[states]) for label, outcome in study.checks.items()},
         total=None if whole else f"{len(exact.values):,}",
         pictures={text: _picture(panel) for text, panel in pictures.items()},
         data={"frames": frames, "trees": trees},
@@ -61,7 +63,7 @@ def _cells(values: Floats, scale: Normalize, form: str) -> list[list[str]]:
     palette = matplotlib.colormaps[maps.VALUE_COLOURS].with_extremes(bad=maps.NO_VALUE_COLOUR)
     colours = palette(scale(np.ma.masked_invalid(values))).tolist()
     return [
-        ["·" if np.isnan(value) else format(value, form), to_hex(colour), maps.ink(colour)]
+        ["·" if np.isnan(value) else format(value, form), to_hex(colour), ink(colour)]
         for value, colour in zip(values, colours, strict=True)
     ]
 

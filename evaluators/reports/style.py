@@ -1,9 +1,11 @@
 """What all figures share: colours that colour-blind readers can tell apart, and how they are saved."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -14,6 +16,10 @@ _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#
 _MARKERS = "os^Dv<>P"
 DPI = 130
 
+_LUMINANCE_WEIGHTS = [0.2126, 0.7152, 0.0722]  # Of red, green and blue, in sRGB.
+_SCREEN_GAMMA = 2.2  # Approximates sRGB's curve.
+_EQUAL_CONTRAST = 0.179  # The luminance on which black and white have the same contrast ratio.
+
 
 def series_style(index: int) -> dict[str, Any]:
     """Return the colour and marker of the n-th curve."""
@@ -22,6 +28,12 @@ def series_style(index: int) -> dict[str, Any]:
         "marker": _MARKERS[index % len(_MARKERS)],
         "markersize": 4,
     }
+
+
+def ink(colour: Sequence[float]) -> str:
+    """Return black or white, whichever reads better on an RGB colour."""
+    luminance = np.dot(_LUMINANCE_WEIGHTS, np.power(colour[:3], _SCREEN_GAMMA))
+    return "black" if luminance > _EQUAL_CONTRAST else "white"
 
 
 def literal(text: str) -> str:
