@@ -19,7 +19,8 @@ from evaluators.reports.style import ink, literal
 _PANELS_ACROSS = 3
 _GAP = 0.1  # Between panels, as a share of a panel's side.
 _TITLE_ROOM = 0.1  # Above each row of panels, as a share of a panel's height, for each such row.
-_TICKS = 22  # Along a whole side. More would touch.
+_ROW_TICKS = 22  # Down the whole side. More would touch.
+_COLUMN_TICKS = 12  # Fewer fit across, as numbers are wider than tall.
 _LETTERED_SIDE = 45  # With more cells to a side, an action's symbol would be a speck.
 _LONGEST_SYMBOL = 3  # Actions with longer names get a letter, and a key.
 _KEY_WIDTH = 60  # Characters to a line of that key.
@@ -71,8 +72,8 @@ def draw_chart(
                 colour = ink(palette(scale(values[state])))
                 ax.text(left + column, top + row, literal(text), ha="center", va="center", size=size, color=colour)
 
-    ax.set_xticks(*_ticks(chart.columns, lefts))
-    ax.set_yticks(*_ticks(chart.rows, tops))
+    ax.set_xticks(*_ticks(chart.columns, lefts, _COLUMN_TICKS))
+    ax.set_yticks(*_ticks(chart.rows, tops, _ROW_TICKS))
     ax.set_xlim(-0.5, lefts[-1] + width - 0.5)
     ax.set_ylim(tops[-1] + height - 0.5, -0.5 - title_room)
     note = f"{left_out:,} more panels are not shown" if left_out > 0 else ""
@@ -113,11 +114,11 @@ def _font_size(ax: Axes, texts: list[str], columns: float, rows: float) -> float
     return float(min(LARGEST_FONT, by_width, by_height))
 
 
-def _ticks(axis: Axis, starts: list[float]) -> tuple[list[float], list[str]]:
+def _ticks(axis: Axis, starts: list[float], most: int) -> tuple[list[float], list[str]]:
     """Return the places and labels of an axis's numbers, repeated for each panel along it."""
     first = axis.numbers.name(0)
     last = axis.numbers.name(axis.numbers.size - 1)
-    round_numbers = MaxNLocator(_TICKS // len(starts), integer=True, steps=[1, 2, 5, 10]).tick_values(first, last + 1)
+    round_numbers = MaxNLocator(most // len(starts), integer=True, steps=[1, 2, 5, 10]).tick_values(first, last + 1)
     numbers = [int(number) for number in round_numbers if first <= number <= last and number == int(number)]
     places = [start + number - first for start in starts for number in numbers]
     return places, [str(number) for number in numbers] * len(starts)

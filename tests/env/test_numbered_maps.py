@@ -38,8 +38,8 @@ def test_numbers_are_exits(read, joint):
 @pytest.mark.parametrize(
     ("drawing", "settings", "expected"),
     [
-        ("S 10", "exits = { 1 = 7, 0 = 8 }", {"exits": {(0, 1): 7, (0, 2): 8}}),
-        ("S -1", "exits = { 1 = 7, - = 8 }", {"exits": {(0, 1): 8, (0, 2): 7}}),
+        ("S10", "exits = { 1 = 7, 0 = 8 }", {"exits": {(0, 1): 7, (0, 2): 8}}),
+        ("S-1", "exits = { 1 = 7, - = 8 }", {"exits": {(0, 1): 8, (0, 2): 7}}),
         ("S 1 5", "exits = { 1 = 7 }", {"exits": {(0, 1): 7, (0, 2): 5}}),
         ("S . _", "exits = { _ = 7 }", {"exits": {(0, 2): 7}}),
         ("S 1 1'", "jumps = { 1 = 7 }", {"jumps": [((0, 1), (0, 2), 7, "1")]}),
@@ -51,13 +51,17 @@ def test_defined_symbols_keep_their_meaning(read, drawing, settings, expected):
     assert read(drawing, settings) == Layout((1, 3), starts=[(0, 0)], **expected)
 
 
+def test_defined_digits_side_by_side_are_two_cells(read):
+    assert read("S . 10", "exits = { 1 = 7, 0 = 8 }").exit_rewards == {(0, 2): 7, (0, 3): 8}
+
+
 @pytest.mark.parametrize(
     ("drawing", "settings", "message"),
     [
         ("S__10", "", "spaces around"),
         ("S _ .5", "", "spaces around"),
         ("S _ - 1", "", "spaces around"),
-        ("S 1 10", "exits = { 1 = 7 }", "define none of its characters"),
+        ("S _ 1 10", "exits = { 1 = 7 }", "define none of its characters"),
         ("S _ 0,5", "", "comma between digits"),
         ("S;_;1,000", "", "comma between digits"),
         ("S   0.5", "", "blank is not a cell"),
