@@ -13,21 +13,28 @@ _TELLING_INDEX = 3  # With no header, fewer rows than this could begin 0, 1, ...
 def without_labels(rows: Rows, spaces: Spaces) -> Rows:
     """Return only the cells of a grid whose rows or columns are numbered. Any other table is returned as it is."""
     shape = state_shape(spaces)
-    if len(shape) != 2 or shape[1] == 1 or len(rows) < shape[0]:
+    if len(shape) != 2 or len(rows) < shape[0]:
         return rows
     height, width = shape
+    if spaces.n_states <= height + 1:  # With its header, such a grid has a line for each state, as a table does.
+        return rows
     lines_above = len(rows) - height
+    titles = islice(rows, max(lines_above - 1, 0))
+    if any(_holds_actions(cells, spaces) for _, cells in titles):
+        return rows
     header = rows.after(lines_above - 1).first_cells if lines_above else []
     has_header = len(header) <= width + 1 and _are_labels(header[-width:], 1, spaces)
-    titles = islice(rows, lines_above - has_header)
-    if any(is_data(cells) or drawn_cells(cells, spaces) for _, cells in titles):
+    if header and not has_header and _holds_actions(header, spaces):
         return rows
     body = rows.after(lines_above)
-    has_index = len(body.first_cells) > width or len(header) > width
-    has_index = has_index and _are_labels([cells[0] for _, cells in body], 0, spaces)
-    if has_index and (has_header or height >= _TELLING_INDEX):
+    if has_header and len(header) == width and len(body.first_cells) <= width:
+        return body
+    may_have_index = has_header or (height >= _TELLING_INDEX and len(body.first_cells) > width)
+    if may_have_index and _are_labels([cells[0] for _, cells in body], 0, spaces):
         return body.without_first_column()
-    return body if has_header and len(header) == width else rows
+    if has_header:
+        raise ValueError(f"the grid has a column to spare; remove it, or number the rows in it from 0 to {height - 1}")
+    return rows
 
 
 def label_choices(side: int, spaces: Spaces) -> list[list[str]]:
@@ -38,15 +45,16 @@ def label_choices(side: int, spaces: Spaces) -> list[list[str]]:
     return choices
 
 
+def _holds_actions(cells: list[str], spaces: Spaces) -> bool:
+    return is_data(cells) or drawn_cells(cells, spaces) is not None
+
+
 def _are_labels(cells: list[str], side: int, spaces: Spaces) -> bool:
     choices = label_choices(side, spaces)
-    if cells in choices:
-        return True
-    # Actions can be such numbers too, but only if there are enough of them.
-    cannot_be_actions = len(cells) > spaces.n_actions
-    if cannot_be_actions and sorted(cells) in map(sorted, choices):
+    labels = [cell.removesuffix(".0") for cell in cells]
+    if labels not in choices and sorted(labels) in map(sorted, choices):
         raise ValueError(
             f"the grid's {('rows', 'columns')[side]} are numbered out of order; "
             f"sort them first, as with sort_index(axis={side})"
         )
-    return False
+    return labels in choices

@@ -116,8 +116,13 @@ def test_pandas_grids(read, cells):
     for orient in ("columns", "index", "split", "records", "values"):
         assert (read(frame.to_json(orient=orient), grid()) == TABLE).all()
     for shuffled in (frame[::-1], frame.iloc[:, ::-1]):
-        with pytest.raises(ValueError):
+        with pytest.raises(ValueError, match="out of order; sort"):
             read(shuffled.to_csv(), grid(), ".csv")
+
+
+def test_a_row_of_probabilities_is_not_taken_for_a_header(read):
+    assert read("0,1\n1,0\n", grid((1, 2), moves="WE"), ".csv").tolist() == [[0, 1], [1, 0]]
+    assert read("0,0,1\n1,1,0\n2,0,1\n", grid((1, 3), moves="WE"), ".csv").tolist() == [[0, 1], [1, 0], [0, 1]]
 
 
 def test_pandas_tables_as_json(read):
