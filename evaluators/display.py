@@ -58,6 +58,7 @@ def one_line(text: str) -> str:
 
 def value_grid(values: Floats, spaces: Spaces, form: str | None = None) -> str:
     """Lay values out by state. A dot marks a state with no value."""
+    values = spaces.blanked(values, also_final=is_charted(spaces))
     chosen_form = form or number_format(values)
 
     def cell(state: int) -> str:
@@ -69,7 +70,7 @@ def value_grid(values: Floats, spaces: Spaces, form: str | None = None) -> str:
 def action_grid(chosen: Floats | Flags, spaces: Spaces) -> str:
     """Lay out the actions that have a positive entry in an `(S, A)` array: arrows on a grid, else their names."""
     joint = "" if spaces.grid and spaces.grid.moves else ","
-    taken = np.greater(chosen, 0)
+    taken = np.greater(chosen, 0) & ~np.isnan(spaces.blanked(np.zeros(spaces.n_states)))[:, None]
 
     def cell(state: int) -> str:
         return one_line(joint.join(map(spaces.action_symbol, np.flatnonzero(taken[state]).tolist()))) or "."

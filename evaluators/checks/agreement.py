@@ -11,6 +11,7 @@ from evaluators.checks.verdict import Judgement, Verdict
 from evaluators.estimators.estimate import ActionEstimate, Estimate
 from evaluators.exact.control import Optimum
 from evaluators.exact.evaluation import Evaluation
+from evaluators.models.model import Model
 from evaluators.models.policy import same_policy
 from evaluators.numerics.arrays import Flags, Floats, frozen, rms
 from evaluators.statistics.counts import CountedModel
@@ -21,6 +22,7 @@ FALSE_ALARM_RATE = 0.01
 JUDGED_TOLERANCE = 0.5  # A state is judged if its tolerance is at most this share of its value, or of a typical one.
 JUDGED_VISITS = 0.9  # A pass needs this share of the visits in judged states,
 TYPICAL_TOLERANCE = 0.3  # and the median tolerance below this share of the values' size.
+UNJUDGED_STARTS = 0.05  # Rare starts, such as Blackjack's lowest hands, may go unjudged up to this probability in all.
 # It also needs the estimate this near to the best fit to its rollouts, in level, scale and contrast between states.
 LEVEL_ERROR = 0.1
 SCALE_ERROR = 0.25
@@ -139,9 +141,8 @@ def _judge(
         errors = values - truth.values
     outside = (np.abs(errors) > limits) | (judged & np.isnan(errors))
 
-    starts = np.repeat((exact.model.starts > 0) & ~exact.model.over, len(values) // len(table))
-    if pairs:
-        starts &= exact.spaces.allowed.ravel()
+    unjudged_starts = ~judged.reshape(len(table), -1) & (exact.spaces.allowed if pairs else True)
+    unjudged_starts &= _starts_to_judge(exact.model, unjudged_starts.any(axis=1))[:, None]
     best_fit = truth.values if counted is None else counted.values
     if fault:
         verdict = Verdict.FAILED
@@ -153,7 +154,7 @@ def _judge(
             "It is wrong, or it has not converged, as with a constant step size."
         )
     elif doubt := (
-        _too_little_data(truth, visits, starts & ~judged, judged, limits, size)
+        _too_little_data(truth, visits, unjudged_starts.ravel(), judged, limits, size)
         or _off_pattern(values[judged], best_fit[judged], truth.values[judged], limits[judged], size)
     ):
         verdict = Verdict.INCONCLUSIVE
@@ -177,6 +178,14 @@ def _judge(
         _truth=truth,
         _limits=limits,
     )
+
+
+def _starts_to_judge(model: Model, unjudged: Flags) -> Flags:
+    """Return the start states. Those rarer than the average one are let off, if few episodes start unjudged."""
+    chances = np.where(model.over, 0.0, model.starts)
+    if not chances.any() or chances[unjudged].sum() > UNJUDGED_STARTS:
+        return chances > 0
+    return np.asarray((chances >= chances[chances > 0].mean()) | np.isclose(chances, chances.max()))
 
 
 def _too_little_data(

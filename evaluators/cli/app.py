@@ -131,7 +131,9 @@ def solve(
 @_command
 def explain(
     env: o.Env = o.DEFAULT_ENV,
-    state: Annotated[str, Option(help="A state's number, a cell as row,column, or a label such as A.")] = "0",
+    state: Annotated[
+        str | None, Option(help="A number, parts such as 13,2,1, a cell as row,column, or a label.")
+    ] = None,
     kwarg: o.Kwargs = None,
     random: o.Random = None,
     policy: o.Policy = "uniform",

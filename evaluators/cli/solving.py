@@ -1,9 +1,11 @@
 """The solve and explain commands."""
 
+import ast
 import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import evaluators as ev
 from evaluators import display
@@ -113,19 +115,27 @@ def _chosen(every: Iterator[Sweep], show: str) -> list[Sweep]:
     return kept if kept and kept[-1] is sweep else [*kept, sweep]
 
 
-def explain(task: Task, state: str, json: bool) -> None:
+def explain(task: Task, state: str | None, json: bool) -> None:
     """Print one state's backup."""
-    spaces = task.model.spaces
-    labels = spaces.grid.labels if spaces.grid else {}
-    labelled = {label.upper(): index for index, label in labels.items()}
-    chosen: int | tuple[int, int] | None = labelled.get(state.upper())
-    if chosen is None:
-        match = re.fullmatch(r"\(?\s*(-?\d+)\s*(?:,\s*(-?\d+)\s*)?\)?", state)
-        if not match:
-            raise ValueError(f"--state takes a number, a cell as row,column, or a label on the grid; got {state!r}")
-        chosen = int(match[1]) if match[2] is None else (int(match[1]), int(match[2]))
-    backup = ev.explain(task.model, task.policy, gamma=task.gamma, state=chosen)
+    backup = ev.explain(task.model, task.policy, gamma=task.gamma, state=_state(state, task.model))
     if json:
         output.print_json({name: getattr(backup, name) for name in ("state", "gamma", "actions", "value")})
     else:
         print(backup)
+
+
+def _state(text: str | None, model: ev.Model) -> Any:
+    """Read a state as the env names it, or a cell or a label on its grid. The default is the first that occurs."""
+    spaces = model.spaces
+    if text is None:
+        return spaces.states.name(0 if spaces.unreached is None else int(model.live.argmax()))
+    labels = spaces.grid.labels if spaces.grid else {}
+    labelled = {label.upper(): index for index, label in labels.items()}
+    if text.upper() in labelled:
+        return spaces.states.name(labelled[text.upper()])
+    try:
+        return ast.literal_eval(text.strip())
+    except (ValueError, SyntaxError):
+        raise ValueError(
+            f"--state takes a number, parts such as 13,2,1, a cell as row,column, or a label on the grid; got {text!r}"
+        ) from None

@@ -303,7 +303,7 @@ def spaces_of(source: World) -> Spaces:
 
 def _with_listed_rows(found: Model, env: AnyEnv) -> Model:
     """Where the env's own `P` proves right for every state that an agent can reach, take the others' rows from it."""
-    spaces = dataclasses.replace(found.spaces, unreached=None)
+    spaces = dataclasses.replace(found.spaces, unreached=None, only_final=None)
     try:
         listed = Model(spaces, *readers.read_env(env, spaces), found.starts, found.time_limit)
     except (ValueError, TypeError):

@@ -76,6 +76,9 @@ class ModelEnv(gym.Env[Any, Any]):
         return vars(grid) if grid else None
 
     def _read_row(self, pair: tuple[int, int]) -> _Row:
+        spaces = self.model.spaces
+        if spaces.available is not None and not spaces.allowed[pair]:
+            raise ValueError(f"{spaces.action_name(pair[1])} is unavailable in state {spaces.state_name(pair[0])}")
         listed = self.model.outcomes(*pair)
         thresholds = list(accumulate(probability for probability, *_ in listed[:-1]))
         return self._rows.setdefault(pair, (thresholds, [outcome[1:] for outcome in listed]))
@@ -107,7 +110,7 @@ def tabular(
         model = Model.of_discovered(discover(env, state, seed, max_steps), env)
     named = model.spaces
     numbers = dataclasses.replace(
-        named, states=Numbered(named.n_states), actions=Numbered(named.n_actions), hidden_starts={}
+        named, states=Numbered(named.n_states), actions=Numbered(named.n_actions), hidden_starts={}, names=named.states
     )
     return ModelEnv(dataclasses.replace(model, spaces=numbers), named)
 

@@ -1,13 +1,14 @@
 """Every way of writing a policy, reduced to one `(S, A)` array of probabilities."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from evaluators import arguments
-from evaluators.models.naming import Naming, Numbered, key_of
+from evaluators.models.naming import Naming, Numbered, Product, key_of
 from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Flags, Floats, Ints, frozen
 
@@ -24,8 +25,18 @@ def policy_table(policy: Policy, spaces: Spaces, idle: Callable[[], Flags | None
 
     A mapping or a function gives, for each state, an action, a row of probabilities or a mapping from
     actions to probabilities. A mapping may leave out the states where no agent ever acts, which
-    `idle` finds; they act uniformly. What a policy says of a state with no action is not read.
+    `idle` finds; they act uniformly. What a policy says of a state with no action is not read, and in a start
+    that its observation hides, it acts on what it sees.
     """
+    table = _as_given(policy, spaces, idle)
+    if not spaces.hidden_starts or table.strides[0] == 0:
+        return table
+    table = table.copy()
+    table[list(spaces.hidden_starts.values())] = table[list(spaces.hidden_starts)]
+    return frozen(table)
+
+
+def _as_given(policy: Policy, spaces: Spaces, idle: Callable[[], Flags | None]) -> Floats:
     shape = (spaces.n_states, spaces.n_actions)
     if policy is None:
         return _uniform(spaces)
@@ -34,7 +45,7 @@ def policy_table(policy: Policy, spaces: Spaces, idle: Callable[[], Flags | None
     if isinstance(policy, Mapping):
         table = _from_mapping(policy, spaces, idle() if len(policy) < shape[0] else None)
     elif callable(policy):
-        table = _from_function(policy, spaces)
+        table = _from_function(policy, spaces, cache(idle))
     elif _lists_names(policy, spaces):
         table = _from_choices(list(policy).__getitem__, spaces)  # type: ignore[arg-type]
     else:
@@ -163,15 +174,25 @@ def _from_mapping(policy: Mapping[Any, Any], spaces: Spaces, optional: Flags | N
         try:
             return policy[key_of(state)]  # A defaultdict has an answer.
         except KeyError:
-            if optional is not None and optional[index]:
+            if (optional is not None and optional[index]) or index in spaces.hidden_starts.values():
                 return uniform[index]
             raise ValueError(f"the policy has no entry for state {spaces.states.text(index)}") from None
 
     return _from_choices(choice, spaces)
 
 
-def _from_function(policy: Callable[[Any], Any], spaces: Spaces) -> Floats:
-    return _from_choices(lambda index: policy(spaces.states.name(index)), spaces, could_be_random=True)
+def _from_function(policy: Callable[[Any], Any], spaces: Spaces, idle: Callable[[], Flags | None]) -> Floats:
+    def choice(index: int) -> Any:
+        try:
+            return policy(spaces.states.name(index))
+        except Exception:
+            # A space of several parts has many combinations that never occur, and a function need not know them.
+            never_asked = idle() if isinstance(spaces.states, Product) else None
+            if index in spaces.hidden_starts.values() or (never_asked is not None and never_asked[index]):
+                return _uniform(spaces)[index]
+            raise
+
+    return _from_choices(choice, spaces, could_be_random=True)
 
 
 def _from_choices(choice: Callable[[int], Any], spaces: Spaces, could_be_random: bool = False) -> Floats:

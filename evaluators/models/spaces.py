@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Mapping, Sequence
+from numbers import Integral
 from typing import Any
 
 import gymnasium as gym
@@ -56,6 +57,8 @@ class Spaces:
     hidden_starts: Mapping[int, int] = dataclasses.field(default_factory=dict, compare=False, repr=False)
     # In a discovered model, the states that never occur. Nothing is known of them, so their values are left at 0.
     unreached: Flags | None = dataclasses.field(default=None, compare=False, repr=False)
+    only_final: Flags | None = dataclasses.field(default=None, compare=False, repr=False)  # Episodes only end there.
+    names: Naming | None = dataclasses.field(default=None, compare=False, repr=False)  # What `tabular` numbered.
     available: Flags | None = dataclasses.field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -116,8 +119,18 @@ class Spaces:
         """Return a solver's action indices, whose last axis is the states, as the names of real actions."""
         return self.actions.names(np.arange(self.n_actions))[self.real_actions(actions)]
 
+    def blanked(self, values: Floats, also_final: bool = False) -> Floats:
+        """Return values to show, with NaN for the states that no agent ever observes."""
+        shown = np.array(values, np.float64)
+        for states in (self.unreached, self.only_final if also_final else None, list(self.hidden_starts.values())):
+            if states is not None:
+                shown[states] = np.nan
+        return shown
+
     def state_index(self, state: Any) -> int:
         """Return the index of a state as the env names it or, on a grid, of a (row, column) cell."""
+        if self.names and (not isinstance(state, Integral) or isinstance(self.names.name(0), Integral)):
+            return dataclasses.replace(self, states=self.names, names=None).state_index(state)
         if self.grid is None or not isinstance(self.states, Numbered) or np.shape(state) != (2,):
             return self.states.index(state, "states")
         rows, columns = self.grid.shape

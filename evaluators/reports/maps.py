@@ -100,9 +100,8 @@ def plot_sweeps(sweeps: Iterable[Sweep], axes: Sequence[Axes] | None = None) -> 
 def shown_values(result: Result) -> Floats:
     """Return a result's values. In a chart, the states where the episode is over are left blank."""
     model = getattr(result, "model", None)
-    if model is None or not is_charted(result.spaces):
-        return result.values
-    return np.where(model.over, np.nan, result.values)
+    values = result.spaces.blanked(result.values, also_final=is_charted(result.spaces))
+    return np.where(model.over, np.nan, values) if model and is_charted(result.spaces) else values
 
 
 def colour_scale(values: Floats) -> Normalize:

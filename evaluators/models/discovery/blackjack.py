@@ -19,6 +19,8 @@ from evaluators.models.trust import defined_in, is_harmless, wrappers
 
 Hand = tuple[int, int]  # The sum, and whether it counts an ace as 11.
 
+TITLES = ("player sum", "dealer showing", "usable ace")
+
 _CARDS = {card: (4 if card == 10 else 1) / 13 for card in range(1, 11)}
 _DEALER_STICKS = 17
 _BEST = 21

@@ -17,7 +17,7 @@ from evaluators.models.discovery.subject import StateFunction, Subject
 from evaluators.models.discovery.table import Table
 from evaluators.models.discovery.trial import try_out
 from evaluators.models.naming import Listed
-from evaluators.models.spaces import Spaces, action_naming, has_finite_states
+from evaluators.models.spaces import Axis, Spaces, action_naming, has_finite_states
 from evaluators.numerics.arrays import Flags, Floats, Ints
 
 # The limit on steps where nothing says how many states there are. It takes a few seconds to reach. A space that does
@@ -51,7 +51,9 @@ def declared_spaces(env: Any) -> Spaces:
     if single is None or not blackjack.is_blackjack(single):
         return spaces
     pairs = blackjack.hidden_starts(single).items()
-    return dataclasses.replace(spaces, hidden_starts={spaces.state_index(a): spaces.state_index(b) for a, b in pairs})
+    hidden_starts = {spaces.state_index(seen): spaces.state_index(state) for seen, state in pairs}
+    axes = tuple(Axis(title, axis.numbers) for title, axis in zip(blackjack.TITLES, spaces.axes, strict=True))
+    return dataclasses.replace(spaces, axes=axes, hidden_starts=hidden_starts)
 
 
 def first_copy(env: Any) -> gym.Env[Any, Any] | None:
@@ -90,9 +92,7 @@ def discover(
         raise DiscoveryError(f"cannot find the exact model of {name}: {refusal}. {_NO_MODEL}") from None
     if spaces is None:
         spaces = Spaces(Listed(table.names.values(), None if state else env.observation_space), subject.actions)
-    outcomes, starts, unreached = _numbered(table, spaces)
-    spaces = dataclasses.replace(spaces, unreached=unreached if unreached.any() else None)
-    return Discovered(spaces, outcomes, starts, time_limit)
+    return _numbered(table, spaces, time_limit)
 
 
 def _searched(subject: Subject, max_steps: int) -> Table:
@@ -145,7 +145,7 @@ def _search_once(
     return table
 
 
-def _numbered(table: Table, spaces: Spaces) -> tuple[tuple[Ints, Floats, Ints, Floats, Flags], Floats, Flags]:
+def _numbered(table: Table, spaces: Spaces, time_limit: int | None) -> Discovered:
     keys = {*table.rows, *(key for rows in table.rows.values() for row in rows for key, _, _ in row)}
     index = {key: spaces.states.index(table.names.get(key, key), "observed states") for key in keys}
     rows_of = {index[key]: rows for key, rows in table.rows.items()}
@@ -162,6 +162,8 @@ def _numbered(table: Table, spaces: Spaces) -> tuple[tuple[Ints, Floats, Ints, F
     probability, next_state, reward, terminated = np.array(entries).T
     starts = np.zeros(spaces.n_states)
     starts[[index[key] for key in table.starts]] = list(table.starts.values())
-    unreached = np.ones(spaces.n_states, np.bool_)
-    unreached[list(index.values())] = False
-    return (np.array(offsets), probability, next_state.astype(np.int32), reward, terminated > 0), starts, unreached
+    states = np.arange(spaces.n_states)
+    occurs = np.isin(states, list(index.values()))
+    spaces = dataclasses.replace(spaces, unreached=~occurs, only_final=occurs & ~np.isin(states, list(rows_of)))
+    outcomes = (np.array(offsets), probability, next_state.astype(np.int32), reward, terminated > 0)
+    return Discovered(spaces, outcomes, starts, time_limit)
