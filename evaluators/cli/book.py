@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 import evaluators as ev
 from evaluators import arguments, display
 from evaluators.cli import output
+from evaluators.cli.book_blackjack import optimal_figure, prediction_figure
 from evaluators.cli.book_planning import Drawing, Rows, car_rental_figure, gambler_figure
 from evaluators.cli.progress import showing
 from evaluators.files import writing
@@ -29,6 +30,8 @@ def reproduce(folder: Path, suffix: str, runs: int, seed: int) -> None:
         "Figure 4.1": _sweeps,
         "Figure 4.2": car_rental_figure,
         "Figure 4.3": gambler_figure,
+        "Figure 5.1": lambda: prediction_figure(seed),
+        "Figure 5.2": optimal_figure,
         "Example 6.2": lambda: _td_against_mc(_Walks("RandomWalk5-v0", 100, seeds, start=0.5)),
         "Figure 6.2": lambda: _batch(_Walks("RandomWalk5-v0", 100, seeds, start=0.5)),
         "Figure 7.2": lambda: _n_step(_Walks("RandomWalk19-v0", 10, seeds, start=0.0)),

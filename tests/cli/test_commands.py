@@ -27,9 +27,6 @@ if __name__ == "__main__":
 
 
 class Liar(Shifted):
-    def __init__(self):
-        self.P = Shifted().P  # Its own table, so it is taken at its word.
-
     def step(self, action):
         state, reward, *rest = super().step(action)
         return state, reward + 1, *rest
@@ -58,7 +55,8 @@ def test_compare_for_scripts(run):
 
 def test_exit_status_follows_the_verdict(run):
     assert "INCONCLUSIVE" in run("compare --steps 100", status=3)
-    assert "FAILED" in run("compare Liar-v0 --steps 1e4", status=1)
+    assert "FAILED" in run("compare --steps 1e5 -m td0:step_size=1", status=1)
+    assert "PASSED" in run("compare Liar-v0 --steps 1e4")  # Its model is found by running it.
     assert run("audit Liar-v0 --steps 100 --json", status=1)["verdict"] == "failed"
     assert "100 of 100" in run("audit --steps 1e4")
 
@@ -114,9 +112,9 @@ def test_a_users_file(run):
         ("compare --steps 1e15 --html .", "cannot write"),
         ("compare --steps 1e15 --plot a.gif", ".png or .svg"),
         ("compare --csv a --save a", "same file"),
-        ("compare CartPole-v1", "Discrete"),
-        ("compare Blackjack-v1", "Discrete"),
-        ("compare Taxi-v4 -k fickle_passenger=true", "stale"),
+        ("compare CartPole-v1", "no end of values"),
+        ("explain Blackjack-v1 --state 13,2", "13, 2"),
+        ("compare Taxi-v4 -k fickle_passenger=true", "fickle_step"),
         ("solve Nowhere-v0", "Nowhere"),
         ("solve FrozenLake-v1 -k map_name=3x3", "3x3"),
         ("solve FrozenLake-v1 -k colour=red", "colour"),
@@ -142,7 +140,9 @@ def test_the_book(run):
     assert len(curves) == 9 and np.abs(np.diff(np.array(curves, float))).max() <= 0.015
     least = [line.split() for line in lines if line.startswith("least error")]
     assert [float(words[-4]) for words in least] == pytest.approx([0.347, 0.267], abs=0.015)
-    assert len(list(Path("figures").glob("*.png"))) == 8
+    assert len(list(Path("figures").glob("*.png"))) == 10
+    sticking = [line.split()[-20:] for line in lines if line.startswith("sticks from")]
+    assert len(sticking) == 2 and all(sums[:10] == sums[10:] for sums in sticking)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")

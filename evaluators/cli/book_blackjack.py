@@ -1,0 +1,78 @@
+"""The book's two figures of Blackjack, from Gymnasium's env."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.image import AxesImage
+
+import evaluators as ev
+from evaluators.cli.book_planning import Drawing
+from evaluators.numerics.arrays import Floats
+from evaluators.reports.style import panels
+
+_SUMS = np.arange(12, 22)  # Below 12 the player always hits.
+_SHOWING = np.arange(1, 11)
+_ACES = {"usable ace": 1, "no usable ace": 0}
+_STICK = 0
+_EPISODES = (10_000, 500_000)
+_STEPS_PER_EPISODE = 2  # Under the policy below, an episode takes about 1.7.
+
+
+def prediction_figure(seed: int) -> Drawing:
+    """Figure 5.1: Monte Carlo's values of the policy that sticks only on 20 or 21, with the exact ones."""
+    model = _model()
+    exact = ev.dynamic_programming(model, _stick_on_20, gamma=1)
+    rollouts = ev.collect(model, _stick_on_20, steps=_STEPS_PER_EPISODE * _EPISODES[-1], seed=seed)
+    ends = np.flatnonzero(rollouts.transitions.terminated) + 1
+    shown = {
+        f"{episodes:,} episodes": ev.monte_carlo(rollouts, gamma=1, steps=ends[episodes - 1], intervals=False).values
+        for episodes in _EPISODES
+    }
+    shown["exact"] = exact.values
+
+    figure, axes = panels(len(_ACES) * len(shown), columns=len(shown), size=(3.8, 3.4))
+    places = iter(axes)
+    for ace_title, ace in _ACES.items():
+        for title, values in shown.items():
+            image = _draw(next(places), _hands(model, values, ace), f"{title}, {ace_title}", "RdBu", (-1, 1))
+    figure.colorbar(image, ax=axes, label="value")
+    return figure, [("value of (13, 2, ace)", "-0.27726, sampled", f"{exact.at((13, 2, 1)):.5f}")]
+
+
+def optimal_figure() -> Drawing:
+    """Figure 5.2: the optimal policy and its values."""
+    model = _model()
+    best = ev.optimal(model, gamma=1)
+    printed = {1: "19 18 18 18 18 18 18 18 19 19", 0: "17 13 13 12 12 12 17 17 17 17"}
+    figure, axes = panels(2 * len(_ACES), columns=2, size=(4.2, 3.4))
+    rows = []
+    for (title, ace), left, right in zip(_ACES.items(), axes[::2], axes[1::2], strict=True):
+        sticks = _hands(model, best.policy, ace) == _STICK
+        _draw(left, sticks, f"optimal policy, {title}", "Greys", (0, 4))
+        left.text(_SHOWING.mean(), _SUMS[-2], "STICK", ha="center")
+        left.text(_SHOWING[-2], _SUMS[2], "HIT", ha="center")
+        image = _draw(right, _hands(model, best.values, ace), f"optimal values, {title}", "RdBu", (-1, 1))
+        figure.colorbar(image, ax=right, label="value")
+        rows.append((f"sticks from, {title}", printed[ace], " ".join(map(str, _SUMS[sticks.argmax(axis=0)]))))
+    return figure, rows
+
+
+def _model() -> ev.Model:
+    return ev.Model.from_env(gym.make("Blackjack-v1", sab=True))
+
+
+def _stick_on_20(seen: tuple[int, int, int]) -> int:
+    return int(seen[0] < 20)
+
+
+def _hands(model: ev.Model, values: Any, ace: int) -> Floats:
+    return np.array([[values[model.spaces.state_index((total, card, ace))] for card in _SHOWING] for total in _SUMS])
+
+
+def _draw(ax: Axes, hands: Any, title: str, colours: str, limits: tuple[int, int]) -> AxesImage:
+    extent = (_SHOWING[0] - 0.5, _SHOWING[-1] + 0.5, _SUMS[0] - 0.5, _SUMS[-1] + 0.5)
+    ax.set(title=title, xlabel="dealer showing", ylabel="player sum", yticks=_SUMS)
+    ax.set_xticks(_SHOWING, ["A", *map(str, _SHOWING[1:])])
+    return ax.imshow(hands, origin="lower", extent=extent, cmap=colours, vmin=limits[0], vmax=limits[1])
