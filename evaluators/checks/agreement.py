@@ -142,7 +142,7 @@ def _judge(
     outside = (np.abs(errors) > limits) | (judged & np.isnan(errors))
 
     unjudged_starts = ~judged.reshape(len(table), -1) & (exact.spaces.allowed if pairs else True)
-    unjudged_starts &= _starts_to_judge(exact.model, unjudged_starts.any(axis=1))[:, None]
+    unjudged_starts &= _starts_to_judge(exact.model, np.asarray(unjudged_starts.any(axis=1)))[:, None]
     best_fit = truth.values if counted is None else counted.values
     if fault:
         verdict = Verdict.FAILED

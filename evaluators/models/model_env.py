@@ -16,6 +16,7 @@ from evaluators.models.naming import Naming, Numbered
 from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Floats
 
+_Table = dict[int, dict[int, list[tuple[float, int, float, bool]]]]
 _Row = tuple[list[float], list[tuple[int, float, bool]]]  # Where a uniform draw passes each outcome; the outcomes.
 
 
@@ -37,14 +38,19 @@ class ModelEnv(gym.Env[Any, Any]):
         self._observations = _offered(spaces.states)
         self._moves = _offered(spaces.actions)
         self._seen_as = {state: seen for seen, state in spaces.hidden_starts.items()}
-        self._starts = model.starts.cumsum()
+        self._starts: list[int] = model.starts.nonzero()[0].tolist()
+        self._start_thresholds = model.starts[self._starts].cumsum()[:-1].tolist()
         self._rows: dict[tuple[int, int], _Row] = {}
         self._state: int | None = None
         self._age = 0
 
-    @cached_property
-    def P(self) -> dict[int, dict[int, list[tuple[float, int, float, bool]]]]:
+    @property
+    def P(self) -> _Table:
         """`P[state][action]` lists `(probability, next_state, reward, terminated)`, by indices from 0."""
+        return self._table
+
+    @cached_property
+    def _table(self) -> _Table:
         actions = range(self.model.n_actions)
         return {s: {a: self.model.outcomes(s, a) for a in actions} for s in range(self.model.n_states)}
 
@@ -56,7 +62,7 @@ class ModelEnv(gym.Env[Any, Any]):
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         """Draw a start state."""
         super().reset(seed=seed)
-        self._state = int(self._starts.searchsorted(self.np_random.random() * self._starts[-1], side="right"))
+        self._state = self._starts[bisect(self._start_thresholds, self.np_random.random())]
         self._age = 0
         return self._observations.name(self._seen_as.get(self._state, self._state)), {}
 

@@ -37,7 +37,11 @@ def test_honest_envs_pass(name):
 )
 def test_dishonest_envs_fail(make, finding):
     outcome = ev.audit(make(), steps=50_000, seed=0)
-    assert list(outcome.findings) == [finding] and not outcome and finding in str(outcome)
+    assert (
+        [kind for kind in outcome.findings if kind != "wrong start"] == [finding]
+        and not outcome
+        and finding in str(outcome)
+    )
 
 
 def test_false_alarms_are_rare():

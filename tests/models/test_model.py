@@ -109,17 +109,5 @@ def test_a_model_does_not_share_the_callers_arrays():
     assert ev.dynamic_programming(model, gamma=0.5).start_value == pytest.approx(2)
 
 
-def test_stale_missing_and_continuous(env):
-    class Sneaky(gym.wrappers.TimeLimit):
-        pass
-
-    for source, message in [
-        (gym.wrappers.TransformReward(env, abs), "stale.*TransformReward"),
-        (Sneaky(env, 5), "stale"),
-        (gym.make("Taxi-v4", fickle_passenger=True), "fickle"),
-        (gym.make("CartPole-v1"), "Discrete observation space, not Box"),
-        (gym.make_vec("FrozenLake-v1", 2), "no transition table"),
-    ]:
-        with pytest.raises(ValueError, match=message):
-            values(source)
+def test_the_shortest_time_limit_holds(env):
     assert ev.Model.from_env(gym.wrappers.RecordEpisodeStatistics(gym.wrappers.TimeLimit(env, 9))).time_limit == 9

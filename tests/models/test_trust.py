@@ -57,21 +57,21 @@ def test_listed_starts_are_read(name):
 
 
 @pytest.mark.parametrize(
-    ("make", "message"),
+    ("make", "start_value"),
     [
-        (Ruin, "where its episodes start.*initial_state_distrib"),
-        (Moved, r"replaces the reset\(\)"),
-        (Doubled, r"replaces the step\(\).*from_table"),
-        (type("Heir", (Doubled,), {}), r"replaces the step\(\)"),
-        (type("Ours", (GridworldEnv,), {"step": print}), r"replaces the step\(\)"),
-        (lambda: with_attributes(FrozenLakeEnv(), step=print), r"replaces the step\(\)"),
-        (lambda: with_attributes(gym.make("SuttonGrid-v0"), step=print), "wrapper TimeLimit"),
-        (lambda: with_attributes(FrozenLakeEnv(), isd=np.eye(16)[1]), "different starts"),
+        (Ruin, 0.25),
+        (lambda: with_attributes(Ruin(), isd=np.eye(5)[3]), 0.25),
+        (Moved, 0.4392911772),
+        (Doubled, 2 * 0.0139397962),
+        (type("Heir", (Doubled,), {}), 2 * 0.0139397962),
+        (lambda: with_attributes(FrozenLakeEnv(), step=lambda _: (0, 7.0, True, False, {})), 7),
+        (lambda: with_attributes(gym.make("SuttonGrid-v0"), step=lambda _: (0, 7.0, True, False, {})), 7),
+        (type("Ours", (GridworldEnv,), {"step": lambda *_: (0, 7.0, True, False, {})}), 7),
+        (lambda: type("Sneaky", (gym.wrappers.TimeLimit,), {"step": lambda *_: (0, 7, True, False, {})})(Ruin(), 5), 7),
     ],
 )
-def test_what_cannot_be_trusted_is_refused(make, message):
-    with pytest.raises(ValueError, match=message):
-        ev.Model.from_env(make())
+def test_what_cannot_be_trusted_is_run(make, start_value):
+    assert ev.dynamic_programming(make(), gamma=1).start_value == pytest.approx(start_value)
 
 
 def test_a_subclass_may_change_the_map_the_drawing_or_its_listed_starts():
@@ -94,10 +94,14 @@ def test_a_subclass_may_change_the_map_the_drawing_or_its_listed_starts():
     assert ev.optimal(Halfway(), gamma=0.5).start_value == pytest.approx(0.5)
 
 
-def test_refused_envs_are_still_audited_and_sampled():
+def test_audit_holds_an_env_to_its_own_tables():
     ruin = ev.audit(Ruin(), steps=2000, seed=0)
     assert ruin.passed and ruin.reachable == 3
-    assert ev.audit(Moved(), steps=5000, seed=0).passed
+    assert list(ev.audit(Moved(), steps=5000, seed=0).findings) == ["wrong start"]
+    uneven = FrozenLakeEnv(desc=["SSG"])
+    assert ev.audit(uneven, steps=5000, seed=0).passed
+    uneven.reset = lambda **_: (vars(uneven).update(s=int(uneven.np_random.random() < 0.55)) or uneven.s, {})
+    assert list(ev.audit(uneven, steps=5000, seed=0).findings) == ["wrong start"]
     assert list(ev.audit(Doubled(), steps=5000, seed=0).findings) == ["wrong reward"]
     assert ev.batch_td(Ruin(), gamma=1, steps=100, seed=0).visits.sum() == 100
 

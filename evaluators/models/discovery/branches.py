@@ -1,5 +1,6 @@
 """Run a function once for every way that its random draws can come out."""
 
+import random
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
@@ -25,6 +26,8 @@ class Branches:
 
     def __init__(self) -> None:
         self.runs = 0
+        # Set when the search is over, for any stand-in that the env has put out of reach.
+        self.real: random.Random | None = None
         self._path: list[int] = []  # For each draw so far, the outcome that this run takes,
         self._chances: list[Sequence[float]] = []  # and the chances of all its outcomes.
         self._depth = 0
@@ -32,6 +35,8 @@ class Branches:
 
     def choose(self, chances: Callable[[], Sequence[float]]) -> int:
         """Return which outcome a draw has. The chances, all above 0, are asked for only when the draw is first met."""
+        if self.real:
+            return self.real.choices(range(len(weights := chances())), weights)[0]
         if self._depth == len(self._path):
             if self._depth == MAX_DRAWS:
                 raise Refusal(f"it makes over {MAX_DRAWS:,} random draws")

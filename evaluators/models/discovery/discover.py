@@ -27,6 +27,7 @@ STEPS_PER_PAIR = 50
 MOST_STEPS = 20_000_000
 
 _NO_MODEL = "Otherwise give a table to Model.from_table; estimators need no model"
+_WRAPPED_BLACKJACK = "it has too many branches to search. Put your wrappers around ev.tabular(blackjack) instead"
 _STATE_HINT = "ev.tabular(env, state=lambda env, observation: ...)"
 
 
@@ -89,7 +90,8 @@ def discover(
             f"{what} of {name} hides something that matters: {refusal}. Put it in the state, with {_STATE_HINT}"
         ) from None
     except Refusal as refusal:
-        raise DiscoveryError(f"cannot find the exact model of {name}: {refusal}. {_NO_MODEL}") from None
+        why = _WRAPPED_BLACKJACK if blackjack.is_blackjack(env.unwrapped) and not is_blackjack else refusal
+        raise DiscoveryError(f"cannot find the exact model of {name}: {why}. {_NO_MODEL}") from None
     if spaces is None:
         spaces = Spaces(Listed(table.names.values(), None if state else env.observation_space), subject.actions)
     return _numbered(table, spaces, time_limit)
@@ -130,6 +132,8 @@ def _search_once(
     with stand_ins.in_modules(names for thing in things for names in namespaces_of(thing)):
         try:
             search.starts(root, subject.reset if subject.seed is None else lambda: start)
+        except HiddenState:
+            raise
         except Refusal as refusal:
             raise Refusal(
                 f"in reset(), {refusal}. If it makes a random level, fix one with ev.tabular(env, seed=0)"

@@ -16,7 +16,7 @@ GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 def _refusing(name: str) -> Callable[..., NoReturn]:
     def refuse(*_: Any, **__: Any) -> NoReturn:
         raise Refusal(
-            f"it calls {name}(), which cannot be followed. Uniform draws that are compared or rounded, integers, "
+            f"it calls {name}(), which cannot be followed. Uniform draws that are compared, integers, "
             "choices, shuffles, and binomial and Poisson draws can"
         )
 
@@ -29,6 +29,8 @@ class _Draws:
     _branches: Branches
 
     def _uniform(self, low: Any, high: Any, size: Any, name: str) -> Any:
+        if self._branches.real:
+            return np.random.default_rng(self._branches.real.getrandbits(64)).uniform(low, high, size)
         if size is None and np.ndim(low) == np.ndim(high) == 0:
             return Uniform(self._branches, f"{name}()", float(low), float(high - low)) if high != low else float(low)
         return _filled(lambda a, b: self._uniform(a, b, None, name), size, object, low, high)

@@ -1,6 +1,7 @@
 """Put stand-ins wherever an env can reach a random generator, and leave every real one as it was."""
 
 import gc
+import os
 import random
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -23,6 +24,7 @@ class StandIns:
     """One stand-in of each kind, all decided by the same `Branches`."""
 
     def __init__(self, branches: Branches) -> None:
+        self._branches = branches
         self.generator = generators.Generator(branches)
         self._kinds = (self.generator, generators.RandomState(branches), generators.Random(branches))
 
@@ -70,9 +72,15 @@ class StandIns:
         def np_random(seed: Any = None) -> Any:
             return (self.generator, 0) if seed is None else real_np_random(seed)
 
-        makers = {id(real_default_rng): default_rng, id(real_np_random): np_random}
+        def urandom(_: int) -> bytes:
+            raise Refusal(
+                "it draws from the operating system, as SystemRandom and new generators do. Use self.np_random"
+            )
+
+        makers = {id(real_default_rng): default_rng, id(real_np_random): np_random, id(os.urandom): urandom}
         own = [names for names in namespaces if names.get("__name__", "").partition(".")[0] not in _LIBRARIES]
         with ExitStack() as undo:
+            undo.callback(setattr, self._branches, "real", random.Random(0))
             for names in {
                 id(names): names for names in [vars(np.random), vars(random), vars(gym.utils.seeding), *own]
             }.values():

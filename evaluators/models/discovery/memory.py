@@ -19,12 +19,22 @@ import gymnasium as gym
 import numpy as np
 
 from evaluators.models.discovery.generators import GENERATORS
+from evaluators.models.discovery.uniform import Uniform
 
 Attribute = tuple[int, str]  # A layer of the env, counted from the outermost, and a name in it.
 Snapshot = dict[Attribute, "Note"]
 
 _PLAIN = {int, float, bool, str, bytes, type(None), complex, range}
-_OPAQUE = (np.generic, np.dtype, enum.Enum, type, types.ModuleType, logging.Logger, gym.envs.registration.EnvSpec)
+_OPAQUE = (
+    np.generic,
+    np.dtype,
+    enum.Enum,
+    type,
+    types.ModuleType,
+    logging.Logger,
+    gym.envs.registration.EnvSpec,
+    Uniform,
+)
 _SEQUENCES = (list, deque, bytearray)
 _SLOT = types.MemberDescriptorType
 _BYTES_PER_ENTRY = 128  # An array's bytes are compared this much faster than a list's entries.

@@ -11,20 +11,21 @@ import sys
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable
+from numbers import Real
 from typing import Any
 
+from evaluators.models.discovery import counts
 from evaluators.models.discovery.branches import Branches, Refusal
 from evaluators.models.discovery.interception import StandIns
-from evaluators.models.discovery.memory import Attribute, Memory, Snapshot
+from evaluators.models.discovery.memory import Attribute, Memory, Note, Snapshot
 from evaluators.models.discovery.reads import Reads
 from evaluators.models.discovery.subject import Subject, kept
 from evaluators.models.discovery.table import Outcome, Row, Table, describe, row_of, same_row
 from evaluators.models.naming import text_of
 
 # An attribute with few values, such as a flag, is tried at each of them in every state. One with many, such as a
-# count of steps, is tried at a few in each state, and at each value in some state.
+# count of steps, is tried at each value in some state, and afterwards wherever `counts` says.
 FEW_VALUES = 16
-SAMPLED_VALUES = 1
 MAX_VALUES = 2000
 _STATES_TO_FORESEE = 16
 _QUIET_SECONDS = 3.0  # Between lines of progress.
@@ -59,23 +60,39 @@ class Search:
         self._waiting: deque[Hashable] = deque()
         self._variants: deque[_Variant] = deque()
         self._values_here: dict[tuple[Hashable, Attribute], set[Hashable]] = defaultdict(set)
-        self._values_anywhere: dict[Attribute, set[Hashable]] = defaultdict(set)
-        self._samples: dict[tuple[Hashable, Attribute], int] = defaultdict(int)
+        self._values_anywhere: dict[Attribute, dict[Hashable, None]] = defaultdict(dict)  # In the order met.
+        self._episode_counts: dict[Attribute, int] = {}
+        self._has_truncated = False
         self._next_report = time.monotonic() + _QUIET_SECONDS
 
     def starts(self, root: Snapshot, reset: Callable[[], tuple[Hashable, Any]]) -> None:
-        """Find the start states."""
-        starts: dict[Hashable, float] = defaultdict(float)
+        """Find the start states, which must not change with a count of episodes."""
+        self._table.starts = starts = self._starts(root, reset)
+        for attribute, note in root.items():
+            if type(note.value) is not int:
+                continue
+            if any(first.get(attribute, note).fingerprint != note.value + 1 for first in self._first.values()):
+                continue
+            self._episode_counts[attribute] = note.value
+            for more in counts.BEYOND:
+                later = self._starts(root | {attribute: Note(note.value + more, ())}, reset, arrive=False)
+                if not same_row(*({(key, 0.0, False): p for key, p in each.items()} for each in (starts, later))):
+                    raise HiddenState(f"its starts change with {self._name(attribute)}")
 
+    def _starts(
+        self, root: Snapshot, reset: Callable[[], tuple[Hashable, Any]], arrive: bool = True
+    ) -> dict[Hashable, float]:
         def run() -> Hashable:
             self._memory.restore(root)
             key, name = reset()
-            self._arrive(key, name, root)
+            if arrive:
+                self._arrive(key, name, root)
             return key
 
+        starts: dict[Hashable, float] = defaultdict(float)
         for probability, key in self._branches.each(run):
             starts[key] += probability
-        self._table.starts = dict(starts)
+        return dict(starts)
 
     def finish(self) -> Table:
         """Follow the starts to every state, and test the variants."""
@@ -94,15 +111,19 @@ class Search:
             if not (self._waiting or self._variants):  # Those steps may have read more.
                 self._variants.extend(v for v in unread if not self._reads.unread.issuperset(v.novelties))
                 unread = [v for v in unread if self._reads.unread.issuperset(v.novelties)]
+        self._test_counts()
         self._memory.verify_resting()
         return self._table
 
-    def _row(self, snapshot: Snapshot, action: int) -> Row:
+    def _row(self, snapshot: Snapshot, action: int, arrive: bool = True) -> Row:
         def run() -> Outcome:
             self._memory.restore(snapshot)
             self._reads.written.clear()
             outcome, name, truncated = self._subject.step(action)
             key, _, terminated = outcome
+            self._has_truncated |= truncated
+            if not arrive:
+                return outcome
             if terminated:
                 if key not in self._table.names:
                     self._table.names[key] = kept(name)
@@ -132,7 +153,8 @@ class Search:
             is_new = note.fingerprint not in anywhere and len(anywhere) < MAX_VALUES
             if is_new or (note.fingerprint not in here and len(here) < FEW_VALUES):
                 here.add(note.fingerprint)
-                anywhere.update([note.fingerprint] * is_new)
+                if is_new:
+                    anywhere[note.fingerprint] = None
                 novelties.append(attribute)
                 is_first_anywhere |= is_new and attribute not in self._reads.unread
         if novelties:  # New values go first, so that a count is soon known for one.
@@ -140,39 +162,53 @@ class Search:
             self._variants.insert(0 if is_first_anywhere else len(self._variants), variant)
 
     def _test(self, variant: _Variant) -> None:
-        rows = self._table.rows[variant.key]
-        for action in self._telling_actions(variant, rows):
-            row = self._row(variant.snapshot, action)
-            if not same_row(rows[action], row):
-                raise HiddenState(self._difference(variant, action, row))
-
-    def _telling_actions(self, variant: _Variant, rows: list[Row]) -> list[int]:
-        """Return all actions for a new value of a flag. For a count, those that pay or end, and one that goes on."""
+        """Try every action, unless all that is new is a count at a value that has been tried elsewhere."""
         read = [attribute for attribute in variant.novelties if attribute not in self._reads.unread]
-        if any(len(self._values_anywhere[attribute]) <= FEW_VALUES for attribute in read):
-            return list(range(len(rows)))
-        going_on = [action for action, row in enumerate(rows) if not all(terminated for *_, terminated in row)]
-        chosen = {going_on[self._branches.runs % len(going_on)]} if going_on and variant.is_first_anywhere else set()
-        for attribute in read:
-            self._samples[variant.key, attribute] += 1
-            if self._samples[variant.key, attribute] <= SAMPLED_VALUES:
-                chosen |= {a for a, row in enumerate(rows) if any(reward or ends for _, reward, ends in row)}
-        return sorted(chosen)
+        if variant.is_first_anywhere or any(len(self._values_anywhere[name]) <= FEW_VALUES for name in read):
+            for action, usual in enumerate(self._table.rows[variant.key]):
+                if not same_row(usual, row := self._row(variant.snapshot, action)):
+                    raise HiddenState(self._difference(variant.key, variant.snapshot, action, row))
 
-    def _difference(self, variant: _Variant, action: int, row: Row) -> str:
-        first = self._first[variant.key]
+    def _test_counts(self) -> None:
+        """Set each number that has many values to some of them, in the states where that is likeliest to show."""
+        for attribute, seen in list(self._values_anywhere.items()):
+            if len(seen) > FEW_VALUES and all(isinstance(value, Real) for value in seen):
+                values: list[Any] = list(seen)
+                self._test_count(attribute, values, len(values) >= MAX_VALUES and type(values[-1]) is int)
+        for attribute, value in self._episode_counts.items():
+            self._test_count(attribute, [value + 1], is_endless=True)
+
+    def _test_count(self, attribute: Attribute, values: list[Any], is_endless: bool) -> None:
+        if attribute in self._reads.unread:
+            return
+        is_episode_count = attribute in self._episode_counts
+        for value, pairs in counts.trials(self._table, values, is_endless):
+            for key, action in pairs:
+                snapshot = self._first[key] | {attribute: Note(value, ())}
+                self._has_truncated = False
+                row = self._row(snapshot, action, arrive=False)
+                if self._has_truncated and not is_episode_count and value not in self._values_anywhere[attribute]:
+                    return  # It is past the env's own time limit.
+                if not same_row(self._table.rows[key][action], row):
+                    raise HiddenState(self._difference(key, snapshot, action, row))
+
+    def _name(self, attribute: Attribute) -> str:
+        return f"{type(self._subject.layers[attribute[0]]).__name__}.{attribute[1]}"
+
+    def _difference(self, key: Hashable, snapshot: Snapshot, action: int, row: Row) -> str:
+        first = self._first[key]
         differences = []
-        for attribute, note in variant.snapshot.items():
+        for attribute, note in snapshot.items():
             usual = first.get(attribute)
             if attribute not in self._reads.unread and (usual is None or usual.fingerprint != note.fingerprint):
-                name = f"{type(self._subject.layers[attribute[0]]).__name__}.{attribute[1]}"
+                name = self._name(attribute)
                 is_simple = usual is not None and usual.is_fixed and note.is_fixed
                 differences.append(
                     f"{name} ({text_of(usual.value)} or {text_of(note.value)})" if usual and is_simple else name
                 )
         return (
-            f"in state {text_of(variant.key)}, action {self._subject.actions.text(action)} gives "
-            f"{describe(self._table.rows[variant.key][action])} one time, and {describe(row)} another. "
+            f"in state {text_of(key)}, action {self._subject.actions.text(action)} gives "
+            f"{describe(self._table.rows[key][action])} one time, and {describe(row)} another. "
             f"What differs is {', '.join(differences)}"
         )
 

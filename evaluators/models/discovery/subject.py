@@ -1,7 +1,9 @@
 """The env under study: how to run it, how to read its state, and how to hand it back as it was."""
 
 import copy
+import itertools
 import random
+import types
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -26,7 +28,7 @@ class Subject:
         self.env = env
         self.seed = seed
         self._state = state
-        self.all_layers = [*wrappers(env), env.unwrapped]
+        self.all_layers = _layers(env)
         self.layers = [layer for layer in self.all_layers if not is_harmless(layer)]
         self.actions = actions
         is_discrete = isinstance(env.action_space, gym.spaces.Discrete)
@@ -37,13 +39,19 @@ class Subject:
         """Let the env be run, with nothing drawn or recorded. Afterwards it and every generator are as before."""
         memory = Memory(self.all_layers, self.all_layers)
         original = memory.take()
+        for layer in self.all_layers:
+            vars(layer).update(_shared(layer) | vars(layer))
+        with_shared = memory.take()
         generators = RealGenerators()
         try:
+            for layer in self.all_layers:
+                vars(layer).update({name: copy.copy(value) for name, value in vars(layer).items() if _counts(value)})
             self.pass_through(keep_limits=True)
             if self.env.unwrapped.render_mode == "human":
                 vars(self.env.unwrapped)["render_mode"] = None
             yield
         finally:
+            memory.restore(with_shared)
             memory.restore(original)
             generators.restore()
 
@@ -52,7 +60,7 @@ class Subject:
 
         A search must not be cut short. Real steps keep their time limits, since a wrapper may act on truncation.
         """
-        for layer in reversed(self.all_layers[:-1]):
+        for layer in reversed(list(wrappers(self.env))):
             for method in ("step", "reset") if layer not in self.layers else ():
                 vars(layer).pop(method, None)
                 if not (keep_limits and isinstance(layer, gym.wrappers.TimeLimit)):
@@ -87,6 +95,33 @@ class Subject:
         except TypeError:
             raise Refusal(f"a state must be made of numbers, text, tuples, arrays or dicts; got {name!r}") from None
         return key, name
+
+
+def _layers(env: Any) -> list[Any]:
+    """Return the wrappers and the env, and then those of any env that they hold, as an adapter does."""
+    layers = [*wrappers(env), env.unwrapped]
+    for layer in layers:
+        for value in vars(layer).values():
+            held = value.__self__ if isinstance(value, types.MethodType) else value
+            if isinstance(held, gym.Env) and not any(held is known for known in layers):
+                layers.append(held)
+    return layers
+
+
+def _shared(layer: Any) -> dict[str, Any]:
+    """Return the class attributes that can change in place, such as a space that is sampled."""
+    classes = [kind for kind in reversed(type(layer).__mro__) if issubclass(kind, gym.Env)]
+    everything = {name: value for kind in classes for name, value in vars(kind).items() if not name.startswith("__")}
+    return {
+        name: value
+        for name, value in everything.items()
+        if isinstance(value, gym.Space | list | dict | set | np.ndarray)
+    }
+
+
+def _counts(value: Any) -> bool:
+    """These iterators cannot be put back, so the search uses copies."""
+    return isinstance(value, itertools.count | itertools.cycle)
 
 
 def kept(name: Any) -> Any:

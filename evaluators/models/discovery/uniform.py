@@ -30,6 +30,7 @@ class Uniform:
     ) -> None:
         self._branches = branches
         self._name = name
+        self._run = branches.runs
         self._offset = offset
         self._scale = scale
         self._interval = interval or [0.0, 1.0]  # Shared with every number that is computed from the same draw.
@@ -59,6 +60,12 @@ class Uniform:
     def __truediv__(self, other: Any) -> Any:
         return self * (1 / self._number(other))
 
+    def __floordiv__(self, other: Any) -> int:
+        return math.floor(self * (1 / self._number(other)))  # type: ignore[no-any-return]
+
+    def __abs__(self) -> Uniform:
+        return -self if self < 0 else self
+
     def __neg__(self) -> Uniform:
         return self._mapped(-self._offset, -self._scale)
 
@@ -78,16 +85,21 @@ class Uniform:
         floor = math.floor(self)
         return floor + (floor < 0)
 
-    def __round__(self, digits: None = None) -> int:
-        return math.floor(self + 0.5) if digits is None else self._refuse()
+    def __round__(self, digits: int | None = None) -> Any:
+        return math.floor(self + 0.5) if digits is None else round(self * 10**digits) / 10**digits
+
+    def __array_function__(self, function: Any, types: Any, arguments: Any, settings: Any) -> Any:
+        if function is np.searchsorted and arguments[1] is self and "sorter" not in settings:
+            return np.count_nonzero(self > arguments[0])
+        return self._refuse()
 
     def _refuse(self, *_: Any) -> NoReturn:
         raise Refusal(
             f"it uses the number from {self._name} itself, which has no end of values. "
-            "Only comparing such a draw, or rounding it, can be followed"
+            "It can be compared with numbers, scaled, and rounded by int() or round(), but not given to float()"
         )
 
-    __float__ = __bool__ = __eq__ = __ne__ = __hash__ = __pow__ = __abs__ = __mod__ = __rtruediv__ = _refuse
+    __float__ = __bool__ = __eq__ = __ne__ = __hash__ = __pow__ = __mod__ = __rtruediv__ = _refuse
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -98,12 +110,18 @@ class Uniform:
         return float(other) if isinstance(other, Real) else self._refuse()
 
     def _mapped(self, offset: float, scale: float) -> Uniform:
+        self._refuse_if_kept()
         return Uniform(self._branches, self._name, offset, scale, self._interval)
+
+    def _refuse_if_kept(self) -> None:
+        if self._run != self._branches.runs:
+            raise Refusal(f"it keeps a draw from {self._name} for a later step. Draw each in the step that uses it")
 
     def _is_below(self, other: Any) -> Any:
         """Return whether u lies below the point where this number equals `other`, or each entry of an array."""
         if isinstance(other, Uniform):
             self._refuse()
+        self._refuse_if_kept()
         low, high = self._interval
         if isinstance(other, float | int):
             cut = (other - self._offset) / self._scale
