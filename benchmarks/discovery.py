@@ -31,6 +31,7 @@ def plain_search(env):
             if not env.step(action)[2] and pose(env, None) not in seen:
                 seen.add(pose(env, None))
                 waiting.append(pose(env, None))
+    assert len(seen) == 4 * ((world.width - 2) ** 2 - 1)
 
 
 def measure(title, find):

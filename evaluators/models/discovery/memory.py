@@ -249,8 +249,9 @@ class Memory:
                 note.put_back()
 
     def let_rest(self, snapshot: Snapshot, restless: set[Attribute]) -> None:
-        """Leave the large attributes resting, except those that are known to change."""
-        self.resting = {key: note for key, note in snapshot.items() if note.size > _LARGE and key not in restless}
+        """Leave the large attributes and the spaces resting, except those that are known to change."""
+        steady = [key for key, note in snapshot.items() if note.size > _LARGE or isinstance(note.value, gym.Space)]
+        self.resting = {key: snapshot[key] for key in steady if key not in restless}
         self._restores = self._next_check = 0
 
     def verify_resting(self) -> None:
@@ -258,7 +259,8 @@ class Memory:
         if changed := {attribute for attribute, note in self.resting.items() if not note.is_intact()}:
             raise RestingChanged(changed)
         if self._restores > _WARY_RESTORES:
-            self._next_check = self._restores + sum(note.size for note in self.resting.values()) // _ENTRIES_PER_RESTORE
+            entries = sum(max(note.size, _LARGE) for note in self.resting.values())
+            self._next_check = self._restores + entries // _ENTRIES_PER_RESTORE
 
     def _holds(self, attribute: Attribute, note: Note) -> bool:
         return self.resting.get(attribute) is note or note.is_intact()

@@ -136,7 +136,8 @@ class Search:
     def _arrive(self, key: Hashable, name: Any, before: Snapshot) -> None:
         snapshot, changed = self._memory.take_since(before)
         for note in changed:
-            self._stand_ins.refuse_real(note.generators)
+            if note.generators:
+                self._stand_ins.refuse_real(note.generators)
         first = self._first.setdefault(key, snapshot)
         if first is snapshot:
             self._table.names.setdefault(key, kept(name))

@@ -1,6 +1,7 @@
 """The env under study: how to run it, how to read its state, and how to hand it back as it was."""
 
 import copy
+import gc
 import itertools
 import random
 import types
@@ -19,6 +20,8 @@ from evaluators.models.naming import Naming, key_of
 from evaluators.models.trust import is_harmless, wrappers
 
 StateFunction = Callable[[Any, Any], Any]
+
+_OBJECTS_PER_COLLECTION = 100_000  # At Python's usual 700, going through the snapshots takes a quarter of the time.
 
 
 class Subject:
@@ -43,7 +46,9 @@ class Subject:
             vars(layer).update(_shared(layer) | vars(layer))
         with_shared = memory.take()
         generators = RealGenerators()
+        thresholds = gc.get_threshold()
         try:
+            gc.set_threshold(_OBJECTS_PER_COLLECTION)
             for layer in self.all_layers:
                 vars(layer).update({name: copy.copy(value) for name, value in vars(layer).items() if _counts(value)})
             self.pass_through(keep_limits=True)
@@ -51,6 +56,7 @@ class Subject:
                 vars(self.env.unwrapped)["render_mode"] = None
             yield
         finally:
+            gc.set_threshold(*thresholds)
             memory.restore(with_shared)
             memory.restore(original)
             generators.restore()

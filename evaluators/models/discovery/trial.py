@@ -14,7 +14,7 @@ from evaluators.models.discovery.table import Table, describe, describe_outcome,
 from evaluators.models.naming import text_of
 
 FEWEST_STEPS = 1000
-MOST_STEPS = 20_000  # In between, one for each state and action.
+MOST_STEPS = 10_000  # In between, one for each state.
 _RESETS = 50  # Even if no episode ends, the starts are tested this often.
 _FALSE_ALARMS = 1e-9  # The chance of refusing a right model for its frequencies.
 _CAUSES = (
@@ -44,7 +44,7 @@ def try_out(subject: Subject, table: Table, as_start: Callable[[Hashable], Hasha
     for _ in range(_RESETS if subject.seed is None else 1):
         key = start()
     age = oldest = 0
-    for _ in range(min(max(len(table.rows) * n_actions, FEWEST_STEPS), MOST_STEPS)):
+    for _ in range(min(max(len(table.rows), FEWEST_STEPS), MOST_STEPS)):
         action = rng.randrange(n_actions)
         row = table.rows[key][action]
         real, _, truncated = subject.step(action)
