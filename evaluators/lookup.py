@@ -15,9 +15,7 @@ class ByName(Printable):
         On a grid, a state can also be a (row, column) cell.
         """
         spaces: Spaces = self.spaces
-        index = spaces.state_index(state)
-        if spaces.unreached is not None and spaces.unreached[index]:
-            raise ValueError(f"state {spaces.state_name(index)} never occurs in this env, so it has no value")
+        index = spaces.known_index(state)
         if action is None:
             return float(self.values[index])
         if not hasattr(self, "q"):

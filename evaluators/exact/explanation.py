@@ -112,7 +112,7 @@ def explain(source: World, policy: Policy = None, *, gamma: float, state: Any, v
     """
     problem = Problem.of(source, policy, gamma)
     spaces = problem.model.spaces
-    index = spaces.state_index(state)
+    index = spaces.known_index(state)
     vector = evaluate(problem).values if values is None else value_vector(values, spaces)
     return backups(problem, vector, [index])[0]
 

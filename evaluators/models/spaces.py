@@ -136,6 +136,13 @@ class Spaces:
         rows, columns = self.grid.shape
         return Numbered(rows).index(state[0], "rows") * columns + Numbered(columns).index(state[1], "columns")
 
+    def known_index(self, state: Any) -> int:
+        """`state_index`, for a state that must have a value."""
+        index = self.state_index(state)
+        if self.unreached is not None and self.unreached[index]:
+            raise ValueError(f"state {self.state_name(index)} never occurs in this env, so it has no value")
+        return index
+
     def state_name(self, index: int) -> str:
         """Name a state as the env does, with its cell and label on a grid."""
         if index in self.hidden_starts.values():

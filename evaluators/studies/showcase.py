@@ -24,7 +24,7 @@ _SWEPT_CELLS = 4000  # Sweeps times cells, which keeps the page small.
 class Showcase:
     """`states` in rows of `columns`. The sweeps hold only those states' values.
 
-    If the states form a `chart`, its panels follow one another, and those that are `blank` show no value.
+    If the states form a `chart`, its panels follow one another. States that are `blank` show no value.
     """
 
     states: list[int]
@@ -37,10 +37,10 @@ class Showcase:
 
 def showcase(exact: Evaluation) -> Showcase:
     """Choose the states, and work out what is shown of them."""
-    blank = np.zeros(len(exact.values), np.bool_)
+    blank = np.isnan(exact.spaces.blanked(np.zeros(len(exact.values))))
     chart = None
     if is_charted(exact.spaces):
-        blank = exact.model.over | np.isnan(exact.values)
+        blank |= exact.model.over | np.isnan(exact.values)
         chart = _chart_window(exact, blank)
         window = np.concatenate(list(chart.states)).tolist()
     else:

@@ -218,6 +218,8 @@ def test_a_state_that_never_occurs_has_no_value():
     assert str(exact).endswith(".") and exact.spaces.unreached.tolist() == [False] * 5 + [True]
     with pytest.raises(ValueError, match="never occurs"):
         exact.at(5)
+    with pytest.raises(ValueError, match="never occurs"):
+        ev.explain(exact.model, gamma=1, state=5)
 
 
 def start_values(env, gamma, policy=None):
