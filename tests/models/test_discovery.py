@@ -62,7 +62,7 @@ class Walk(gym.Env, gym.utils.EzPickle):
 
     def step(self, action):
         self.place += self.np_random.choice([-1, 1])
-        self.history.append(action)
+        self.history[:] = [action]
         return self.observe(self.place[0]), float(self.place[0] == 4), self.place[0] in (0, 4), False, {}
 
 
@@ -209,7 +209,7 @@ def test_every_kind_of_space(space, observe):
     exact = ev.dynamic_programming(env, lambda seen: int(space.contains(seen)), gamma=1)
     assert [exact.at(observe(x)) for x in (1, 2, 3)] == pytest.approx([0.25, 0.5, 0.75])
     assert exact.at(observe(3), 1) == pytest.approx(0.75) and exact.policy[exact.model.live, 1].all()
-    assert ev.explain(env, gamma=1, state=observe(2)).value == pytest.approx(0.5)
+    assert ev.explain(exact.model, gamma=1, state=observe(2)).value == pytest.approx(0.5)
     assert ev.check(ev.td0(env, exact.policy, gamma=1, steps=20_000, seed=0), exact)
 
 
