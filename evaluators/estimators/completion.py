@@ -102,6 +102,8 @@ class Completion:
         kept = np.bincount(states, pairs["weight"], len(visits))
         weight = self._records[:, _WEIGHT]
         scale = np.divide(weight, kept, out=np.ones(len(visits)), where=kept > 0)
+        # A pair with a tiny weight leads far away, so it must not stand in for more returns than there are.
+        scale = np.clip(scale, 1.0, np.maximum(self._records[:, _CUT_RETURNS], 1.0))
         weights = pairs["weight"] * scale[states] / visits[states]
         return Chain.of_entries(states, last_states, weights, len(visits)), 1 - 1 / scale
 
