@@ -85,13 +85,14 @@ def audit(
     random_starts = has_starts and np.count_nonzero(model.starts) > 1
     rate_of_each = rate / 2 if random_starts else rate
     source = Source.of(env, policy)
-    steps = source.budget(steps)
+    budget = source.budget(steps)
+    steps = budget.amount
     done = 0
     hits = np.zeros(len(model.reward))
     tries = np.zeros(model.n_states * model.n_actions)
     faults = dict.fromkeys(_KINDS, 0)
     examples: dict[int, str] = {}
-    for chunk in source.chunks(steps, seed):
+    for chunk in source.chunks(budget, seed):
         matches = _match(model.arrays, model.n_actions, chunk)
         np.add.at(hits, matches[matches >= 0], 1.0)
         np.add.at(tries, chunk.states.astype(np.int64) * model.n_actions + chunk.actions, 1.0)

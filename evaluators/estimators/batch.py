@@ -11,10 +11,9 @@ from evaluators.estimators.driver import estimate
 from evaluators.estimators.estimate import Estimate
 from evaluators.estimators.estimator import Predictor
 from evaluators.models.policy import Policy
-from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Floats
 from evaluators.sampling.chunk import Chunk
-from evaluators.sampling.source import SourceLike
+from evaluators.sampling.source import Source, SourceLike
 from evaluators.statistics.counts import Counts
 
 
@@ -24,12 +23,14 @@ def batch_td(
     *,
     gamma: float,
     steps: int | None = None,
+    episodes: int | None = None,
     seed: int | None = None,
     checkpoints: Iterable[int] = (),
     intervals: bool = True,
 ) -> Estimate:
     """Estimate a policy's values by solving the counted model. The arguments are as for `td0`."""
-    return estimate(BatchTD, source, policy, gamma, steps, seed, checkpoints, intervals)
+    origin = Source.for_target(source, policy, None)
+    return estimate(BatchTD, origin, gamma, origin.budget(steps, episodes), seed, checkpoints, intervals)
 
 
 class BatchTD(Predictor):
@@ -39,9 +40,9 @@ class BatchTD(Predictor):
     bootstraps = False
     counts: Counts
 
-    def __init__(self, spaces: Spaces, gamma: float) -> None:
-        self.counts = Counts(spaces)
-        self._gamma = gamma
+    def __init__(self, source: Source, gamma: float) -> None:
+        super().__init__(source, gamma)
+        self.counts = Counts(source.spaces)
 
     def update(self, chunk: Chunk) -> None:
         """Count more transitions."""

@@ -9,55 +9,42 @@ import numpy as np
 from evaluators import arguments
 from evaluators.estimators.estimate import Checkpoints
 from evaluators.estimators.estimator import Estimator, Result
-from evaluators.models.policy import Policy
-from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Floats, frozen
+from evaluators.sampling.budget import Budget
 from evaluators.sampling.chunk import Chunk
-from evaluators.sampling.source import Source, SourceLike
+from evaluators.sampling.source import Source
 from evaluators.statistics.counts import Counts
 from evaluators.statistics.intervals import ErrorBars
 
 
 def estimate(
-    make: Callable[[Spaces, float], Estimator[Result]],
-    source: SourceLike,
-    policy: Policy,
+    make: Callable[[Source, float], Estimator[Result]],
+    source: Source,
     gamma: float,
-    steps: int | None,
+    budget: Budget,
     seed: int | None,
     checkpoints: Iterable[int],
     intervals: bool,
 ) -> Result:
     """Run one estimator over a source. All the public estimators share these arguments."""
     gamma = arguments.fraction(gamma, "gamma")
-    origin = Source.of(source, policy)
-    steps = origin.budget(steps)
-    marks = checked_checkpoints(checkpoints, steps)
-    estimator = make(origin.spaces, gamma)
-    estimator.admit(origin, gamma, steps)
+    marks = budget.marks(checkpoints)
+    estimator = make(source, gamma)
+    estimator.admit(source, gamma, budget)
     # At gamma 1, only the counts can show an endless loop where there is no model, or break ties between actions.
-    needs_counts = gamma == 1 and (estimator.is_optimal or origin.model is None)
-    driver = Driver(origin, gamma, steps, [estimator], is_counting=intervals or needs_counts)
+    needs_counts = gamma == 1 and (estimator.is_optimal or source.model is None)
+    driver = Driver(source, gamma, budget, [estimator], is_counting=intervals or needs_counts)
     history = {mark: frozen(estimator.table()[0]) for mark in driver.run(seed, marks)}
-    if gamma == 1 and origin.model is None:
+    if gamma == 1 and source.model is None:
         driver.error_bars.counted.refuse_endless()
     return driver.result(estimator, history, intervals)
-
-
-def checked_checkpoints(checkpoints: Iterable[int], steps: int) -> list[int]:
-    """Return the distinct checkpoints in order."""
-    if not isinstance(checkpoints, Iterable):
-        raise TypeError(f"checkpoints must be a sequence of step counts; got {checkpoints!r}")
-    marks = sorted({arguments.count(mark, "each checkpoint") for mark in checkpoints})
-    if marks and marks[-1] > steps:
-        raise ValueError(f"the checkpoint {marks[-1]:,} is past the budget of {steps:,} steps")
-    return marks
 
 
 class Driver:
     """Gives the same transitions to several estimators.
 
     Attributes:
+        steps: The transitions that have been fed so far.
         seconds: The time that each estimator has taken so far, with all the time of sampling.
         failures: In a study, what each estimator that broke down has raised. The others go on.
     """
@@ -66,7 +53,7 @@ class Driver:
         self,
         source: Source,
         gamma: float,
-        steps: int,
+        budget: Budget,
         estimators: Sequence[Estimator[Any]],
         *,
         is_counting: bool,
@@ -74,7 +61,8 @@ class Driver:
     ) -> None:
         self._source = source
         self._gamma = gamma
-        self._steps = steps
+        self._budget = budget
+        self.steps = 0
         self._in_study = in_study
         self.seconds = dict.fromkeys(estimators, 0.0)
         self.failures: dict[Estimator[Any], Exception] = {}
@@ -85,21 +73,24 @@ class Driver:
     def run(
         self, seed: int | None, marks: Sequence[int], progress: Callable[[float], None] = lambda _: None
     ) -> Iterator[int]:
-        """Feed every step, and pause to yield each of the marks when that many are done."""
+        """Feed every step, and pause to yield each of the marks when that much of the budget is spent."""
         ahead = list(reversed(marks))
-        done = 0
+        spent = 0
         clock = time.perf_counter()
         # A study times its sampling, and leaves the other cores to its other runs.
-        for chunk in map(Chunk.unsigned, self._source.chunks(self._steps, seed, overlap=not self._in_study)):
+        for chunk in map(Chunk.unsigned, self._source.chunks(self._budget, seed, overlap=not self._in_study)):
             seconds_per_step = (time.perf_counter() - clock) / chunk.steps
-            while chunk.steps:
-                size = min(chunk.steps, ahead[-1] - done) if ahead else chunk.steps
-                self._feed(chunk.part(0, size), size * seconds_per_step)
-                chunk = chunk.part(size)
-                done += size
-                if ahead and ahead[-1] == done:
-                    yield ahead.pop()
-            progress(done / self._steps)
+            completed = self._budget.completed(chunk)
+            start = 0
+            while ahead and ahead[-1] <= spent + len(completed):
+                stop = int(completed[ahead[-1] - spent - 1])
+                self._feed(chunk.part(start, stop), (stop - start) * seconds_per_step)
+                start = stop
+                yield ahead.pop()
+            if start < chunk.steps:
+                self._feed(chunk.part(start), (chunk.steps - start) * seconds_per_step)
+            spent += len(completed)
+            progress(spent / self._budget.amount)
             clock = time.perf_counter()
 
     def result(self, estimator: Estimator[Result], history: Mapping[int, Floats], intervals: bool) -> Result:
@@ -110,7 +101,8 @@ class Driver:
             lambda: self.error_bars.counted,
             method=estimator.name,
             visits=frozen(visits.astype(np.int64)),
-            steps=self._steps,
+            steps=self.steps,
+            episodes=self._budget.amount if self._budget.unit == "episodes" else None,
             gamma=self._gamma,
             spaces=self._source.spaces,
             behaviour=self._source.behaviour,
@@ -120,6 +112,7 @@ class Driver:
         )
 
     def _feed(self, chunk: Chunk, sampling_seconds: float) -> None:
+        self.steps += chunk.steps
         if self._counts:
             self._counts.update(chunk)
         for estimator in self.seconds:

@@ -15,7 +15,7 @@ from evaluators.statistics.intervals import ErrorBars
 
 
 class Checkpoints(Mapping[int, Floats]):
-    """An estimate's table after each of the requested numbers of steps. Like the estimate, it is read-only."""
+    """An estimate's table after each of the requested numbers of steps or episodes. Like the estimate, it is frozen."""
 
     def __init__(self, tables: Mapping[int, Floats] | None = None) -> None:
         self._tables = dict(tables or {})
@@ -39,6 +39,7 @@ class Sampled(ByName):
 
     Attributes:
         visits: How many samples each entry of the table rests on.
+        episodes: The budget, if it was given in episodes.
         behaviour: The `(S, A)` policy that chose the actions; None for logged data that names none.
         bootstraps: Whether the method learns step by step from its own values, as TD does.
     """
@@ -46,6 +47,7 @@ class Sampled(ByName):
     method: str
     visits: Ints
     steps: int
+    episodes: int | None = None
     gamma: float
     spaces: Spaces
     behaviour: Floats | None
@@ -66,7 +68,8 @@ class Sampled(ByName):
         return self._error_bars
 
     def _shown(self, values: Floats) -> str:
-        title = f"{self.method} at gamma {self.gamma:.12g}, from {self.steps:,} steps"
+        episodes = "" if self.episodes is None else f" in {self.episodes:,} episodes"
+        title = f"{self.method} at gamma {self.gamma:.12g}, from {self.steps:,} steps{episodes}"
         return f"{title}\n{display.value_grid(values, self.spaces)}"
 
 
@@ -85,6 +88,13 @@ class Estimate(Sampled):
 
     def __str__(self) -> str:
         return self._shown(self.values)
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ActionValues(Estimate):
+    """An estimate of a policy's `q`, beside its `values`. `visits` and each checkpoint are `(S, A)`, like `q`."""
+
+    q: Floats
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)

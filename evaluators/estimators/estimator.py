@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 from evaluators.estimators.estimate import Estimate, Sampled
 from evaluators.models.problem import Problem
 from evaluators.numerics.arrays import Floats
+from evaluators.sampling.budget import Budget
 from evaluators.sampling.chunk import Chunk
 from evaluators.sampling.source import Source
 from evaluators.statistics.counts import CountedModel, Counts
@@ -19,8 +20,16 @@ class Estimator(ABC, Generic[Result]):
 
     name: str
     bootstraps = True  # Whether it learns step by step from its own values.
-    is_optimal = False  # Whether it learns the best policy's values, and not the behaviour's.
+    is_optimal = False  # Whether it learns the best policy's values, and not the target's.
+    holds_q = False  # Whether its table is `(S, A)`.
+    knows_actions = False  # Whether it uses the actions and the target's probabilities, which lowers its floor.
+    learns_off_policy = False  # Whether another policy than the target may choose the actions.
     counts: Counts | None = None  # Its own, if it counts transitions anyway.
+
+    def __init__(self, source: Source, gamma: float) -> None:
+        self._spaces = source.spaces
+        self._target = source.target
+        self._gamma = gamma
 
     @abstractmethod
     def update(self, chunk: Chunk) -> None:
@@ -31,7 +40,7 @@ class Estimator(ABC, Generic[Result]):
         """Return new arrays: the estimate so far, NaN where there are no data, and the samples behind it."""
 
     @abstractmethod
-    def admit(self, source: Source, gamma: float, steps: int) -> None:
+    def admit(self, source: Source, gamma: float, budget: Budget) -> None:
         """Raise if this source cannot teach what the estimator is to learn."""
 
     @abstractmethod
@@ -40,13 +49,18 @@ class Estimator(ABC, Generic[Result]):
 
 
 class Predictor(Estimator[Estimate]):
-    """An estimator of the behaviour's state values."""
+    """An estimator of the target's state values."""
 
-    def admit(self, source: Source, gamma: float, steps: int) -> None:
+    def admit(self, source: Source, gamma: float, budget: Budget) -> None:
         """Raise if the model shows that the values are not finite."""
-        if gamma == 1 and source.behaviour is not None and source.model is not None:
-            Problem(source.model, source.behaviour, gamma).refuse_endless_starts()
+        if source.is_off_policy and not self.learns_off_policy:
+            raise ValueError(
+                f"{self.name} gives the values of the policy that chose the actions, and not those of a different "
+                "policy. Leave the policy out, or use certainty_equivalence"
+            )
+        if gamma == 1 and source.target is not None and source.model is not None:
+            Problem(source.model, source.target, gamma).refuse_endless_starts()
 
     def result(self, table: Floats, counted: Callable[[], CountedModel], **facts: Any) -> Estimate:
         """Return the state values."""
-        return Estimate(values=table, policy=facts["behaviour"], **facts)
+        return Estimate(values=table, policy=self._target, **facts)

@@ -25,11 +25,10 @@ from evaluators.estimators.estimate import Estimate
 from evaluators.estimators.estimator import Predictor
 from evaluators.estimators.step_rules import constant_step, initial_values
 from evaluators.models.policy import Policy
-from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Flags, Floats
 from evaluators.numerics.compiling import kernel
 from evaluators.sampling.chunk import Chunk
-from evaluators.sampling.source import SourceLike
+from evaluators.sampling.source import Source, SourceLike
 
 # An endless episode has one first visit to each state. So that more keep coming, it is cut whenever the discount
 # has faded: after this many horizons of 1 / (1 - gamma) steps, with a horizon of at most this many.
@@ -43,6 +42,7 @@ def monte_carlo(
     *,
     gamma: float,
     steps: int | None = None,
+    episodes: int | None = None,
     seed: int | None = None,
     first_visit: bool = False,
     step_size: float | None = None,
@@ -57,7 +57,8 @@ def monte_carlo(
         step_size: A constant step towards each return, in the order of the visits, in place of their mean.
     """
     make = partial(MonteCarlo, first_visit=first_visit, step_size=step_size, initial=initial)
-    return estimate(make, source, policy, gamma, steps, seed, checkpoints, intervals)
+    origin = Source.for_target(source, policy, None)
+    return estimate(make, origin, gamma, origin.budget(steps, episodes), seed, checkpoints, intervals)
 
 
 class MonteCarlo(Predictor):
@@ -67,18 +68,21 @@ class MonteCarlo(Predictor):
 
     def __init__(
         self,
-        spaces: Spaces,
+        source: Source,
         gamma: float,
         first_visit: bool = False,
         step_size: float | None = None,
         initial: ArrayLike = 0.0,
     ) -> None:
+        super().__init__(source, gamma)
         if not isinstance(first_visit, bool | np.bool_):
             raise TypeError(f"first_visit must be True or False; got {first_visit!r}")
         self.name = "First-visit MC" if first_visit else "Monte Carlo"
-        values = initial_values(initial, (spaces.n_states,))
+        values = initial_values(initial, (source.spaces.n_states,))
         self._learner = _Mean(values, gamma) if step_size is None else _ConstantStep(values, gamma, step_size)
-        self._counted = partial(first_visits, np.zeros(spaces.n_states, np.bool_)) if first_visit else every_visit
+        self._counted = (
+            partial(first_visits, np.zeros(source.spaces.n_states, np.bool_)) if first_visit else every_visit
+        )
         faded = int(_HORIZONS_TO_FADE / max(1 - gamma, 1 / _LONGEST_HORIZON))
         self._episodes = Episodes(faded if first_visit else LONGEST_EPISODE)
 

@@ -23,12 +23,11 @@ from evaluators.estimators.estimate import Estimate
 from evaluators.estimators.estimator import Predictor
 from evaluators.estimators.step_rules import Schedule, StepRule, StepSize, next_alpha
 from evaluators.models.policy import Policy
-from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Floats, Ints
 from evaluators.numerics.compiling import in_place_kernel
 from evaluators.numerics.windows import discounted_windows
 from evaluators.sampling.chunk import Chunk, joined
-from evaluators.sampling.source import SourceLike
+from evaluators.sampling.source import Source, SourceLike
 
 
 def n_step_td(
@@ -38,6 +37,7 @@ def n_step_td(
     gamma: float,
     n: int,
     steps: int | None = None,
+    episodes: int | None = None,
     seed: int | None = None,
     step_size: StepSize = None,
     initial: ArrayLike = 0.0,
@@ -49,18 +49,19 @@ def n_step_td(
     n = 1 is TD(0), and an n past the longest episode is every-visit Monte Carlo with the same step size.
     """
     make = partial(NStepTD, n=n, step_size=step_size, initial=initial)
-    return estimate(make, source, policy, gamma, steps, seed, checkpoints, intervals)
+    origin = Source.for_target(source, policy, None)
+    return estimate(make, origin, gamma, origin.budget(steps, episodes), seed, checkpoints, intervals)
 
 
 class NStepTD(Predictor):
     """n-step TD over chunks. Transitions whose n rewards are not all known wait for the next chunk."""
 
     def __init__(
-        self, spaces: Spaces, gamma: float, n: int, step_size: StepSize = None, initial: ArrayLike = 0.0
+        self, source: Source, gamma: float, n: int, step_size: StepSize = None, initial: ArrayLike = 0.0
     ) -> None:
-        self._gamma = gamma
+        super().__init__(source, gamma)
         self._n = arguments.count(n, "n")
-        self._rule = step_rule(step_size, initial, (spaces.n_states,), gamma, reach=self._n)
+        self._rule = step_rule(step_size, initial, (source.spaces.n_states,), gamma, reach=self._n)
         self._waiting: list[Chunk] = []
         self.name = f"{self._n}-step TD"
 

@@ -26,9 +26,9 @@ from evaluators.exact.control import optimal
 from evaluators.exact.greedy import greedy_with_progress
 from evaluators.models.policy import Policy, distinct_rows, greedy
 from evaluators.models.problem import NoFiniteValueError
-from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Floats, frozen
 from evaluators.numerics.compiling import in_place_kernel
+from evaluators.sampling.budget import Budget
 from evaluators.sampling.chunk import Chunk
 from evaluators.sampling.source import Source, SourceLike
 from evaluators.statistics.counts import CountedModel
@@ -40,6 +40,7 @@ def q_learning(
     *,
     gamma: float,
     steps: int | None = None,
+    episodes: int | None = None,
     seed: int | None = None,
     step_size: StepSize = None,
     initial: ArrayLike = 0.0,
@@ -51,7 +52,8 @@ def q_learning(
     Unlike the box in Section 6.5, the actions do not follow Q as it is learned.
     """
     make = partial(QLearning, step_size=step_size, initial=initial)
-    return estimate(make, source, policy, gamma, steps, seed, checkpoints, intervals)
+    origin = Source.of(source, policy)
+    return estimate(make, origin, gamma, origin.budget(steps, episodes), seed, checkpoints, intervals)
 
 
 class QLearning(Estimator[ActionEstimate]):
@@ -59,10 +61,12 @@ class QLearning(Estimator[ActionEstimate]):
 
     name = "Q-learning"
     is_optimal = True
+    holds_q = True
+    knows_actions = True
 
-    def __init__(self, spaces: Spaces, gamma: float, step_size: StepSize = None, initial: ArrayLike = 0.0) -> None:
-        self._spaces = spaces
-        self._gamma = gamma
+    def __init__(self, source: Source, gamma: float, step_size: StepSize = None, initial: ArrayLike = 0.0) -> None:
+        super().__init__(source, gamma)
+        spaces = source.spaces
         self._shape = (spaces.n_states, spaces.n_actions)
         self._has_initial_table = np.ndim(initial) > 0
         if spaces.available is not None and np.shape(initial) == self._shape:
@@ -83,16 +87,17 @@ class QLearning(Estimator[ActionEstimate]):
         q = self._spaces.masked(self._rule.answer().reshape(self._shape))
         return q, self._rule.visits.copy().reshape(self._shape)
 
-    def admit(self, source: Source, gamma: float, steps: int) -> None:
+    def admit(self, source: Source, gamma: float, budget: Budget) -> None:
         """Raise unless every available action is tried, and Q* is finite."""
         explores = source.behaviour is not None and self._tries_everything(source.behaviour)
-        if source.log is None:
+        logged = source.logged(budget)
+        if source.log is None or logged is None:
             if not explores:
                 raise ValueError("Q-learning needs a behaviour policy that tries every action; make it epsilon-greedy")
         elif not source.log.has_actions:
             raise ValueError("Q-learning needs the actions, and this log has none")
         elif not (explores or self._has_initial_table):
-            self._refuse_gaps(source.log.transitions.part(0, steps))
+            self._refuse_gaps(logged)
         model = source.model if gamma == 1 else None
         if model is not None and not np.isfinite(optimal(model, gamma=1).values[model.live]).all():
             raise NoFiniteValueError("no finite Q* at gamma 1: some actions lead to endless rewards. Use gamma < 1")

@@ -20,11 +20,10 @@ from evaluators.estimators.estimate import Estimate
 from evaluators.estimators.estimator import Predictor
 from evaluators.estimators.step_rules import Schedule, StepSize, next_alpha
 from evaluators.models.policy import Policy
-from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Floats
 from evaluators.numerics.compiling import in_place_kernel
 from evaluators.sampling.chunk import Chunk
-from evaluators.sampling.source import SourceLike
+from evaluators.sampling.source import Source, SourceLike
 
 
 def td0(
@@ -33,6 +32,7 @@ def td0(
     *,
     gamma: float,
     steps: int | None = None,
+    episodes: int | None = None,
     seed: int | None = None,
     step_size: StepSize = None,
     initial: ArrayLike = 0.0,
@@ -45,16 +45,18 @@ def td0(
         source: An env or vector env to step, a `Model` to simulate, or `Rollouts` to replay.
         policy: None for uniform; probabilities, actions, a mapping or a function of the state.
         gamma: The discount, in [0, 1].
-        steps: The exact number of transitions. Only `Rollouts` can do without it.
+        steps: The exact number of transitions. Only `Rollouts` can do without a budget.
+        episodes: The number of episodes, in place of `steps`. One that a time limit cuts counts too.
         seed: Fixes the result.
         step_size: A constant, or a function of the state's visit number n = 1, 2, ...; either gives
             exactly the book's update. The default tunes itself and averages over time.
         initial: The starting value of every state, or of each.
-        checkpoints: Numbers of steps after which to keep a copy of the estimate.
+        checkpoints: Numbers of steps, or of episodes, after which to keep a copy of the estimate.
         intervals: Whether to count transitions, which `interval` and `check` need.
     """
     make = partial(TD0, step_size=step_size, initial=initial)
-    return estimate(make, source, policy, gamma, steps, seed, checkpoints, intervals)
+    origin = Source.for_target(source, policy, None)
+    return estimate(make, origin, gamma, origin.budget(steps, episodes), seed, checkpoints, intervals)
 
 
 class TD0(Predictor):
@@ -62,9 +64,9 @@ class TD0(Predictor):
 
     name = "TD(0)"
 
-    def __init__(self, spaces: Spaces, gamma: float, step_size: StepSize = None, initial: ArrayLike = 0.0) -> None:
-        self._gamma = gamma
-        self._rule = step_rule(step_size, initial, (spaces.n_states,), gamma)
+    def __init__(self, source: Source, gamma: float, step_size: StepSize = None, initial: ArrayLike = 0.0) -> None:
+        super().__init__(source, gamma)
+        self._rule = step_rule(step_size, initial, (source.spaces.n_states,), gamma)
 
     def update(self, chunk: Chunk) -> None:
         """Learn from more transitions."""

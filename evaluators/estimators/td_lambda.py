@@ -29,11 +29,10 @@ from evaluators.estimators.estimator import Predictor
 from evaluators.estimators.step_rules import Schedule, StepSize, next_alpha
 from evaluators.estimators.traces import Traces, eligible_with, multiply, no_traces
 from evaluators.models.policy import Policy
-from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Floats, largest
 from evaluators.numerics.compiling import in_place_kernel
 from evaluators.sampling.chunk import Chunk
-from evaluators.sampling.source import SourceLike
+from evaluators.sampling.source import Source, SourceLike
 
 Trace = Literal["dutch", "accumulating"]
 _DIVERGED = 10  # Times the largest value that the rewards so far could explain.
@@ -46,6 +45,7 @@ def td_lambda(
     gamma: float,
     lam: float,
     steps: int | None = None,
+    episodes: int | None = None,
     seed: int | None = None,
     step_size: StepSize = None,
     initial: ArrayLike = 0.0,
@@ -60,7 +60,8 @@ def td_lambda(
     algorithm, which needs an explicit, small step size.
     """
     make = partial(TDLambda, lam=lam, step_size=step_size, initial=initial, trace=trace)
-    return estimate(make, source, policy, gamma, steps, seed, checkpoints, intervals)
+    origin = Source.for_target(source, policy, None)
+    return estimate(make, origin, gamma, origin.budget(steps, episodes), seed, checkpoints, intervals)
 
 
 class TDLambda(Predictor):
@@ -68,23 +69,23 @@ class TDLambda(Predictor):
 
     def __init__(
         self,
-        spaces: Spaces,
+        source: Source,
         gamma: float,
         lam: float,
         step_size: StepSize = None,
         initial: ArrayLike = 0.0,
         trace: Trace = "dutch",
     ) -> None:
+        super().__init__(source, gamma)
         if trace not in get_args(Trace):
             raise ValueError(f"trace must be 'dutch' or 'accumulating'; got {trace!r}")
         if trace == "accumulating" and step_size is None:
             raise ValueError("accumulating traces diverge with large steps, so they need an explicit step_size")
-        self._gamma = gamma
         self._lam = arguments.fraction(lam, "lam")
         self._trace = trace
         reach = np.inf if self._lam == 1 else 1 / (1 - self._lam)
-        self._rule = step_rule(step_size, initial, (spaces.n_states,), gamma, reach)
-        self._traces = no_traces(spaces.n_states)
+        self._rule = step_rule(step_size, initial, (source.spaces.n_states,), gamma, reach)
+        self._traces = no_traces(source.spaces.n_states)
         self._old_value = np.nan
         self._steps = 0
         self._reward_size = 0.0

@@ -34,6 +34,11 @@ class Chunk(NamedTuple):
         """The number of transitions."""
         return len(self.states)
 
+    @property
+    def ends(self) -> Flags:
+        """Whether each transition is the last of its episode."""
+        return self.terminated | self.truncated
+
     def part(self, start: int, stop: int | None = None) -> Chunk:
         """Return a view of some of the transitions."""
         return Chunk._make(column[start:stop] for column in self)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 from typing import Any
 
@@ -10,9 +11,12 @@ from numpy.typing import ArrayLike
 
 from evaluators import arguments
 from evaluators.models.model import Model
+from evaluators.models.policy import Policy, policy_table, same_policy
 from evaluators.models.spaces import Spaces
-from evaluators.numerics.arrays import Floats
+from evaluators.numerics.arrays import Floats, frozen
 from evaluators.sampling.chunk import Chunk, checked_chunk
+
+_ROUNDED = 0.006  # A log may give its probabilities to two decimals.
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -24,6 +28,7 @@ class Rollouts:
     transitions: Chunk
     has_actions: bool = True
     model: Model | None = None  # The one that they were collected from, if it is known.
+    probabilities: Floats | None = None  # The behaviour's probability of each action that it took, if that was logged.
 
     def __post_init__(self) -> None:
         # Compiled code trusts the indices, and estimators trust that a break in the path is marked.
@@ -32,6 +37,8 @@ class Rollouts:
             raise ValueError("rollouts need at least one transition")
         breaks = (data.next_states[:-1] != data.states[1:]) & ~data.terminated[:-1]
         object.__setattr__(self, "transitions", data.cut_at(np.flatnonzero(breaks)))
+        if self.probabilities is not None:
+            object.__setattr__(self, "probabilities", _checked_probabilities(self.probabilities, data.steps))
 
     @classmethod
     def from_arrays(
@@ -45,10 +52,13 @@ class Rollouts:
         *,
         n_states: int,
         n_actions: int | None = None,
+        probabilities: ArrayLike | None = None,
+        behaviour: Policy = None,
     ) -> Rollouts:
-        """Wrap logged transitions, in the order they happened. Only Q-learning needs the actions.
+        """Wrap logged transitions, in the order they happened. Values of the logged policy need no actions.
 
-        A transition whose next state is not where the following one starts counts as truncated.
+        A transition whose next state is not where the following one starts counts as truncated. For
+        importance sampling, give the `behaviour` policy, or its `probabilities` for the actions that it took.
         """
         blank = np.zeros(np.shape(states), np.bool_)
         taken = arguments.indices(blank if actions is None else actions, "actions", 2**31 - 1)
@@ -62,7 +72,34 @@ class Rollouts:
             terminated,
             blank if truncated is None else truncated,
         )
-        return cls(spaces, None, Chunk(*columns), has_actions=actions is not None)
+        chances = None if probabilities is None else arguments.floats(probabilities, "probabilities")
+        rollouts = cls(spaces, None, Chunk(*columns), has_actions=actions is not None, probabilities=chances)
+        return rollouts if behaviour is None else rollouts.with_behaviour(policy_table(behaviour, spaces))
+
+    def with_behaviour(self, behaviour: Floats) -> Rollouts:
+        """Return the same transitions, as those of this `(S, A)` policy. Raise if it cannot have made them."""
+        if self.behaviour is not None:
+            if not same_policy(self.behaviour, behaviour):
+                raise ValueError("these rollouts were collected under a different policy; collect new ones")
+            return self
+        if not self.has_actions:
+            raise ValueError("a behaviour policy is of no use without the actions, and this log has none")
+        data = self.transitions
+        chances = behaviour[data.states, data.actions]
+        disagrees = chances == 0
+        if self.probabilities is not None:
+            disagrees |= np.abs(chances - self.probabilities) > _ROUNDED
+        if disagrees.any():
+            row = int(disagrees.argmax())
+            logged = "takes it" if self.probabilities is None else f"says {self.probabilities[row]:.4g}"
+            raise ValueError(
+                f"the behaviour gives {self.spaces.action_name(int(data.actions[row]))} the probability "
+                f"{chances[row]:.4g} in state {self.spaces.state_name(int(data.states[row]))}, but transition "
+                f"{row + 1:,} of the log {logged}"
+            )
+        known = copy.copy(self)  # The transitions have been checked already.
+        object.__setattr__(known, "behaviour", behaviour)
+        return known
 
     @property
     def steps(self) -> int:
@@ -71,3 +108,15 @@ class Rollouts:
 
     def __repr__(self) -> str:
         return f"Rollouts({self.steps:,} steps, {self.spaces.n_states:,} states)"
+
+
+def _checked_probabilities(probabilities: Any, steps: int) -> Floats:
+    chances = np.array(arguments.finite(probabilities, "probabilities"))
+    if chances.shape != (steps,):
+        raise ValueError(f"probabilities must have one number for each of the {steps:,} steps; got {chances.shape}")
+    if (impossible := (chances <= 0) | (chances > 1 + arguments.SUM_TOLERANCE)).any():
+        row = int(impossible.argmax())
+        raise ValueError(
+            f"an action that was taken has a probability in (0, 1]; transition {row + 1:,} has {chances[row]}"
+        )
+    return frozen(chances)

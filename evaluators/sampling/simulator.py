@@ -8,8 +8,10 @@ from evaluators.models.model import Model
 from evaluators.models.readers import Outcomes
 from evaluators.numerics.arrays import Floats, Ints
 from evaluators.numerics.compiling import inline, kernel, prefetch
+from evaluators.sampling.budget import Budget
 from evaluators.sampling.chunk import CHUNK_STEPS, Chunk, empty_chunk, sealed, thresholds
 
+_FIRST_STEPS = 256  # Under a budget of episodes, chunks begin this small, and double.
 _LANES = 32  # Episodes that run side by side, where they can.
 _BETWEEN_EPISODES = -1  # In place of a lane's state.
 _NO_LIMIT = -1  # In place of a time limit: no episode reaches this age.
@@ -18,8 +20,8 @@ _NO_LIMIT = -1  # In place of a time limit: no episode reaches this age.
 _LARGE_BLOCK_BYTES = 2**24
 
 
-def simulate(model: Model, policy: Floats, steps: int, seed: np.random.SeedSequence) -> Iterator[Chunk]:
-    """Yield exactly `steps` transitions. A longer run with the same seed begins with the shorter one.
+def simulate(model: Model, policy: Floats, budget: Budget, seed: np.random.SeedSequence) -> Iterator[Chunk]:
+    """Yield `budget.steps` transitions. A longer run with the same seed begins with the shorter one.
 
     The policy has a row for each state, or one for all.
     """
@@ -40,15 +42,18 @@ def simulate(model: Model, policy: Floats, steps: int, seed: np.random.SeedSeque
     unit = limit * _LANES if side_by_side else 1  # A chunk is filled in whole blocks of this many steps.
     position = np.full((2, lanes), _BETWEEN_EPISODES)
     full_size = CHUNK_STEPS // unit * unit
-    for done in range(0, steps, full_size):
-        size = min(full_size, steps - done)
-        blocks = (size + unit - 1) // unit
+    left = budget.steps
+    size = full_size if budget.unit == "steps" else _FIRST_STEPS
+    while left:
+        blocks = (min(size, left) + unit - 1) // unit
         chunk = empty_chunk(blocks * unit)
         if by_state is None:
             _choose_all(choices[0], keys, chunk.actions)
         _fill(chunk, model.arrays, model.n_actions, cumulative, by_state, start_table, limit, position, keys)
         keys += np.uint64(chunk.steps)
-        yield sealed(chunk).part(0, size)
+        yield sealed(chunk).part(0, min(chunk.steps, left))
+        left -= min(chunk.steps, left)
+        size = min(2 * size, full_size)
 
 
 @inline

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
@@ -19,7 +20,9 @@ from evaluators.models.spaces import AnyEnv, Spaces, has_finite_states
 from evaluators.models.trust import is_trusted
 from evaluators.numerics.arrays import Flags, Floats
 from evaluators.numerics.threads import read_ahead
-from evaluators.sampling.chunk import CHUNK_STEPS, Chunk, empty_chunk, sealed
+from evaluators.sampling.budget import Budget, first_episodes
+from evaluators.sampling.chunk import CHUNK_STEPS, Chunk, joined
+from evaluators.sampling.ratios import Ratios
 from evaluators.sampling.rollouts import Rollouts
 from evaluators.sampling.simulator import simulate
 from evaluators.sampling.stepping import step_env, step_vector_env
@@ -37,6 +40,7 @@ class Source(ABC):
     spaces: Spaces
     log: Rollouts | None = None  # The transitions, if they are given and not sampled.
     _behaviour_rows: Floats | None  # One row if all states share it, so that it is cheap to send to a worker.
+    _target_rows: Floats | None = None  # The same, if the policy to evaluate is not known to be the behaviour.
 
     @staticmethod
     def of(source: SourceLike, policy: Policy) -> Source:
@@ -44,6 +48,49 @@ class Source(ABC):
         if isinstance(source, Rollouts):
             return _Replayed(source, policy)
         return _Simulated(source, policy) if isinstance(source, Model) else _Stepped(source, policy)
+
+    @staticmethod
+    def for_target(source: SourceLike, target: Policy, behaviour: Policy) -> Source:
+        """Like `of`, to evaluate a target. With no `behaviour`, an env follows the target, and a log what it did."""
+        if isinstance(source, Rollouts):
+            origin: Source = _Replayed(source, None)
+            if behaviour is not None:
+                origin = _Replayed(source.with_behaviour(origin._table(behaviour)), None)
+            is_followed = target is None
+        else:
+            origin = Source.of(source, target if behaviour is None else behaviour)
+            is_followed = behaviour is None
+        if not is_followed:
+            table = origin._table(target)
+            if origin.behaviour is None or not same_policy(origin.behaviour, table):
+                origin._target_rows = distinct_rows(table)
+        return origin
+
+    @property
+    def is_off_policy(self) -> bool:
+        """Whether the actions may come from another policy than the target."""
+        return self._target_rows is not None
+
+    @property
+    def target(self) -> Floats | None:
+        """The `(S, A)` policy to evaluate. None for whichever one made a log that names none."""
+        if self._target_rows is None:
+            return self.behaviour
+        return np.broadcast_to(self._target_rows, (self.spaces.n_states, self.spaces.n_actions))
+
+    def ratios(self) -> Ratios | None:
+        """Return the importance-sampling ratios, or None on-policy. Raise if they cannot be known."""
+        if not self.is_off_policy:
+            return None
+        assert self.target is not None
+        chances = self.log.probabilities if self.log and self.behaviour is None else self.behaviour
+        if chances is None or (self.log and not self.log.has_actions):
+            raise ValueError(
+                "this method weighs each logged action by how likely it was, and the log does not say. Log the "
+                "probabilities, give behaviour=, or use certainty_equivalence, which needs neither. "
+                "For the values of whichever policy was logged, leave the policy out"
+            )
+        return Ratios(self.target, chances)
 
     @property
     def behaviour(self) -> Floats | None:
@@ -56,9 +103,18 @@ class Source(ABC):
         """The model that the transitions are known to follow."""
         return self._model_or_none()
 
-    def budget(self, steps: int | None) -> int:
-        """Check a caller's number of steps."""
-        return arguments.count(steps, "steps")
+    def budget(self, steps: int | None, episodes: int | None = None) -> Budget:
+        """Check a caller's number of steps or of episodes."""
+        return Budget.of(steps, episodes)
+
+    def chunks(self, budget: Budget, seed: int | None, overlap: bool = False) -> Iterator[Chunk]:
+        """Return exactly a budget's transitions. To `overlap` is to make them on a second thread, if that is safe."""
+        chunks = self._chunks(budget, seed, overlap)
+        return chunks if budget.unit == "steps" else first_episodes(chunks, budget.amount)
+
+    def logged(self, budget: Budget) -> Chunk | None:
+        """Return all of a budget's transitions, if they come from a log."""
+        return None
 
     def separate(self) -> Source:
         """Return a source that another thread can use at the same time."""
@@ -74,15 +130,15 @@ class Source(ABC):
         """Return the model, or raise `ValueError` with the reason why there is none."""
 
     @abstractmethod
-    def chunks(self, steps: int, seed: int | None, overlap: bool = False) -> Iterator[Chunk]:
-        """Return exactly `steps` transitions. To `overlap` is to make them on a second thread, where that is safe."""
+    def _chunks(self, budget: Budget, seed: int | None, overlap: bool) -> Iterator[Chunk]:
+        """Return a budget's transitions, and perhaps more after its last episode."""
 
     def env(self) -> AnyEnv:
         """Return an env with the same transitions, for code that can only step one."""
         return ModelEnv(self.required_model())
 
     def _table(self, policy: Policy) -> Floats:
-        return distinct_rows(policy_table(policy, self.spaces, self._idle_states))
+        return policy_table(policy, self.spaces, self._idle_states)
 
     def _idle_states(self) -> Flags | None:
         return None if (model := self._model_or_none()) is None else ~model.live
@@ -101,7 +157,7 @@ class _Simulated(Source):
     def __init__(self, model: Model, policy: Policy) -> None:
         self._model = model
         self.spaces = model.spaces
-        self._behaviour_rows = self._table(policy)
+        self._behaviour_rows = distinct_rows(self._table(policy))
 
     @property
     def name(self) -> str:
@@ -110,10 +166,10 @@ class _Simulated(Source):
     def required_model(self) -> Model:
         return self._model
 
-    def chunks(self, steps: int, seed: int | None, overlap: bool = False) -> Iterator[Chunk]:
-        chunks = simulate(self._model, self._behaviour_rows, steps, arguments.seed_sequence(seed))
+    def _chunks(self, budget: Budget, seed: int | None, overlap: bool) -> Iterator[Chunk]:
+        chunks = simulate(self._model, self._behaviour_rows, budget, arguments.seed_sequence(seed))
         # Only the simulator runs without the interpreter's lock. A user's env stays on the user's thread.
-        return read_ahead(chunks) if overlap and steps > _THREADED_STEPS else chunks
+        return read_ahead(chunks) if overlap and budget.amount > _THREADED_STEPS else chunks
 
 
 class _Stepped(Source):
@@ -123,7 +179,7 @@ class _Stepped(Source):
     def __init__(self, env: AnyEnv, policy: Policy) -> None:
         self._env = env
         self.spaces = spaces_of(env) if has_finite_states(env) else self._model.spaces
-        self._behaviour_rows = self._table(policy)
+        self._behaviour_rows = distinct_rows(self._table(policy))
 
     @property
     def name(self) -> str:
@@ -137,9 +193,9 @@ class _Stepped(Source):
     def required_model(self) -> Model:
         return self._model
 
-    def chunks(self, steps: int, seed: int | None, overlap: bool = False) -> Iterator[Chunk]:
+    def _chunks(self, budget: Budget, seed: int | None, overlap: bool) -> Iterator[Chunk]:
         step = step_vector_env if isinstance(self._env, gym.vector.VectorEnv) else step_env
-        return step(self._env, self.spaces, self._behaviour_rows, steps, arguments.seed_sequence(seed))
+        return step(self._env, self.spaces, self._behaviour_rows, budget, arguments.seed_sequence(seed))
 
     def env(self) -> AnyEnv:
         return self._env
@@ -169,11 +225,10 @@ class _Replayed(Source):
             return
         if rollouts.behaviour is None:
             raise ValueError(
-                "logged data gives the values of whichever policy was logged, and cannot give another's. "
+                "logged data follow whichever policy was logged, and cannot follow another. "
                 "Leave the policy out, or collect rollouts under it"
             )
-        if not same_policy(rollouts.behaviour, policy_table(policy, self.spaces, self._idle_states)):
-            raise ValueError("these rollouts were collected under a different policy; collect new ones")
+        rollouts.with_behaviour(self._table(policy))  # Raises unless they agree.
 
     @property
     def name(self) -> str:
@@ -184,41 +239,72 @@ class _Replayed(Source):
             raise ValueError("exact values need a model, and logged data has none; pass the env or a Model")
         return self.log.model
 
-    def budget(self, steps: int | None) -> int:
-        steps = self.log.steps if steps is None else super().budget(steps)
-        if steps > self.log.steps:
-            raise ValueError(f"steps is {steps:,}, but the rollouts hold only {self.log.steps:,}")
-        return steps
+    def budget(self, steps: int | None, episodes: int | None = None) -> Budget:
+        if steps is None and episodes is None:
+            return Budget(self.log.steps)
+        budget = super().budget(steps, episodes)
+        held = len(budget.completed(self._transitions(budget)))
+        if budget.amount > held:
+            raise ValueError(f"{budget.unit} is {budget.amount:,}, but the rollouts hold only {held:,}")
+        return budget
 
-    def chunks(self, steps: int, seed: int | None, overlap: bool = False) -> Iterator[Chunk]:
-        return self.log.transitions.part(0, steps).pieces()
+    def logged(self, budget: Budget) -> Chunk:
+        transitions = self._transitions(budget)
+        return transitions.part(0, int(budget.completed(transitions)[budget.amount - 1]))
+
+    def _chunks(self, budget: Budget, seed: int | None, overlap: bool) -> Iterator[Chunk]:
+        return self.logged(budget).pieces()
+
+    def _transitions(self, budget: Budget) -> Chunk:
+        """Where the log stops, its last episode is cut."""
+        return self.log.transitions if budget.unit == "steps" else self.log.transitions.cut_at(-1)
 
 
 def stream(
-    source: SourceLike, policy: Policy = None, *, steps: int | None = None, seed: int | None = None
+    source: SourceLike,
+    policy: Policy = None,
+    *,
+    steps: int | None = None,
+    episodes: int | None = None,
+    seed: int | None = None,
 ) -> Iterator[Chunk]:
-    """Follow a policy for exactly `steps` transitions, and yield them in chunks.
+    """Follow a policy for exactly `steps` transitions, or for a number of `episodes`, and yield them in chunks.
 
     An env or a vector env is really stepped, a `Model` is simulated, and `Rollouts` are replayed: all of
-    them if `steps` is None.
+    them if there is no budget.
     """
     origin = Source.of(source, policy)
-    return origin.chunks(origin.budget(steps), seed)
+    return origin.chunks(origin.budget(steps, episodes), seed)
 
 
-def collect(source: SourceLike, policy: Policy = None, *, steps: int, seed: int | None = None) -> Rollouts:
+def collect(
+    source: SourceLike,
+    policy: Policy = None,
+    *,
+    steps: int | None = None,
+    episodes: int | None = None,
+    seed: int | None = None,
+) -> Rollouts:
     """Sample once and keep the transitions, at 22 bytes each, so that several estimators can share them."""
     origin = Source.of(source, policy)
-    steps = origin.budget(steps)
+    budget = origin.budget(steps, episodes)
+    _refuse_too_many(budget.amount)
+    kept = []
+    done = 0
+    for chunk in origin.chunks(budget, seed):
+        done += chunk.steps
+        _refuse_too_many(done)
+        kept.append(chunk)
+    transitions = joined(kept)
+    kept.clear()  # `Rollouts` makes its own copy, and two are enough.
+    if origin.log is None:
+        return Rollouts(origin.spaces, origin.behaviour, transitions, model=origin.model)
+    probabilities = None if origin.log.probabilities is None else origin.log.probabilities[:done]
+    return dataclasses.replace(origin.log, transitions=transitions, probabilities=probabilities)
+
+
+def _refuse_too_many(steps: int) -> None:
     if steps > MAX_COLLECTED_STEPS:
         raise ValueError(
             f"collect keeps at most {MAX_COLLECTED_STEPS:,} steps; give the estimator the source itself instead"
         )
-    kept = empty_chunk(steps)
-    done = 0
-    for chunk in origin.chunks(steps, seed):
-        for column, entries in zip(kept, chunk, strict=True):
-            column[done : done + chunk.steps] = entries
-        done += chunk.steps
-    has_actions = origin.log is None or origin.log.has_actions
-    return Rollouts(origin.spaces, origin.behaviour, sealed(kept), has_actions, origin.model)

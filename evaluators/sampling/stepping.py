@@ -2,6 +2,7 @@
 
 from bisect import bisect
 from collections.abc import Callable, Hashable, Iterator
+from itertools import pairwise
 from operator import index
 from typing import Any
 
@@ -13,10 +14,12 @@ from evaluators.models.naming import Numbered, key_of
 from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Flags, Floats, Ints
 from evaluators.sampling.autoreset import autoreset_mode, final_observations
-from evaluators.sampling.chunk import Chunk, checked_chunk, empty_chunk, sealed, thresholds
+from evaluators.sampling.budget import Budget, refuse_endless_episode
+from evaluators.sampling.chunk import Chunk, checked_chunk, empty_chunk, joined, sealed, thresholds
 
 _ENV_CHUNK_STEPS = 2**13  # A real env is slow enough that progress needs smaller chunks.
 _BLOCK_STEPS = 2**21
+_FEW_COPIES = 16  # However many copies there are, they hold back no more than this many of the longest episodes.
 _OBSERVED = "observed states"
 
 
@@ -63,8 +66,8 @@ def _stepper(env: Any, spaces: Spaces) -> tuple[Callable[[Any], Any], list[Any]]
     return lambda action: env.step(spaces.actions.name(action)), list(range(spaces.n_actions))
 
 
-def step_env(env: Any, spaces: Spaces, rows: Floats, steps: int, seed: np.random.SeedSequence) -> Iterator[Chunk]:
-    """Yield exactly `steps` transitions of one env. The policy has a row for each state, or one for all."""
+def step_env(env: Any, spaces: Spaces, rows: Floats, budget: Budget, seed: np.random.SeedSequence) -> Iterator[Chunk]:
+    """Step one env, no further than the budget. The policy has a row for each state, or one for all."""
     env_seed, rng = _streams(seed)
     numbers, number = _numbering(spaces)
     choices = _Choices(rows, numbers) if len(rows) > 1 else None
@@ -75,9 +78,9 @@ def step_env(env: Any, spaces: Spaces, rows: Floats, steps: int, seed: np.random
         return spaces.hidden_starts.get(state, state)
 
     state = start(env.reset(seed=env_seed)[0])
-    for done in range(0, steps, _ENV_CHUNK_STEPS):
-        size = min(_ENV_CHUNK_STEPS, steps - done)
-        draws = rng.random(size)
+    episodes_left = budget.episodes
+    for done in range(0, budget.steps, _ENV_CHUNK_STEPS):
+        draws = rng.random(min(_ENV_CHUNK_STEPS, budget.steps - done))
         if choices is None:  # The policy ignores the state, so all its choices can be made now.
             draws = thresholds(rows)[0].searchsorted(draws, side="right")
         first_state = state
@@ -101,14 +104,19 @@ def step_env(env: Any, spaces: Spaces, rows: Floats, steps: int, seed: np.random
                 ends += (len(rewards), bool(terminated), bool(truncated))  # Before reset can overwrite the flags.
                 state = start(env.reset()[0])
                 ends.append(state)
+                if not (episodes_left := episodes_left - 1):
+                    break
+        size = len(rewards)
         after, *ended, starts = np.array(ends, np.int64).reshape(-1, 4).T
         states = numbers.indices(np.fromiter([first_state, *next_states], np.int64), _OBSERVED)
         reached = states[1:].copy()
         states[after] = numbers.indices(starts, _OBSERVED)
         flags = np.zeros((2, size), np.bool_)
         flags[:, after - 1] = ended
-        taken = np.fromiter(actions, np.int64) if actions else draws
+        taken = np.fromiter(actions, np.int64) if actions else draws[:size]
         yield checked_chunk(spaces, states[:-1], taken, np.fromiter(rewards, np.float64), reached, *flags)
+        if not episodes_left:
+            return
 
 
 def _plain_state(observation: Any) -> int:
@@ -164,12 +172,13 @@ def first_states(env: Any, spaces: Spaces, resets: int, seed: np.random.SeedSequ
 
 
 def step_vector_env(
-    env: Any, spaces: Spaces, rows: Floats, steps: int, seed: np.random.SeedSequence
+    env: Any, spaces: Spaces, rows: Floats, budget: Budget, seed: np.random.SeedSequence
 ) -> Iterator[Chunk]:
-    """Yield exactly `steps` transitions of a vector env.
+    """Yield a budget's transitions from a vector env.
 
     The copies run side by side for a block of steps. Then each copy's steps are handed on in one piece,
-    the last marked as truncated, which biases no estimator.
+    the last marked as truncated, which biases no estimator. A budget of episodes is shared out among the copies
+    beforehand, since the first episodes to end would be the short ones, and only whole episodes are handed on.
     """
     env_seed, rng = _streams(seed)
     mode = autoreset_mode(env)
@@ -179,10 +188,13 @@ def step_vector_env(
     length = min(max(_BLOCK_STEPS // copies, 16), 2**13)
     states = batches.states(env.reset(seed=env_seed)[0], np.ones(copies, np.bool_))
     restarting = np.zeros(copies, np.bool_)
-    while steps:
+    steps = budget.steps
+    episodes = budget.episodes // copies + (np.arange(copies) < budget.episodes % copies)
+    unfinished = [empty_chunk(0)] * copies
+    while steps and episodes.any():
         block = Chunk._make(column.reshape(length, copies) for column in empty_chunk(length * copies))
         real, used = np.zeros((length, copies), np.bool_), 0
-        while steps and used < length:
+        while steps and episodes.any() and used < length:
             passed = rng.random(copies) >= (choices[states] if len(choices) > 1 else choices).T
             actions = passed.sum(axis=0)
             # The env gets a copy, because wrappers overwrite the actions that they are given.
@@ -194,7 +206,8 @@ def step_vector_env(
             row = checked_chunk(spaces, states, actions, rewards, next_states, terminated, truncated)
             for column, entries in zip(block, row, strict=True):
                 column[used] = entries
-            kept = np.flatnonzero(~restarting)[:steps]  # In NEXT_STEP mode, a restart is no transition.
+            kept = np.flatnonzero(~restarting & (episodes > 0))[:steps]  # In NEXT_STEP mode, a restart is no step.
+            episodes[kept] -= ended[kept]
             real[used, kept] = True
             steps, used = steps - len(kept), used + 1
             has_started = restarting if mode is AutoresetMode.NEXT_STEP else ended
@@ -205,4 +218,18 @@ def step_vector_env(
             states = batches.states(observed, has_started)
         by_copy = real[:used].T
         chunk = sealed(column[:used].T[by_copy] for column in block)
-        yield from chunk.cut_at(by_copy.sum(axis=1).cumsum() - 1).pieces()
+        stops = by_copy.sum(axis=1).cumsum()
+        is_cut = budget.unit == "steps"
+        yield from (chunk.cut_at(stops - 1) if is_cut else _whole_episodes(chunk, stops, unfinished)).pieces()
+
+
+def _whole_episodes(chunk: Chunk, stops: Ints, unfinished: list[Chunk]) -> Chunk:
+    """Return the episodes that are complete. Each copy's steps end at its stop; what is left waits in `unfinished`."""
+    complete = []
+    for copy, (start, stop) in enumerate(pairwise([0, *stops.tolist()])):
+        steps = joined([unfinished[copy], chunk.part(start, stop)])
+        last_end = int(np.flatnonzero(steps.ends).max(initial=-1))
+        complete.append(steps.part(0, last_end + 1))
+        unfinished[copy] = steps.part(last_end + 1)
+    refuse_endless_episode(sum(steps.steps for steps in unfinished) // min(len(unfinished), _FEW_COPIES))
+    return joined(complete)

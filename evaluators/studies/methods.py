@@ -17,7 +17,7 @@ from evaluators.estimators.n_step import NStepTD, n_step_td
 from evaluators.estimators.q_learning import QLearning, q_learning
 from evaluators.estimators.td0 import TD0, td0
 from evaluators.estimators.td_lambda import TDLambda, td_lambda
-from evaluators.models.spaces import Spaces
+from evaluators.sampling.budget import Budget
 from evaluators.sampling.source import Source
 
 MethodLike = str | Callable[..., Any]
@@ -41,7 +41,7 @@ class Method:
 
     label: str
     description: str
-    make: Callable[[Spaces, float], Estimator[Any]] | None = None
+    make: Callable[[Source, float], Estimator[Any]] | None = None
     function: UserEstimator | None = None
     initial: Any = 0.0  # What a state counts as until it has an estimate.
     is_optimal: bool = False  # Whether it learns Q*, and not the policy's state values.
@@ -73,13 +73,13 @@ def _resolve(label: str, method: Any, source: Source, gamma: float, steps: int) 
         return Method(label or description, description, function=method)
     signature = inspect.signature(_BUILT_IN[function])
     try:
-        signature.bind(source.spaces, gamma, **settings)
+        signature.bind(source, gamma, **settings)
     except TypeError as error:
         known = ", ".join(list(signature.parameters)[2:]) or "none"
         raise ValueError(f"{name} {error}; its settings are: {known}") from None
     make = partial(_BUILT_IN[function], **settings)
-    estimator = make(source.spaces, gamma)
-    estimator.admit(source, gamma, steps)
+    estimator = make(source, gamma)
+    estimator.admit(source, gamma, Budget(steps))
     extras = [f"{k}={_show(v)}" for k, v in settings.items() if k not in ("n", "lam", "first_visit")]
     return Method(
         label or ", ".join([estimator.name, *extras]),

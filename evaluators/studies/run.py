@@ -11,6 +11,7 @@ from evaluators.checks.foreign import BrokenEstimatorError, UserEstimator, call_
 from evaluators.estimators.driver import Driver
 from evaluators.estimators.estimate import ActionEstimate, Estimate
 from evaluators.numerics.arrays import Floats
+from evaluators.sampling.budget import Budget
 from evaluators.sampling.source import Source
 from evaluators.studies.methods import Method
 
@@ -55,9 +56,9 @@ class Plan:
         return run
 
     def _run_ours(self, run: Run, source: Source, seed: int, in_full: bool, progress: Callable[[float], None]) -> None:
-        estimators = {method.label: method.make(source.spaces, self.gamma) for method in self.methods if method.make}
+        estimators = {method.label: method.make(source, self.gamma) for method in self.methods if method.make}
         driver = Driver(
-            source, self.gamma, self.marks[-1], list(estimators.values()), is_counting=in_full, in_study=True
+            source, self.gamma, Budget(self.marks[-1]), list(estimators.values()), is_counting=in_full, in_study=True
         )
         for _ in driver.run(seed, self.marks, progress):
             for label, estimator in estimators.items():
@@ -91,8 +92,10 @@ class Plan:
         """Load each method's compiled code, once in each process, so that the loading is not timed."""
         for method in self.methods:
             if method.make and (key := (method.description, source.spaces.n_states)) not in _WARM:
-                estimator = method.make(source.spaces, self.gamma)
-                driver = Driver(source, self.gamma, _WARM_UP_STEPS, [estimator], is_counting=False, in_study=True)
+                estimator = method.make(source, self.gamma)
+                driver = Driver(
+                    source, self.gamma, Budget(_WARM_UP_STEPS), [estimator], is_counting=False, in_study=True
+                )
                 for _ in driver.run(0, [_WARM_UP_STEPS]):
                     estimator.table()
                 _WARM.add(key)

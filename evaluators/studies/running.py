@@ -9,7 +9,6 @@ import numpy as np
 from evaluators import arguments
 from evaluators.checks.agreement import Agreement, check, check_unseen
 from evaluators.checks.verdict import Verdict
-from evaluators.estimators.driver import checked_checkpoints
 from evaluators.estimators.estimate import Estimate
 from evaluators.estimators.step_rules import initial_values
 from evaluators.exact.control import Optimum, optimal
@@ -62,12 +61,13 @@ def study(
     origin = Source.of(source, policy)
     if origin.log is not None or origin.behaviour is None:
         raise TypeError("a study samples afresh for each run, so it needs an env or a Model, not Rollouts")
-    steps = origin.budget(steps)
+    budget = origin.budget(steps)
+    steps = budget.amount
     exact = evaluate(Problem(origin.required_model(), origin.behaviour, gamma))
     chosen = resolve(methods, origin, gamma, steps)
     if checkpoints is None:
         checkpoints = [max(1, round(steps * share)) for share in _USUAL_CHECKPOINTS]
-    marks = checked_checkpoints([*checkpoints, steps], steps)
+    marks = budget.marks([*checkpoints, steps])
     entries = sum(exact.policy.size if method.is_optimal else len(exact.values) for method in chosen)
     if entries * len(marks) > _MAX_NUMBERS:
         raise ValueError(f"methods x checkpoints x states is past the limit of {_MAX_NUMBERS:,}; use fewer")
