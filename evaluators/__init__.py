@@ -15,11 +15,15 @@ if TYPE_CHECKING:
     from evaluators.checks.convergence import assert_converges as assert_converges
     from evaluators.checks.convergence import check_estimator as check_estimator
     from evaluators.estimators.batch import batch_td as batch_td
+    from evaluators.estimators.divergence import DivergenceError as DivergenceError
     from evaluators.estimators.estimate import ActionEstimate as ActionEstimate
+    from evaluators.estimators.estimate import ActionValues as ActionValues
     from evaluators.estimators.estimate import Estimate as Estimate
+    from evaluators.estimators.expected_sarsa import expected_sarsa as expected_sarsa
     from evaluators.estimators.monte_carlo import monte_carlo as monte_carlo
     from evaluators.estimators.n_step import n_step_td as n_step_td
     from evaluators.estimators.q_learning import q_learning as q_learning
+    from evaluators.estimators.sarsa import sarsa as sarsa
     from evaluators.estimators.td0 import td0 as td0
     from evaluators.estimators.td_lambda import td_lambda as td_lambda
     from evaluators.exact.backup import lookahead as lookahead
@@ -62,10 +66,13 @@ _NAMES = {
     "checks.auditing": "Audit audit",
     "checks.convergence": "Convergence assert_converges check_estimator",
     "estimators.batch": "batch_td",
-    "estimators.estimate": "ActionEstimate Estimate",
+    "estimators.divergence": "DivergenceError",
+    "estimators.estimate": "ActionEstimate ActionValues Estimate",
+    "estimators.expected_sarsa": "expected_sarsa",
     "estimators.monte_carlo": "monte_carlo",
     "estimators.n_step": "n_step_td",
     "estimators.q_learning": "q_learning",
+    "estimators.sarsa": "sarsa",
     "estimators.td0": "td0",
     "estimators.td_lambda": "td_lambda",
     "exact.backup": "lookahead",

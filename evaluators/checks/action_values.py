@@ -1,7 +1,8 @@
 """Action values as state values: a state and an action together are one state of another process.
 
-From the pair (s, a), that process goes to (s', the best action in s'). Its values are Q*, so what judges state
-values can judge Q-learning. Only the maximum needs more: a rival action whose estimate is too high can win it.
+From the pair (s, a), that process goes to (s', a'), with a' from the policy. Its values are the policy's Q, so what
+judges state values can judge SARSA, and Q-learning too. Only the maximum needs more: a rival action whose estimate
+is too high can win it.
 """
 
 import dataclasses
@@ -12,10 +13,12 @@ import numpy as np
 from evaluators.estimators.default_rule import step_scale
 from evaluators.exact.control import Optimum
 from evaluators.exact.evaluation import Evaluation
+from evaluators.models.model import Model
 from evaluators.models.naming import Numbered
+from evaluators.models.policy import one_hot
 from evaluators.models.problem import Problem
 from evaluators.models.spaces import Spaces
-from evaluators.numerics.arrays import Floats, Ints, largest
+from evaluators.numerics.arrays import Flags, Floats, Ints, largest
 from evaluators.statistics.counts import CountedModel
 from evaluators.statistics.td_errors import TDErrors
 
@@ -34,31 +37,59 @@ class _Pairs(Numbered):
 
 
 class PairProcess:
-    """The process of pairs for an optimum, and its exact values."""
+    """The process of pairs for an `(S, A)` policy whose values are known, and its exact values."""
 
-    def __init__(self, best: Optimum) -> None:
-        if best.horizon is not None:
-            raise ValueError("estimates have no horizon; compute the optimal values without one")
-        model = best.model
-        self._best = best
-        self._actions = model.spaces.actions.indices(best.policy, "actions")
-        spaces = Spaces(_Pairs(best.q.size, spaces=model.spaces), Numbered(1))
+    def __init__(self, known: Evaluation | Optimum, policy: Floats) -> None:
+        model = known.model
+        self._n_actions = model.n_actions
+        self._next_pairs = np.flatnonzero(policy)
+        self._next_chances = policy.ravel()[self._next_pairs]
+        self._choices = np.count_nonzero(policy, axis=1)
+        outcomes, next_pairs, chances = self._split(model.next_state, model.terminated)
         acting = (model.live[:, None] & model.spaces.allowed).ravel()
-        pairs = dataclasses.replace(
-            model, spaces=spaces, next_state=self._pair_in(model.next_state), starts=acting / acting.sum()
+        pairs = Model(
+            Spaces(_Pairs(known.q.size, spaces=model.spaces), Numbered(1)),
+            offsets=np.searchsorted(outcomes, model.offsets),
+            probability=model.probability[outcomes] * chances,
+            next_state=next_pairs,
+            reward=model.reward[outcomes],
+            terminated=model.terminated[outcomes],
+            starts=acting / acting.sum(),
         )
-        values = best.q.ravel()
-        self.exact = Evaluation(values, best.error_bound, Problem.of(pairs, None, best.gamma), None, values)
+        values = known.q.ravel()
+        self.exact = Evaluation(values, known.error_bound, Problem.of(pairs, None, known.gamma), None, values)
 
     def counted(self, counted: CountedModel) -> CountedModel:
-        """Return the same transitions, as those of this process."""
+        """Return the same transitions as those of this process, each shared out among the next actions."""
+        ends = counted.targets < 0
+        kept, next_pairs, chances = self._split(np.maximum(counted.targets, 0), ends)
         return dataclasses.replace(
             counted,
             spaces=self.exact.spaces,
-            sources=counted.sources * self._best.model.n_actions + counted.actions,
-            actions=np.zeros_like(counted.actions),
-            targets=np.where(counted.targets < 0, -1, self._pair_in(counted.targets)),
+            sources=(counted.sources * self._n_actions + counted.actions)[kept],
+            actions=np.zeros_like(kept),
+            targets=np.where(ends[kept], -1, next_pairs),
+            count=counted.count[kept] * chances,
+            mean=counted.mean[kept],
+            scatter=counted.scatter[kept] * chances,
         )
+
+    def _split(self, next_states: Ints, ends: Flags) -> tuple[Ints, Ints, Floats]:
+        """Repeat each transition for every action that can follow it. Return its index, the pair and its chance."""
+        repeats = np.where(ends, 1, self._choices[next_states])
+        transitions = np.repeat(np.arange(len(repeats)), repeats)
+        nth_choice = np.arange(len(transitions)) - (repeats.cumsum() - repeats)[transitions]
+        places = (self._choices.cumsum() - self._choices)[next_states[transitions]] + nth_choice
+        return transitions, self._next_pairs[places], np.where(ends[transitions], 1.0, self._next_chances[places])
+
+
+class GreedyPairProcess(PairProcess):
+    """The process of pairs whose values are Q*."""
+
+    def __init__(self, best: Optimum) -> None:
+        self._best = best
+        self._actions = best.model.spaces.actions.indices(best.policy, "actions")
+        super().__init__(best, one_hot(self._actions, best.model.n_actions))
 
     def with_rivals(self, limits: Floats, counted: CountedModel) -> Floats:
         """Widen each pair's tolerance by what rivals could add to the maxima after it.
@@ -85,12 +116,9 @@ class PairProcess:
         rivals[states, self._actions] = -np.inf
         best = q[states, self._actions]
         excess = np.zeros(q.size)
-        excess[self._pair_in(states)] = np.maximum(rivals.max(axis=1) - np.where(np.isfinite(best), best, np.inf), 0.0)
+        excess[self._next_pairs] = np.maximum(rivals.max(axis=1) - np.where(np.isfinite(best), best, np.inf), 0.0)
         return excess
 
     def _summed(self, excess: Floats, counted: CountedModel) -> Floats:
         each_step = counted.gamma * counted.chain.product(excess)
         return np.abs(counted.system.solve(each_step, _ACCURACY * largest(each_step))[0])
-
-    def _pair_in(self, states: Ints) -> Ints:
-        return np.asarray(states.astype(np.int64) * self._best.model.n_actions + self._actions[states])

@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 
 from evaluators import arguments, display
-from evaluators.checks.action_values import PairProcess
+from evaluators.checks.cases import Case, case_of, unseen_case
 from evaluators.checks.rollouts import departure
 from evaluators.checks.verdict import Judgement, Verdict
 from evaluators.estimators.estimate import ActionEstimate, Estimate
@@ -14,9 +14,7 @@ from evaluators.exact.evaluation import Evaluation
 from evaluators.models.model import Model
 from evaluators.models.policy import same_policy
 from evaluators.numerics.arrays import Flags, Floats, frozen, rms
-from evaluators.statistics.counts import CountedModel
 from evaluators.statistics.td_errors import finite_values
-from evaluators.statistics.tolerances import Evidence, tolerances
 
 FALSE_ALARM_RATE = 0.01
 JUDGED_TOLERANCE = 0.5  # A state is judged if its tolerance is at most this share of its value, or of a typical one.
@@ -40,7 +38,7 @@ class Agreement(Judgement):
     Attributes:
         follows_model: Whether the rollouts follow the model and the policy; None if they were not seen.
         near_truth: Whether the estimate is as near the truth as these data allow.
-        errors: The estimate minus the exact value, for each state or, for Q-learning, each state and action.
+        errors: The estimate minus the exact value, for each state or, for action values, each state and action.
         tolerances: The largest error that each state was allowed; infinite where it was not judged.
         resolution: The median tolerance: a typical state's error would have shown above this.
     """
@@ -96,7 +94,7 @@ def check(
 ) -> Agreement:
     """Test whether an estimate's rollouts follow the model, and whether it is as near the truth as they allow.
 
-    State values are checked against `dynamic_programming`, and those of Q-learning against `optimal`.
+    A policy's V or Q is checked against `dynamic_programming`, and that of Q-learning against `optimal`.
 
     The tolerances come from the model and the rollouts, never from the values under test. It fails on an error
     that noise cannot explain. It passes only if the start states and most visits were judged, with tolerances
@@ -104,44 +102,30 @@ def check(
     """
     rate = arguments.open_fraction(false_alarm_rate, "false_alarm_rate")
     _refuse_mismatch(estimate, exact)
-    counted = estimate.error_bars.counted
-    if isinstance(exact, Evaluation):
-        return _judge(estimate, exact, estimate.values, exact, counted, rate)
-    assert isinstance(estimate, ActionEstimate)
-    pairs = PairProcess(exact)
-    return _judge(estimate, exact, estimate.q, pairs.exact, pairs.counted(counted), rate, pairs)
+    return _judge(estimate, exact, case_of(estimate, exact), rate)
 
 
 def check_unseen(estimate: Estimate, exact: Evaluation) -> Agreement:
     """`check`, for an estimate whose rollouts were not seen. Its visits stand for them."""
-    return _judge(estimate, exact, estimate.values, exact, None, FALSE_ALARM_RATE)
+    return _judge(estimate, exact, unseen_case(estimate, exact), FALSE_ALARM_RATE)
 
 
-def _judge(
-    estimate: Estimate | ActionEstimate,
-    exact: Evaluation | Optimum,
-    table: Floats,
-    truth: Evaluation,
-    counted: CountedModel | None,
-    rate: float,
-    pairs: PairProcess | None = None,
-) -> Agreement:
-    """Judge the estimate's `table`, whose entries are the states of `truth` and of `counted`."""
+def _judge(estimate: Estimate | ActionEstimate, exact: Evaluation | Optimum, case: Case, rate: float) -> Agreement:
+    table = case.table
+    truth = case.truth
+    counted = case.rollouts
     values = table.ravel()
-    samples = estimate.visits.ravel().astype(np.float64)
-    visits = samples if counted is None else counted.visits
-    fault = None if counted is None else departure(truth, counted, _ROLLOUTS_SHARE * rate)
+    visits = case.evidence.visits if counted is None else counted.visits
+    fault = departure(truth, counted, _ROLLOUTS_SHARE * rate) if counted and visits.any() else None
     miss = (1 - _ROLLOUTS_SHARE) * rate / max(int(np.count_nonzero(visits)), 1)  # Bonferroni's correction.
-    limits = tolerances(truth, Evidence(visits, samples, counted, estimate.bootstraps), miss)
-    if pairs and counted:
-        limits = pairs.with_rivals(limits, counted)
+    limits = case.limits(miss) if case.evidence.visits.any() else np.full(len(values), np.inf)
     size = truth.size(visits > 0) if visits.any() else 0.0
     judged = limits <= JUDGED_TOLERANCE * np.maximum(np.abs(finite_values(truth)), size)
     with np.errstate(invalid="ignore"):
         errors = values - truth.values
     outside = (np.abs(errors) > limits) | (judged & np.isnan(errors))
 
-    unjudged_starts = ~judged.reshape(len(table), -1) & (exact.spaces.allowed if pairs else True)
+    unjudged_starts = ~judged.reshape(len(table), -1) & case.needed
     unjudged_starts &= _starts_to_judge(exact.model, np.asarray(unjudged_starts.any(axis=1)))[:, None]
     best_fit = truth.values if counted is None else counted.values
     if fault:
@@ -166,7 +150,7 @@ def _judge(
         reason = f"It agrees with the exact values in all {judged.sum():,} judged states{others}."
     return Agreement(
         verdict,
-        reason.replace(" states", " state-action pairs") if pairs else reason,
+        reason.replace(" states", " state-action pairs") if table.ndim == 2 else reason,
         follows_model=None if counted is None else not fault,
         near_truth=not outside.any(),
         errors=frozen(errors.reshape(table.shape)),
@@ -238,8 +222,8 @@ def _refuse_mismatch(estimate: Estimate | ActionEstimate, exact: Evaluation | Op
         raise ValueError(f"the results are for different spaces: {estimate.spaces} and {exact.spaces}")
     if estimate.gamma != exact.gamma:
         raise ValueError(f"the estimate is for gamma {estimate.gamma}, and the exact values for {exact.gamma}")
-    if isinstance(estimate, Estimate) and isinstance(exact, Evaluation):
-        if exact.horizon is not None:
-            raise ValueError("estimates have no horizon; compute the exact values without one")
-        if estimate.policy is not None and not same_policy(estimate.policy, exact.policy):
-            raise ValueError("the estimate and the exact values are for different policies")
+    if exact.horizon is not None:
+        raise ValueError("estimates have no horizon; compute the exact values without one")
+    policy = estimate.policy if isinstance(estimate, Estimate) else None
+    if isinstance(exact, Evaluation) and policy is not None and not same_policy(policy, exact.policy):
+        raise ValueError("the estimate and the exact values are for different policies")

@@ -25,6 +25,8 @@ _RENEWAL_GROWTH = 4  # Guesses are renewed whenever the run has grown by this fa
 _VANISHED = 1e-30  # Smaller weights change nothing, and soon become subnormal numbers, which are slow.
 _ACCURACY = 1e-13  # Of the solved values, as a share of the largest mean return.
 _GUESS_ACCURACY = 1e-6
+_NO_VISITS = 1e-300  # Avoids 0 / 0.
+_ROUNDING = 1e-9  # Between two sums of the same visits.
 
 # The columns of a state's record: the sum and the number of its returns; how many were cut; their weight in all,
 # and in the episode at hand; and the part of what they lack that has been guessed.
@@ -60,12 +62,12 @@ class Completion:
         due = self._next_renewal - self._steps - 1
         if due >= episodes.steps:
             return episodes.steps
-        return due + 1 + int((episodes.terminated[due:] | episodes.truncated[due:]).argmax())
+        return due + 1 + int(episodes.part(due).ends.argmax())
 
-    def add(self, episodes: Chunk, counted: Flags) -> None:
-        """Sum the weights of the counted visits, in the episodes that were cut."""
+    def add(self, episodes: Chunk, counted: Flags | Floats) -> None:
+        """Sum the weights of the counted visits, in the episodes that were cut. A visit may count for any amount."""
         spans = _cut_episodes(episodes.terminated, episodes.truncated)
-        least = LITTLE if self._is_guessing else -1.0
+        least = LITTLE if self._is_guessing else -np.inf
         while len(spans):
             allowed = max(MAX_PAIRS, len(self._records)) - self._pairs.used
             table = (self._pairs.slots, self._pairs.room, allowed)
@@ -86,7 +88,7 @@ class Completion:
         """Return each state's mean completed return."""
         totals, visits = self.totals, self.visits
         if not self._pairs.used:
-            return totals / np.maximum(visits, 1)
+            return totals / np.maximum(visits, _NO_VISITS)
         return self._solve(totals, visits, *self._chain(visits), _ACCURACY)
 
     def _renew(self, totals: Floats, visits: Floats) -> None:
@@ -109,12 +111,12 @@ class Completion:
 
     def _solve(self, totals: Floats, visits: Floats, chain: Chain, stand_in: Floats, accuracy: float) -> Floats:
         """Solve V(s) = the mean of its returns up to the cut + the mean of gamma ** k * V(last state)."""
-        means = (totals + self._records[:, _GUESSED]) / np.maximum(visits, 1)
+        means = (totals + self._records[:, _GUESSED]) / np.maximum(visits, _NO_VISITS)
         means -= stand_in * chain.product(self._guesses)  # What stands in only corrects the guesses.
         means = np.where(visits > 0, means, self._initial)
         closed = np.zeros(len(means), np.bool_)
         if self._gamma == 1:  # Returns that only ever lead to each other settle nothing, unless they are 0.
-            can_stop = (self._records[:, _CUT_RETURNS] < visits) | (np.diff(chain.offsets) == 0)
+            can_stop = (self._records[:, _CUT_RETURNS] < (1 - _ROUNDING) * visits) | (np.diff(chain.offsets) == 0)
             closed = chain.closed_classes(can_stop) >= 0
             chain = chain.without_rows(closed)
         values = solve_sparse_rows(chain, means * ~closed, accuracy * largest(means))
@@ -143,7 +145,7 @@ def _add(
     least: float,
     guesses: Floats,
     episodes: Chunk,
-    counted: Flags,
+    counted: Flags | Floats,
     spans: Ints,
     gamma: float,
 ) -> tuple[int, int]:
@@ -167,8 +169,8 @@ def _add(
                 state = episodes.states[t]
                 met[n_met] = state
                 n_met += records[state, _EPISODE_WEIGHT] == 0
-                records[state, _EPISODE_WEIGHT] += weight
-                records[state, _CUT_RETURNS] += 1
+                records[state, _EPISODE_WEIGHT] += counted[t] * weight
+                records[state, _CUT_RETURNS] += counted[t]
 
         last_state = episodes.next_states[end]
         for state in met[:n_met]:

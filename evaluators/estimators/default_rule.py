@@ -6,6 +6,8 @@
    the noise of such large steps (Polyak and Ruppert's averaging). An entry that was still on its way then
    is averaged over less.
 3. State values are shifted by the error that they have in common, if their own TD errors allow it: see `shift`.
+4. Off-policy, an entry's importance-sampling ratios are divided by the largest that it has had, so that no step
+   overshoots its target. That slows the entry, and leaves the value that it settles on as it was.
 
 The run is divided into epochs, each as long as all before it. The scale and the shift change between epochs.
 """
@@ -16,6 +18,7 @@ from typing import Any
 
 import numpy as np
 
+from evaluators import arguments
 from evaluators.estimators.episodes import EpisodeLengths
 from evaluators.estimators.shift import Shift
 from evaluators.estimators.step_rules import (
@@ -31,30 +34,41 @@ from evaluators.estimators.step_rules import (
     StepSize,
     initial_values,
 )
+from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Floats, Ints
-from evaluators.numerics.compiling import in_place_kernel
+from evaluators.numerics.compiling import in_place_kernel, kernel
 from evaluators.sampling.chunk import Chunk
+from evaluators.sampling.source import Source
 
-FIRST_EPOCH = 256  # Schedule; or one for each entry, if that is more, since ending an epoch reads the whole table.
+FIRST_EPOCH = 256  # Steps; or one for each entry, if that is more, since ending an epoch reads the whole table.
 FIRST_HORIZON = 10.0  # At most, until an epoch has shown how long episodes are.
 AVERAGED_EPOCHS = 3  # The current one and the two before it.
 NEWS_SCALE = 3.0  # Times the root of the horizon. Accuracy on the zoo is flat from 2 to 4.
 NEWCOMERS = 0.1  # The table is shifted only after an epoch with at most this share of its visits in new states.
 DRIFT = 3.0  # An entry is still on its way if its mean TD error is this many standard errors from 0.
-DECAY = 0.75  # Schedule fall as this power of the visits. Averaging needs one between 1/2 and 1.
+DECAY = 0.75  # Steps fall as this power of the visits. Averaging needs one between 1/2 and 1.
 _RECORD_WIDTH = 8  # One cache line.
 
 
-def step_rule(size: StepSize, initial: Any, shape: tuple[int, ...], gamma: float, reach: float = 1.0) -> StepRule:
-    """Return the rule for the arguments `step_size` and `initial`, with a flat table of `(S,)` or `(S, A)` entries.
+def state_step_rule(size: StepSize, initial: Any, source: Source, gamma: float, reach: float = 1.0) -> StepRule:
+    """Return the rule for the arguments `step_size` and `initial`, with a table of state values.
 
     `reach` is how many steps ahead the estimator's target looks, on average.
     """
-    values = initial_values(initial, shape)
+    values = initial_values(initial, (source.spaces.n_states,))
     if size is not None:
         return GivenSteps(values, size)
-    # Q-learning's errors follow the greedy policy, so the sum of the behaviour's TD errors does not measure them.
-    return DefaultSteps(values, gamma, reach, Shift(len(values), gamma) if len(values) == shape[0] else None)
+    # The shift rests on the plain sum of the TD errors, which measures only the behaviour's values.
+    return DefaultSteps(values, gamma, reach, None if source.is_off_policy else Shift(len(values), gamma))
+
+
+def action_step_rule(size: StepSize, initial: Any, spaces: Spaces, gamma: float) -> StepRule:
+    """The same, with a flat table of `(S, A)` action values. Those of unavailable actions start at 0."""
+    shape = (spaces.n_states, spaces.n_actions)
+    if spaces.available is not None and np.shape(initial) == shape:
+        initial = np.where(spaces.allowed, arguments.floats(initial, "initial"), 0.0)  # It may hold -inf.
+    values = initial_values(initial, shape)
+    return DefaultSteps(values, gamma, reach=1.0, shift=None) if size is None else GivenSteps(values, size)
 
 
 def step_scale(hops: float, fading: float, visits: float) -> float:
@@ -69,29 +83,19 @@ def step_scale(hops: float, fading: float, visits: float) -> float:
     return float(scale**DECAY * (scale + visits) ** (1 - DECAY))
 
 
-class DefaultSteps:
+class DefaultSteps(StepRule):
     """The default step rule."""
 
     def __init__(self, initial: Floats, gamma: float, reach: float, shift: Shift | None) -> None:
+        super().__init__(initial, _RECORD_WIDTH)
         self._reach = reach
         self._shift = shift
         self._lengths = EpisodeLengths(gamma)
-        self._records = np.zeros((len(initial), _RECORD_WIDTH))
-        self.values[:] = initial
+        self._weights: Floats | None = None  # Off-policy: each entry's largest ratio so far, and its sum of weights.
         self._epoch_end = max(FIRST_EPOCH, len(initial))
         self._scale = step_scale(1 / max(1 - gamma, 1 / FIRST_HORIZON) / reach, fading=0, visits=0)
         # The sums as they stood when each of the last epochs began, the earliest first.
         self._epoch_starts = tuple(np.zeros((len(initial), SQUARED_ERROR_SUM + 1)) for _ in range(AVERAGED_EPOCHS))
-
-    @property
-    def values(self) -> Floats:
-        """The table."""
-        return self._records[:, VALUE]
-
-    @property
-    def visits(self) -> Floats:
-        """How often each entry has been updated."""
-        return self._records[:, VISITS]
 
     def runs(self, chunk: Chunk, entries: Ints) -> Iterator[tuple[slice, Schedule]]:
         """Yield runs that stop where an epoch ends."""
@@ -105,6 +109,12 @@ class DefaultSteps:
             if self._lengths.steps == self._epoch_end:
                 self._end_epoch()
             start = stop
+
+    def weights(self, entries: Ints, ratios: Floats) -> Floats:
+        """Return each ratio as a share of the largest that its entry has had."""
+        if self._weights is None:
+            self._weights = np.zeros((len(self._records), 2))
+        return _shares_of_largest(self._weights, entries, ratios)
 
     def answer(self) -> Floats:
         """Return the mean of the table over the last epochs, shifted."""
@@ -127,8 +137,21 @@ class DefaultSteps:
         spare[:] = self._records[:, : spare.shape[1]]
         self._epoch_starts = (*starts, spare)
         fading = 0.0 if is_shifted else self._lengths.irregularity
-        self._scale = step_scale(self._lengths.horizon / self._reach, fading, self._lengths.steps / visited)
+        # Off-policy, it takes this many visits to do the work of one.
+        slowing = 1.0 if self._weights is None else self._lengths.steps / max(self._weights[:, 1].sum(), 1.0)
+        visits = self._lengths.steps / visited / slowing
+        self._scale = slowing * step_scale(self._lengths.horizon / self._reach, fading, visits)
         self._epoch_end *= 2
+
+
+@kernel
+def _shares_of_largest(largest_and_sum: Floats, entries: Ints, ratios: Floats) -> Floats:
+    shares = np.empty(len(entries))
+    for t, entry in enumerate(entries):
+        largest_and_sum[entry, 0] = max(largest_and_sum[entry, 0], ratios[t], 1.0)
+        shares[t] = ratios[t] / largest_and_sum[entry, 0]
+        largest_and_sum[entry, 1] += shares[t]
+    return shares
 
 
 @in_place_kernel

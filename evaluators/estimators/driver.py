@@ -107,6 +107,7 @@ class Driver:
             spaces=self._source.spaces,
             behaviour=self._source.behaviour,
             bootstraps=estimator.bootstraps,
+            weighting=estimator.weighting if self._source.is_off_policy else None,
             checkpoints=Checkpoints(history),
             _error_bars=self.error_bars if intervals else None,
         )

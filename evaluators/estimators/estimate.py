@@ -33,6 +33,19 @@ class Checkpoints(Mapping[int, Floats]):
         return repr(self._tables)
 
 
+@dataclasses.dataclass(frozen=True)
+class Weighting:
+    """How a method uses importance sampling when it is off-policy, which decides how noisy it is.
+
+    Attributes:
+        ratios: How many ratios it multiplies for one update: 0 if it needs none, and infinity for a whole episode's.
+        is_ordinary: Whether the weights multiply the whole return, and not just its error.
+    """
+
+    ratios: float = 0
+    is_ordinary: bool = False
+
+
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Sampled(ByName):
     """What is known of any table that was learned from `steps` transitions.
@@ -42,6 +55,7 @@ class Sampled(ByName):
         episodes: The budget, if it was given in episodes.
         behaviour: The `(S, A)` policy that chose the actions; None for logged data that names none.
         bootstraps: Whether the method learns step by step from its own values, as TD does.
+        weighting: None if the target policy itself chose the actions.
     """
 
     method: str
@@ -52,6 +66,7 @@ class Sampled(ByName):
     spaces: Spaces
     behaviour: Floats | None
     bootstraps: bool
+    weighting: Weighting | None = None
     checkpoints: Checkpoints = dataclasses.field(default_factory=Checkpoints)
     _error_bars: ErrorBars | None = None
 

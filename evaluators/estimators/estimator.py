@@ -4,7 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
-from evaluators.estimators.estimate import Estimate, Sampled
+from evaluators.estimators.coverage import refuse_uncovered
+from evaluators.estimators.estimate import Estimate, Sampled, Weighting
 from evaluators.models.problem import Problem
 from evaluators.numerics.arrays import Floats
 from evaluators.sampling.budget import Budget
@@ -24,6 +25,7 @@ class Estimator(ABC, Generic[Result]):
     holds_q = False  # Whether its table is `(S, A)`.
     knows_actions = False  # Whether it uses the actions and the target's probabilities, which lowers its floor.
     learns_off_policy = False  # Whether another policy than the target may choose the actions.
+    weighting = Weighting()  # How it then corrects for that.
     counts: Counts | None = None  # Its own, if it counts transitions anyway.
 
     def __init__(self, source: Source, gamma: float) -> None:
@@ -64,3 +66,15 @@ class Predictor(Estimator[Estimate]):
     def result(self, table: Floats, counted: Callable[[], CountedModel], **facts: Any) -> Estimate:
         """Return the state values."""
         return Estimate(values=table, policy=self._target, **facts)
+
+
+class OffPolicyPredictor(Predictor):
+    """One that can also learn from a behaviour that covers the target."""
+
+    learns_off_policy = True
+
+    def admit(self, source: Source, gamma: float, budget: Budget) -> None:
+        """Raise also if the behaviour never takes an action that the target needs."""
+        super().admit(source, gamma, budget)
+        if source.is_off_policy:
+            refuse_uncovered(source, budget)

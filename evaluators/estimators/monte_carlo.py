@@ -9,11 +9,17 @@ the book's R[t + 1].
 
 The book's episodes all terminate. A return that a time limit cuts k steps after its visit lacks gamma ** k times the
 value of the last state. `Completion` adds that when it takes the means. If all episodes terminate, it adds nothing.
+
+Off-policy (Section 5.5), each return has a weight W, the product of the importance-sampling ratios from its visit on:
+
+    Ordinary importance sampling:  V(S) = the sum of W * G, over the number of returns    (Equation 5.5)
+    Weighted, the default:         V(S) = the sum of W * G, over the sum of W             (Equation 5.6)
 """
 
 import copy
 from collections.abc import Iterable
 from functools import partial
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,19 +27,23 @@ from numpy.typing import ArrayLike
 from evaluators.estimators.completion import Completion
 from evaluators.estimators.driver import estimate
 from evaluators.estimators.episodes import LONGEST_EPISODE, Episodes
-from evaluators.estimators.estimate import Estimate
-from evaluators.estimators.estimator import Predictor
+from evaluators.estimators.estimate import Estimate, Weighting
+from evaluators.estimators.estimator import OffPolicyPredictor
 from evaluators.estimators.step_rules import constant_step, initial_values
 from evaluators.models.policy import Policy
 from evaluators.numerics.arrays import Flags, Floats
 from evaluators.numerics.compiling import kernel
 from evaluators.sampling.chunk import Chunk
+from evaluators.sampling.ratios import Ratios
 from evaluators.sampling.source import Source, SourceLike
 
 # An endless episode has one first visit to each state. So that more keep coming, it is cut whenever the discount
 # has faded: after this many horizons of 1 / (1 - gamma) steps, with a horizon of at most this many.
 _HORIZONS_TO_FADE = 10
 _LONGEST_HORIZON = 1000
+_NEGLIGIBLE = 1e-150  # Smaller weights would soon be subnormal numbers, which are slow.
+
+Importance = Literal["weighted", "ordinary"]
 
 
 def monte_carlo(
@@ -44,6 +54,8 @@ def monte_carlo(
     steps: int | None = None,
     episodes: int | None = None,
     seed: int | None = None,
+    behaviour: Policy = None,
+    importance: Importance | None = None,
     first_visit: bool = False,
     step_size: float | None = None,
     initial: ArrayLike = 0.0,
@@ -53,15 +65,16 @@ def monte_carlo(
     """Estimate a policy's values from sampled returns. The other arguments are as for `td0`.
 
     Args:
+        importance: Off-policy, "weighted" (the default) or "ordinary" importance sampling.
         first_visit: Use only the first visit to a state in each episode, rather than every visit.
         step_size: A constant step towards each return, in the order of the visits, in place of their mean.
     """
-    make = partial(MonteCarlo, first_visit=first_visit, step_size=step_size, initial=initial)
-    origin = Source.for_target(source, policy, None)
+    make = partial(MonteCarlo, importance=importance, first_visit=first_visit, step_size=step_size, initial=initial)
+    origin = Source.for_target(source, policy, behaviour)
     return estimate(make, origin, gamma, origin.budget(steps, episodes), seed, checkpoints, intervals)
 
 
-class MonteCarlo(Predictor):
+class MonteCarlo(OffPolicyPredictor):
     """Monte Carlo over chunks of transitions, which it regroups into whole episodes."""
 
     bootstraps = False
@@ -73,13 +86,24 @@ class MonteCarlo(Predictor):
         first_visit: bool = False,
         step_size: float | None = None,
         initial: ArrayLike = 0.0,
+        importance: Importance | None = None,
     ) -> None:
         super().__init__(source, gamma)
         if not isinstance(first_visit, bool | np.bool_):
             raise TypeError(f"first_visit must be True or False; got {first_visit!r}")
         self.name = "First-visit MC" if first_visit else "Monte Carlo"
         values = initial_values(initial, (source.spaces.n_states,))
-        self._learner = _Mean(values, gamma) if step_size is None else _ConstantStep(values, gamma, step_size)
+        self._learner: _Mean | _ConstantStep
+        if importance not in (None, *get_args(Importance)):
+            raise ValueError(f"importance must be 'weighted' or 'ordinary'; got {importance!r}")
+        if (ratios := source.ratios()) is None:  # Every ratio is 1, so both kinds are the plain mean.
+            self._learner = _Mean(values, gamma) if step_size is None else _ConstantStep(values, gamma, step_size)
+        elif step_size is not None:
+            raise ValueError("off-policy Monte Carlo takes means of weighted returns, and has no step_size")
+        else:
+            self.weighting = Weighting(ratios=np.inf, is_ordinary=importance == "ordinary")
+            self.name += f", {importance or 'weighted'} IS"
+            self._learner = _ImportanceMean(values, gamma, ratios, self.weighting.is_ordinary)
         self._counted = (
             partial(first_visits, np.zeros(source.spaces.n_states, np.bool_)) if first_visit else every_visit
         )
@@ -121,8 +145,24 @@ def first_visits(seen: Flags, episodes: Chunk) -> Flags:
 
 
 @kernel
-def sum_returns(totals: Floats, visits: Floats, episodes: Chunk, counted: Flags, gamma: float) -> None:
-    """The box in Section 5.1, with a sum and a count in place of each list of returns: V(s) = totals[s] / visits[s]."""
+def importance_weights(episodes: Chunk, ratios: Floats) -> Floats:
+    """Equation 5.3: the product of the ratios from each step to the end of its episode."""
+    weights = np.empty(len(ratios))
+    w = 1.0
+    for t in range(len(ratios) - 1, -1, -1):
+        if episodes.terminated[t] | episodes.truncated[t]:
+            w = 1.0
+        w = ratios[t] * w if w > _NEGLIGIBLE else 0.0
+        weights[t] = w
+    return weights
+
+
+@kernel
+def sum_returns(totals: Floats, visits: Floats, episodes: Chunk, counted: Flags | Floats, gamma: float) -> None:
+    """The box in Section 5.1, with a sum and a count in place of each list of returns: V(s) = totals[s] / visits[s].
+
+    A return counts once or not at all, or else as much as its weight.
+    """
     returns = np.empty(len(episodes.states))
     g = 0.0
     for t in range(len(returns) - 1, -1, -1):
@@ -132,8 +172,8 @@ def sum_returns(totals: Floats, visits: Floats, episodes: Chunk, counted: Flags,
         returns[t] = g
     for t, state in enumerate(episodes.states):
         if counted[t]:
-            totals[state] += returns[t]
-            visits[state] += 1
+            totals[state] += counted[t] * returns[t]
+            visits[state] += counted[t]
 
 
 @kernel
@@ -165,7 +205,7 @@ class _Mean:
     def visits(self) -> Floats:
         return self._completion.visits
 
-    def learn(self, episodes: Chunk, counted: Flags) -> None:
+    def learn(self, episodes: Chunk, counted: Flags | Floats) -> None:
         completion = self._completion
         while episodes.steps:
             size = completion.takes(episodes)  # Usually all. On a large model, it pauses to renew its guesses.
@@ -177,6 +217,31 @@ class _Mean:
 
     def values(self) -> Floats:
         return self._completion.mean_returns()  # totals / visits, plus what the cut returns lack.
+
+
+class _ImportanceMean(_Mean):
+    def __init__(self, initial: Floats, gamma: float, ratios: Ratios, is_ordinary: bool) -> None:
+        super().__init__(initial, gamma)
+        self._ratios = ratios
+        self._is_ordinary = is_ordinary
+        self._returns = np.zeros(len(initial))
+        self._done = 0
+
+    @property
+    def visits(self) -> Floats:
+        return self._returns if self._is_ordinary else self._returns * (self._completion.visits > 0)
+
+    def learn(self, episodes: Chunk, counted: Flags | Floats) -> None:
+        weights = importance_weights(episodes, self._ratios.of(episodes, self._done))
+        if not np.isfinite(weights).all():
+            raise ValueError("the importance-sampling weights overflowed: the behaviour did not choose these actions")
+        super().learn(episodes, counted * weights)
+        np.add.at(self._returns, episodes.states, counted * 1.0)
+        self._done += episodes.steps
+
+    def values(self) -> Floats:
+        mean_weights = self._completion.visits / np.maximum(self._returns, 1)
+        return super().values() * (mean_weights if self._is_ordinary else 1.0)
 
 
 class _ConstantStep:

@@ -16,8 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evaluators import arguments
-from evaluators.estimators.default_rule import step_rule
+from evaluators.estimators.default_rule import action_step_rule
 from evaluators.estimators.driver import estimate
 from evaluators.estimators.estimate import ActionEstimate
 from evaluators.estimators.estimator import Estimator
@@ -69,9 +68,7 @@ class QLearning(Estimator[ActionEstimate]):
         spaces = source.spaces
         self._shape = (spaces.n_states, spaces.n_actions)
         self._has_initial_table = np.ndim(initial) > 0
-        if spaces.available is not None and np.shape(initial) == self._shape:
-            initial = np.where(spaces.allowed, arguments.floats(initial, "initial"), 0.0)  # It may hold -inf.
-        self._rule = step_rule(step_size, initial, self._shape, gamma)
+        self._rule = action_step_rule(step_size, initial, spaces, gamma)
         if spaces.available is not None:
             self._rule.values[~spaces.allowed.ravel()] = -np.inf  # So that the maximum is over the others.
 

@@ -3,8 +3,9 @@
 A rule holds the table of values, with one record for each entry, so that an update touches one cache line.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,20 +29,32 @@ class Schedule(NamedTuple):
     scale: float  # Otherwise the caller's constant step or, for the default rule, the age that halves the step.
 
 
-class StepRule(Protocol):
+class StepRule(ABC):
     """Holds a table of `values`, gives the step sizes that update it, and reads the answer from it."""
+
+    def __init__(self, initial: Floats, columns: int) -> None:
+        self._records = np.zeros((len(initial), columns))
+        self.values[:] = initial
 
     @property
     def values(self) -> Floats:
         """The table, which the estimator updates in place."""
+        return self._records[:, VALUE]
 
     @property
     def visits(self) -> Floats:
         """How often each entry has been updated."""
+        return self._records[:, VISITS]
 
+    @abstractmethod
     def runs(self, chunk: Chunk, entries: Ints) -> Iterator[tuple[slice, Schedule]]:
         """Split transitions into runs. The estimator must learn from each before it asks for the next."""
 
+    @abstractmethod
+    def weights(self, entries: Ints, ratios: Floats) -> Floats:
+        """Return what to multiply a run's errors by, given their importance-sampling ratios."""
+
+    @abstractmethod
     def answer(self) -> Floats:
         """Return a new array with the estimate so far, NaN for entries never updated."""
 
@@ -72,23 +85,12 @@ def next_alpha(schedule: Schedule, t: int, error: float) -> float:
     return size
 
 
-class GivenSteps:
+class GivenSteps(StepRule):
     """The book's way: a constant step, or a function of the visit number. The table itself is the answer."""
 
     def __init__(self, initial: Floats, size: float | Callable[[Any], Any]) -> None:
         self._size = size if callable(size) else constant_step(size)
-        self._records = np.zeros((len(initial), VISITS + 1))
-        self.values[:] = initial
-
-    @property
-    def values(self) -> Floats:
-        """The table."""
-        return self._records[:, VALUE]
-
-    @property
-    def visits(self) -> Floats:
-        """How often each entry has been updated."""
-        return self._records[:, VISITS]
+        super().__init__(initial, columns=VISITS + 1)
 
     def runs(self, chunk: Chunk, entries: Ints) -> Iterator[tuple[slice, Schedule]]:
         """Yield all the transitions as one run."""
@@ -97,6 +99,10 @@ class GivenSteps:
             yield slice(0, chunk.steps), Schedule(self._records, entries, sizes, 0.0)
         else:
             yield slice(0, chunk.steps), Schedule(self._records, entries, np.empty(0), self._size)
+
+    def weights(self, entries: Ints, ratios: Floats) -> Floats:
+        """Return the ratios as they are."""
+        return ratios
 
     def answer(self) -> Floats:
         """Return a copy of the table."""

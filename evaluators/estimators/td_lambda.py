@@ -2,10 +2,11 @@
 
     delta = R + gamma * V(S') - V(S)
     Accumulating traces:  z(S) += alpha;  V += delta * z
+    Replacing traces:     z(S) = alpha;   V += delta * z
     Dutch, the default:   z(S) += alpha * (1 - z(S));  V += (delta + V(S) - V_old) * z;  V(S) -= alpha * (V(S) - V_old)
     z *= gamma * lambda
 
-The two updates are at the end. Our z is alpha times the book's, which lets alpha differ between states, and it
+The updates are at the end. Our z is alpha times the book's, which lets alpha differ between states, and it
 decays at the end of a step and not at the start of the next. In a table, the book's feature vector x is 1 for S and
 0 elsewhere.
 
@@ -22,20 +23,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evaluators import arguments
-from evaluators.estimators.default_rule import step_rule
+from evaluators.estimators.default_rule import state_step_rule
+from evaluators.estimators.divergence import Watch
 from evaluators.estimators.driver import estimate
 from evaluators.estimators.estimate import Estimate
 from evaluators.estimators.estimator import Predictor
 from evaluators.estimators.step_rules import Schedule, StepSize, next_alpha
 from evaluators.estimators.traces import Traces, eligible_with, multiply, no_traces
 from evaluators.models.policy import Policy
-from evaluators.numerics.arrays import Floats, largest
+from evaluators.numerics.arrays import Floats
 from evaluators.numerics.compiling import in_place_kernel
 from evaluators.sampling.chunk import Chunk
 from evaluators.sampling.source import Source, SourceLike
 
-Trace = Literal["dutch", "accumulating"]
-_DIVERGED = 10  # Times the largest value that the rewards so far could explain.
+Trace = Literal["dutch", "accumulating", "replacing"]
 
 
 def td_lambda(
@@ -57,7 +58,7 @@ def td_lambda(
 
     Dutch traces give true online TD(lambda), which is stable at any step size: lam = 0 is TD(0), and
     lam = 1 has every-visit Monte Carlo's values at each episode's end. Accumulating traces give the classic
-    algorithm, which needs an explicit, small step size.
+    algorithm, which needs an explicit, small step size. Replacing traces go back to 1 at each visit.
     """
     make = partial(TDLambda, lam=lam, step_size=step_size, initial=initial, trace=trace)
     origin = Source.for_target(source, policy, None)
@@ -78,18 +79,17 @@ class TDLambda(Predictor):
     ) -> None:
         super().__init__(source, gamma)
         if trace not in get_args(Trace):
-            raise ValueError(f"trace must be 'dutch' or 'accumulating'; got {trace!r}")
+            raise ValueError(f"trace must be 'dutch', 'accumulating' or 'replacing'; got {trace!r}")
         if trace == "accumulating" and step_size is None:
             raise ValueError("accumulating traces diverge with large steps, so they need an explicit step_size")
         self._lam = arguments.fraction(lam, "lam")
         self._trace = trace
         reach = np.inf if self._lam == 1 else 1 / (1 - self._lam)
-        self._rule = step_rule(step_size, initial, (source.spaces.n_states,), gamma, reach)
+        self._rule = state_step_rule(step_size, initial, source, gamma, reach)
         self._traces = no_traces(source.spaces.n_states)
         self._old_value = np.nan
-        self._steps = 0
-        self._reward_size = 0.0
-        self._initial_size = largest(self._rule.values)
+        advice = f"TD(lambda) diverged: the step_size is too large for {trace} traces"
+        self._watch = Watch(self._rule.values, gamma, advice)
         self.name = f"TD({self._lam:g})"
 
     def update(self, chunk: Chunk) -> None:
@@ -99,19 +99,13 @@ class TDLambda(Predictor):
             if self._trace == "dutch":
                 self._old_value = true_online_update(*task, self._old_value)
             else:
-                accumulating_update(*task)
-                self._refuse_divergence(chunk)
+                (accumulating_update if self._trace == "accumulating" else replacing_update)(*task)
+        if self._trace != "dutch":
+            self._watch.check(self._rule.values, chunk, chunk.states)
 
     def table(self) -> tuple[Floats, Floats]:
         """Return the values and the visits."""
         return self._rule.answer(), self._rule.visits.copy()
-
-    def _refuse_divergence(self, chunk: Chunk) -> None:
-        self._steps += chunk.steps
-        self._reward_size = max(self._reward_size, largest(chunk.rewards))
-        largest_return = self._reward_size / max(1 - self._gamma, 1 / self._steps)
-        if not largest(self._rule.values[chunk.states]) <= _DIVERGED * (self._initial_size + largest_return):
-            raise ValueError("TD(lambda) diverged: the step_size is too large for accumulating traces")
 
 
 @in_place_kernel
@@ -126,6 +120,24 @@ def accumulating_update(
         td_error = chunk.rewards[t] + gamma * next_value - values[state]
         eligible = eligible_with(traces, state)  # The states that have a trace, this one included.
         z[state] += next_alpha(schedule, t, td_error)
+        for recent in eligible:
+            values[recent] += td_error * z[recent]
+        episode_is_over = chunk.terminated[t] or chunk.truncated[t]
+        multiply(traces, 0.0 if episode_is_over else gamma * lam)
+
+
+@in_place_kernel
+def replacing_update(
+    values: Floats, traces: Traces, chunk: Chunk, gamma: float, lam: float, schedule: Schedule
+) -> None:
+    """Equations 12.6 and 12.7, with the replacing trace of Equation 12.12."""
+    z = traces.z
+    for t in range(len(chunk.states)):
+        state = chunk.states[t]
+        next_value = 0.0 if chunk.terminated[t] else values[chunk.next_states[t]]
+        td_error = chunk.rewards[t] + gamma * next_value - values[state]
+        eligible = eligible_with(traces, state)
+        z[state] = next_alpha(schedule, t, td_error)
         for recent in eligible:
             values[recent] += td_error * z[recent]
         episode_is_over = chunk.terminated[t] or chunk.truncated[t]

@@ -36,12 +36,14 @@ class Evidence:
         samples: How many of them the estimator used. First-visit Monte Carlo uses fewer.
         counted: The rollouts, if they are known.
         bootstraps: Whether the estimator learns step by step from its own values, as TD does.
+        is_ordinary: Whether it is ordinary importance sampling, whose weights add noise to the whole of a value.
     """
 
     visits: Floats
     samples: Floats
     counted: CountedModel | None
     bootstraps: bool
+    is_ordinary: bool = False
 
 
 def tolerances(exact: Evaluation, evidence: Evidence, miss: float) -> Floats:
@@ -69,6 +71,8 @@ def tolerances(exact: Evaluation, evidence: Evidence, miss: float) -> Floats:
     fit_variance, revisits = propagation.variance_and_revisits(noise * data.visited)
     independent_returns = np.clip(data.visits / (2 * revisits - 1), 1, np.maximum(evidence.samples, 1))
     return_variance = data.return_variance(independent_returns, rarity)
+    if evidence.is_ordinary:
+        return_variance += sizes**2 / independent_returns
     if evidence.bootstraps:
         in_unison = data.spread(np.sqrt(noise))  # If every state's noise had the same sign.
         most_shared = SHARED_NOISE / z * np.maximum(in_unison, data.horizon * np.sqrt(noise))

@@ -104,7 +104,9 @@ def test_logged_data_is_checked_and_breaks_are_cuts():
 def test_replay_refuses_another_policy_or_a_larger_budget(model):
     data = ev.collect(model, steps=10, seed=0)
     with pytest.raises(ValueError, match="different policy"):
-        ev.td0(data, [0] * 25, gamma=0.9)
+        ev.batch_td(data, [0] * 25, gamma=0.9)
+    with pytest.raises(ValueError, match="different policy"):
+        ev.q_learning(data, [0] * 25, gamma=0.9)
     with pytest.raises(ValueError, match="whichever policy was logged"):
         ev.td0(ev.Rollouts.from_arrays(*data.transitions, n_states=25, n_actions=4), [0] * 25, gamma=0.9)
     with pytest.raises(ValueError, match="only 10"):
