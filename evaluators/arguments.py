@@ -63,6 +63,8 @@ def run_seeds(seed: Any, runs: int) -> list[int]:
 
 def floats(values: Any, name: str) -> Floats:
     """Return a float64 array, which may share memory with the argument."""
+    if hasattr(values, "detach"):  # NumPy cannot read a PyTorch tensor that has a gradient or is on a GPU.
+        values = values.detach().cpu().double()
     try:
         array = np.asarray(values)
         if array.dtype.kind != "c":
