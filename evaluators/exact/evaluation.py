@@ -11,6 +11,7 @@ from evaluators import arguments, display
 from evaluators.exact import certificate
 from evaluators.exact.backup import action_values, start_value
 from evaluators.exact.infinite import infinite_values
+from evaluators.exact.occupancy import occupancy, occupancy_within
 from evaluators.exact.scales import Scale, smallest_reward
 from evaluators.lookup import ByName
 from evaluators.models.model import Model, World
@@ -69,6 +70,22 @@ class Evaluation(ByName):
     def start_value(self) -> float:
         """The value averaged over the start distribution."""
         return start_value(self.model, self.values)
+
+    @cached_property
+    def occupancy(self) -> Floats:
+        """The on-policy distribution of the book's Section 9.2: each state's share of the policy's time.
+
+        - In an episodic task, it is the expected visits from the starts, scaled to sum to 1. Discounting counts as
+          termination, so a visit at step t counts gamma^t. Arriving by termination is no visit.
+        - In a continuing task, where no policy can terminate, it is the stationary distribution that the starts lead
+          to, whatever gamma is. So it is at gamma 1 for the episodes that never end, if there are any.
+        - With a horizon, it is the visits in that many steps, discounted likewise.
+        """
+        if self.horizon is None:
+            return frozen(occupancy(self.problem))
+        if self.horizon == 0:
+            raise ValueError("with a horizon of 0 no state is visited, so there is no on-policy distribution")
+        return frozen(occupancy_within(self.problem, _felt_steps(self.gamma, self.horizon)))
 
     @cached_property
     def reward_size(self) -> float:
@@ -137,18 +154,20 @@ def evaluate(problem: Problem, tolerance: float | None = None) -> Evaluation:
     return Evaluation(frozen(values), solution.error_bound, problem, None, values)
 
 
+def _felt_steps(gamma: float, horizon: int) -> int:
+    """Return how many of a horizon's steps matter. Later ones are discounted below rounding."""
+    if gamma == 1:
+        return horizon
+    return min(horizon, math.ceil(math.log(ROUNDOFF * (1 - gamma), gamma)) if gamma > 0 else 1)
+
+
 def _backward_induction(
     process: RewardProcess, gamma: float, horizon: int, progress: Callable[[float], None]
 ) -> tuple[Floats, Floats, float]:
     """Return the values with `horizon` steps to go, those with one step fewer, and the error bound."""
     reward_size = largest(process.reward_sizes)
-    backups = horizon
-    tail = 0.0
-    if gamma == 0:
-        backups = min(horizon, 1)
-    elif gamma < 1 and horizon > (felt := math.ceil(math.log(ROUNDOFF * (1 - gamma), gamma))):
-        backups = felt  # Later rewards are discounted below rounding.
-        tail = ROUNDOFF * reward_size
+    backups = _felt_steps(gamma, horizon)
+    tail = ROUNDOFF * reward_size if gamma > 0 and backups < horizon else 0.0
     if backups > MAX_BACKUPS:
         raise ValueError(f"a horizon of {horizon:,} is past the limit of {MAX_BACKUPS:,} steps at this gamma")
     values = previous = np.zeros(len(process.rewards))
