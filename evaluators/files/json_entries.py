@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from evaluators.files.policy_frame import label_choices
-from evaluators.files.policy_rows import state_shape
 from evaluators.files.written_names import WrittenNames
 from evaluators.models.spaces import Spaces
+from evaluators.models.tabulating import state_shape
 
 Entries = dict[int, Any]  # By the state's index.
 

@@ -3,9 +3,10 @@
 from itertools import islice
 
 from evaluators.files.policy_drawing import drawn_cells
-from evaluators.files.policy_rows import Rows, state_shape
+from evaluators.files.policy_rows import Rows
 from evaluators.files.policy_sheet import is_data
 from evaluators.models.spaces import Spaces
+from evaluators.models.tabulating import state_shape
 
 _TELLING_INDEX = 3  # With no header, fewer rows than this could begin 0, 1, ... by chance.
 

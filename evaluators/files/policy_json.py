@@ -20,7 +20,7 @@ def from_json(text: str, spaces: Spaces, idle: Callable[[], Flags]) -> Floats:
     actions = WrittenNames(spaces.actions, lambda name: spaces.actions.index(name, "actions"))
     table = np.full((spaces.n_states, spaces.n_actions), 1 / spaces.n_actions)
     missing = np.ones(spaces.n_states, np.bool_)
-    for state, entry in entries(_parsed(text), spaces).items():
+    for state, entry in entries(parsed(text), spaces).items():
         if entry is None:
             continue
         try:
@@ -36,7 +36,8 @@ def from_json(text: str, spaces: Spaces, idle: Callable[[], Flags]) -> Floats:
     return policy_table(table, spaces)
 
 
-def _parsed(text: str) -> Any:
+def parsed(text: str) -> Any:
+    """Return the document in a JSON text, or say where it is broken."""
     try:
         return json.loads(text, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
@@ -44,7 +45,7 @@ def _parsed(text: str) -> Any:
             f"this is not JSON at line {error.lineno}, column {error.colno} ({error.msg}); write it with json.dump"
         ) from None
     except RecursionError:
-        raise ValueError("the lists are nested too deeply to be a policy; give one entry for each state") from None
+        raise ValueError("the lists are nested too deeply; give one entry for each state") from None
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -59,16 +60,16 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _probabilities(entry: Any, actions: WrittenNames, spaces: Spaces) -> Floats:
     """Read an action, one or more directions, a row of probabilities, or `{action: probability}`."""
     row = np.zeros(spaces.n_actions)
-    chosen = _chosen(entry, actions, spaces)
-    is_row = isinstance(entry, list) and len(entry) == len(row) and all(map(_is_number, entry))
+    chosen = chosen_actions(entry, actions, spaces)
+    is_row = isinstance(entry, list) and len(entry) == len(row) and all(map(is_number, entry))
     if chosen and is_row and np.isclose(sum(entry), 1) and entry[chosen[0]] != 1:
         raise ValueError(f'{entry} could be an action or probabilities; write {{"{entry}": 1}} for the action')
     if chosen:
         row[chosen] = 1 / len(chosen)
     elif is_row:
         row[:] = entry
-    elif isinstance(entry, dict) and all(map(_is_number, entry.values())):
-        named = [_chosen(key, actions, spaces) for key in entry]
+    elif isinstance(entry, dict) and all(map(is_number, entry.values())):
+        named = [chosen_actions(key, actions, spaces) for key in entry]
         if any(len(found) != 1 for found in named) or len({found[0] for found in named}) < len(named):
             raise ValueError(f"the keys {list(entry)!r:.80} must be different actions, from {actions.examples()}")
         row[[found[0] for found in named]] = list(entry.values())
@@ -80,7 +81,7 @@ def _probabilities(entry: Any, actions: WrittenNames, spaces: Spaces) -> Floats:
     return row
 
 
-def _chosen(entry: Any, actions: WrittenNames, spaces: Spaces) -> list[int]:
+def chosen_actions(entry: Any, actions: WrittenNames, spaces: Spaces) -> list[int]:
     """Return the action that an entry names, or those that it draws as directions, or none."""
     if (action := actions.find(entry)) is not None:
         return [action]
@@ -91,5 +92,6 @@ def _chosen(entry: Any, actions: WrittenNames, spaces: Spaces) -> list[int]:
     return [action for action, move in enumerate(moves) if move in drawn or not drawn]
 
 
-def _is_number(value: Any) -> bool:
+def is_number(value: Any) -> bool:
+    """Whether a JSON value is a number."""
     return isinstance(value, int | float)

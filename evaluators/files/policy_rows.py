@@ -19,11 +19,6 @@ _SEPARATORS = "\t;|,"  # A semicolon comes before a comma, because a file that h
 _SPARE_CELLS = 2**14  # The width of an Excel sheet: room for any margin, index and notes.
 
 
-def state_shape(spaces: Spaces) -> tuple[int, ...]:
-    """Return the shape in which a file may lay the states out: their grid's or their axes'. It may be empty."""
-    return spaces.grid.shape if spaces.grid else tuple(axis.numbers.size for axis in spaces.axes)
-
-
 class Rows:
     """The lines that have content. Each is split only as it is read: as lists, all would take 100 times the text."""
 

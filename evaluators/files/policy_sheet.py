@@ -1,22 +1,33 @@
 """A policy written as a table of numbers, with whatever title, header and index a spreadsheet gave it."""
 
+import dataclasses
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from evaluators.files.policy_drawing import WORDS, move_of
-from evaluators.files.policy_rows import Rows, state_shape
+from evaluators.files.policy_rows import Rows
 from evaluators.models.naming import Numbered, Product
 from evaluators.models.policy import policy_table
 from evaluators.models.spaces import COMPASS, Spaces
+from evaluators.models.tabulating import state_shape
 from evaluators.numerics.arrays import Floats
 
 _NUMBER = re.compile(r"[+-]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)(e[+-]?[0-9]+)?%?|nan|[+-]?inf")
-_CORNERS = ("", "s", "index", "state")
+CORNERS = ("", "s", "index", "state")
 _HEADER_LINES = 20  # How far above the data a header is looked for. Only units and notes come between.
+
+
+@dataclasses.dataclass(frozen=True)
+class Contents:
+    """What differs between a sheet that holds a policy and one that holds values."""
+
+    check_shape: Callable[[tuple[int, ...], Spaces], None]
+    columns: Callable[[list[str], int, Spaces], tuple[int | None, list[int]]]  # As `action_columns`.
+    holds_actions: bool
 
 
 def is_data(cells: list[str]) -> bool:
@@ -27,6 +38,11 @@ def is_data(cells: list[str]) -> bool:
 
 def from_sheet(rows: Rows, spaces: Spaces) -> Floats:
     """Return the policy in lines of which some are data."""
+    return from_numbers(sheet_table(rows, spaces, Contents(_check_shape, action_columns, holds_actions=True)), spaces)
+
+
+def sheet_table(rows: Rows, spaces: Spaces, contents: Contents) -> Floats:
+    """Return the numbers in lines of which some are data, with the states and the actions in order."""
     first = next(k for k, (_, cells) in enumerate(rows) if is_data(cells))
     if first + 1 < len(rows) and _is_numbered_header(rows.after(first), spaces):
         first += 1
@@ -35,15 +51,15 @@ def from_sheet(rows: Rows, spaces: Spaces) -> Floats:
     if len(body) != spaces.n_states:  # A grid of actions, or a table of the wrong size.
         for line, cells in islice(body, spaces.n_states + 1):  # A stray line explains more than a count does.
             _check_width(line, cells, width, width)
-        _check_shape((len(body), width), spaces)
-        return from_numbers(_numbers(body, range(width), width, spaces), spaces)
+        contents.check_shape((len(body), width), spaces)
+        return _numbers(body, range(width), width, spaces, contents)
     above = [cells for _, cells in islice(rows, max(first - _HEADER_LINES, 0), first)]
     header = _header(above, width)
-    state_column, columns = _columns(header, width, spaces)
-    _check_shape((len(body), len(columns)), spaces)
-    table = _numbers(body, columns, max(width, len(header)), spaces)
+    state_column, columns = contents.columns(header, width, spaces)
+    contents.check_shape((len(body), len(columns)), spaces)
+    table = _numbers(body, columns, max(width, len(header)), spaces, contents)
     if state_column is not None:
-        listed = _numbers(body, [state_column], max(width, len(header)), spaces)[:, 0]
+        listed = _numbers(body, [state_column], max(width, len(header)), spaces, contents)[:, 0]
         # One number cannot name a state of several parts, so there it is the state's place in row-major order.
         has_parts = isinstance(spaces.states, Product)
         states = (Numbered(spaces.n_states) if has_parts else spaces.states).indices(listed, "the state column")
@@ -51,7 +67,7 @@ def from_sheet(rows: Rows, spaces: Spaces) -> Floats:
         if missing.size:
             raise ValueError(f"the state column has no row for state {spaces.states.text(missing[0])}; add one")
         table = table[np.argsort(states)]
-    return from_numbers(table, spaces)
+    return table
 
 
 def from_numbers(table: Any, spaces: Spaces) -> Floats:
@@ -100,7 +116,7 @@ def _header(above: list[list[str]], width: int) -> list[str]:
 def _is_numbered_header(rows: Rows, spaces: Spaces) -> bool:
     """Whether the first row is the 0, 1, 2, ... that pandas writes above unnamed columns."""
     cells = rows.first_cells
-    has_corner = cells[0] in _CORNERS
+    has_corner = cells[0] in CORNERS
     names = cells[1:] if has_corner else cells
     if len(set(names)) < len(names) or set(names) != set(map(str, range(len(names)))):
         return False
@@ -108,7 +124,7 @@ def _is_numbered_header(rows: Rows, spaces: Spaces) -> bool:
     return has_corner or len(rows) == spaces.n_states + 1
 
 
-def _columns(header: list[str], width: int, spaces: Spaces) -> tuple[int | None, list[int]]:
+def action_columns(header: list[str], width: int, spaces: Spaces) -> tuple[int | None, list[int]]:
     """Return the column of states, if any, and the columns of the actions in their order. Others are notes."""
     moves = spaces.grid.moves if spaces.grid else ""
     columns = list(range(width))
@@ -119,7 +135,7 @@ def _columns(header: list[str], width: int, spaces: Spaces) -> tuple[int | None,
     direction_names = [name for name, move in zip(header, directions, strict=False) if move]
     by_direction = len(direction_names) > 1 or any(len(name) > 1 for name in direction_names)
     state_column = header.index("state") if "state" in header else None
-    is_corner = bool(header) and header[0] in _CORNERS and not (by_direction and directions[0])
+    is_corner = bool(header) and header[0] in CORNERS and not (by_direction and directions[0])
     # With no header, only the width can show an index: one column more than actions or probabilities need.
     has_spare_column = not header and width in (2, spaces.n_actions + 1) and width != spaces.n_actions
     if state_column is None and width > 1 and (is_corner or has_spare_column):
@@ -173,9 +189,9 @@ def _direction(name: str) -> str | None:
     return move_of(name) or next((WORDS[word] for word in words if word in WORDS), None)
 
 
-def _numbers(rows: Rows, columns: Sequence[int], width: int, spaces: Spaces) -> Floats:
+def _numbers(rows: Rows, columns: Sequence[int], width: int, spaces: Spaces, contents: Contents) -> Floats:
     """Read some columns. In a single column of actions, a direction stands for its number."""
-    has_numbered_actions = isinstance(spaces.actions, Numbered)
+    has_numbered_actions = contents.holds_actions and isinstance(spaces.actions, Numbered)
     moves = spaces.grid.moves if spaces.grid and len(columns) == 1 and has_numbered_actions else ""
     needed = max(columns) + 1
     table = np.empty((len(rows), len(columns)))

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from evaluators import arguments
 from evaluators.models.naming import Naming, Numbered, Product, key_of
 from evaluators.models.spaces import Spaces
+from evaluators.models.tabulating import safe_to_ask, state_shape
 from evaluators.numerics.arrays import Flags, Floats, Ints, frozen
 
 Policy = ArrayLike | Mapping[Any, Any] | Callable[[Any], Any] | None
@@ -50,6 +51,12 @@ def _as_given(policy: Policy, spaces: Spaces, idle: Callable[[], Flags | None]) 
         table = _from_choices(list(policy).__getitem__, spaces)  # type: ignore[arg-type]
     else:
         table = arguments.floats(policy, "the policy")
+        if (
+            table.shape != shape
+            and (laid_out := state_shape(spaces))
+            and table.shape in [laid_out, (*laid_out, shape[1])]
+        ):
+            table = table.reshape(shape[0], *table.shape[len(laid_out) :])
         if table.shape == shape[:1]:
             return _from_numbers(table, spaces)
     if table.shape != shape:
@@ -166,13 +173,14 @@ def _from_mapping(policy: Mapping[Any, Any], spaces: Spaces, optional: Flags | N
         raise ValueError(f"the policy's states must be integers, not sequences; got {next(iter(policy))!r}")
     choices = dict(zip(indices.tolist(), policy.values(), strict=True))
     uniform = _uniform(spaces)
+    defaults = safe_to_ask(policy)
 
     def choice(index: int) -> Any:
         if index in choices:
             return choices[index]
         state = spaces.states.name(index)
         try:
-            return policy[key_of(state)]  # A defaultdict has an answer.
+            return defaults[key_of(state)]  # A defaultdict has an answer.
         except KeyError:
             if (optional is not None and optional[index]) or index in spaces.hidden_starts.values():
                 return uniform[index]
