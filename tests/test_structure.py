@@ -22,6 +22,7 @@ LAYERS = [
     "estimators",
     "checks",
     "files",
+    "grading",
     "studies",
     "reports",
     "cli",

@@ -1,0 +1,1 @@
+"""What any agent learned, reported against the truth."""
