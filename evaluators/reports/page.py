@@ -13,7 +13,7 @@ from evaluators import display
 from evaluators.charts import is_named
 from evaluators.files import writing
 from evaluators.numerics.arrays import Floats
-from evaluators.reports import maps, sheets
+from evaluators.reports import heat_map, maps, sheets
 from evaluators.reports.style import DPI, ink
 from evaluators.studies.result import Study
 from evaluators.studies.showcase import showcase
@@ -26,7 +26,7 @@ def write_report(study: Study, path: writing.PathLike) -> None:
         raise ValueError("a report needs the model, which a stored study lacks; pass the result of study()")
     shown = showcase(exact)
     states = shown.states
-    scale = maps.colour_scale(maps.shown_values(exact)[states])
+    scale = heat_map.colour_scale(maps.shown_values(exact)[states])
     form = display.number_format(exact.values[states])
 
     def cells(values: Floats) -> list[list[str]]:
@@ -60,7 +60,7 @@ def write_report(study: Study, path: writing.PathLike) -> None:
 
 def _cells(values: Floats, scale: Normalize, form: str) -> list[list[str]]:
     """Return each value's text, background and ink."""
-    palette = matplotlib.colormaps[maps.VALUE_COLOURS].with_extremes(bad=maps.NO_VALUE_COLOUR)
+    palette = matplotlib.colormaps[heat_map.VALUE_COLOURS].with_extremes(bad=heat_map.NO_VALUE_COLOUR)
     colours = palette(scale(np.ma.masked_invalid(values))).tolist()
     return [
         ["·" if np.isnan(value) else format(value, form), to_hex(colour), ink(colour)]

@@ -7,7 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from evaluators.exact.sweeps import Sweep, thinned
+from evaluators.grading.result import Grade
 from evaluators.reports.curves import plot_bias_variance, plot_convergence, plot_dp_convergence
+from evaluators.reports.grade_maps import grade_panels, panel_size
 from evaluators.reports.maps import MAX_SWEEPS, Result, plot_errors, plot_sweeps, plot_values
 from evaluators.reports.style import literal, panels
 from evaluators.studies.result import Study
@@ -56,6 +58,11 @@ def study_sheet(study: Study) -> Figure:
 def values_sheet(result: Result) -> Figure:
     """Draw one result's values."""
     return sheet([partial(plot_values, result)], size=(6.4, 5.4))
+
+
+def grade_sheet(grade: Grade) -> Figure:
+    """Draw a grade's maps."""
+    return sheet(grade_panels(grade), size=panel_size(grade.spaces))
 
 
 def sweeps_sheet(sweeps: Iterable[Sweep]) -> Figure:
