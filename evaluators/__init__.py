@@ -40,6 +40,8 @@ if TYPE_CHECKING:
     from evaluators.exact.sweeps import Sweep as Sweep
     from evaluators.exact.value_iteration import value_iteration as value_iteration
     from evaluators.files.policy_file import load_policy as load_policy
+    from evaluators.grading.grading import grade as grade
+    from evaluators.grading.result import Grade as Grade
     from evaluators.models.discovery.discover import DiscoveryError as DiscoveryError
     from evaluators.models.model import Model as Model
     from evaluators.models.model_env import tabular as tabular
@@ -49,6 +51,7 @@ if TYPE_CHECKING:
     from evaluators.reports.curves import plot_bias_variance as plot_bias_variance
     from evaluators.reports.curves import plot_convergence as plot_convergence
     from evaluators.reports.curves import plot_dp_convergence as plot_dp_convergence
+    from evaluators.reports.grade_maps import plot_grade as plot_grade
     from evaluators.reports.maps import plot_errors as plot_errors
     from evaluators.reports.maps import plot_sweeps as plot_sweeps
     from evaluators.reports.maps import plot_values as plot_values
@@ -91,6 +94,9 @@ _NAMES = {
     "models.model_env": "tabular",
     "models.policy": "epsilon_greedy greedy",
     "files.policy_file": "load_policy",
+    "grading.grading": "grade",
+    "grading.result": "Grade",
+    "reports.grade_maps": "plot_grade",
     "models.problem": "NoFiniteValueError",
     "reports.curves": "plot_bias_variance plot_convergence plot_dp_convergence",
     "reports.maps": "plot_errors plot_sweeps plot_values",

@@ -147,6 +147,29 @@ def explain(
 
 
 @_command
+def grade(
+    env: o.Env = o.DEFAULT_ENV,
+    kwarg: o.Kwargs = None,
+    random: o.Random = None,
+    policy: Annotated[
+        str | None,
+        Option(help="A policy file, or uniform, optimal or epsilon-greedy. By default, greedy in --values or --q."),
+    ] = None,
+    values: Annotated[Path | None, Option(help="A file of learned state values: .npy, .npz, CSV or JSON.")] = None,
+    q: Annotated[Path | None, Option("--q", help="A file of learned action values.")] = None,
+    gamma: o.Gamma = _GAMMA,
+    json: o.Json = False,
+    plot: o.Plot = None,
+) -> None:
+    """Report what an agent learned against the truth: its regret, its errors and its costliest states."""
+    from evaluators.cli import grading, inputs
+
+    inputs.check_outputs(plot)
+    task = inputs.task(env, kwarg, random, policy or "", gamma)
+    grading.report(task, values, q, json, plot)
+
+
+@_command
 def check(
     function: Annotated[str, Argument(help="file.py:name, a function of (env, policy, gamma, steps, seed).")],
     env: Annotated[str | None, Argument(help="An env id or layout file. By default, a battery of probes.")] = None,
