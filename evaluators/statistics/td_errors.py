@@ -55,6 +55,19 @@ class TDErrors:
         return TDErrors(self.mean, *(np.maximum(ours, theirs) for ours, theirs in spreads))
 
 
+def action_variances(exact: Evaluation) -> Floats:
+    """Return the variance of R + gamma * V(S') for each state and action."""
+    model = exact.model
+    pairs = model.outcome_pairs()
+    states = pairs // model.n_actions
+    errors = _td_errors(exact, states, model.reward, np.where(model.terminated, -1, model.next_state))
+    means = np.bincount(pairs, model.probability * errors, exact.policy.size)
+    squares = (errors - means[pairs]) ** 2 * ~model.terminal[states]
+    return np.asarray(np.bincount(pairs, model.probability * squares, len(means)), np.float64).reshape(
+        exact.policy.shape
+    )
+
+
 def finite_values(exact: Evaluation) -> Floats:
     """Return the values, with 0 where there is no finite one. The policy never goes there."""
     return np.where(np.isfinite(exact.values), exact.values, 0.0)
