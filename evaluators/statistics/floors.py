@@ -1,9 +1,12 @@
-"""The Cramer-Rao floor: the least error of an unbiased estimator that sees only states and rewards.
+"""The Cramer-Rao floors: the least error of an unbiased estimator, given what it sees.
 
-One that also uses the actions and the policy can do better, down to no error at all in a deterministic world.
+With N = (I - gamma P)^-1 for the target policy, the covariance of the best estimate is N diag(noise) N'.
 
-With N = (I - gamma P)^-1, d the variance of the TD error in each state and n its visits, the covariance
-of the best such estimate is N diag(d / n) N'.
+- Blind to actions, noise(s) = d(s) / n(s): the variance of the TD error in s, over its visits.
+- Knowing the actions and the policy, noise(s) is the sum over a of policy(a|s)^2 d(s, a) / n(s, a), where d(s, a) is
+  the variance of R + gamma V(S'). It is 0 in a deterministic world.
+
+Under another behaviour, no estimator can be blind to the actions, so the second floor is the one that applies.
 """
 
 import numpy as np
@@ -11,12 +14,13 @@ import numpy as np
 from evaluators import arguments
 from evaluators.exact.evaluation import Evaluation, dynamic_programming
 from evaluators.models.model import Model, World
-from evaluators.models.policy import Policy
+from evaluators.models.policy import Policy, same_policy
+from evaluators.models.problem import Problem
 from evaluators.numerics.arrays import Floats
 from evaluators.numerics.chain import Chain
 from evaluators.numerics.linear import LinearSystem
 from evaluators.numerics.propagation import Propagation
-from evaluators.statistics.td_errors import TDErrors
+from evaluators.statistics.td_errors import TDErrors, action_variances
 
 _UNVISITED = 1e-9  # Fewer expected visits are rounding error.
 _VISITS_TOLERANCE = 1e-9  # For the linear solve, shared among the states.
@@ -26,22 +30,52 @@ _LONGEST_TIME_LIMIT = 20_000
 _MAX_WORK = 1e9  # Steps times transitions.
 
 
-def cramer_rao_floor(source: World, policy: Policy = None, *, gamma: float, steps: int) -> Floats:
-    """Return each state's floor, as an RMS error, after `steps` steps of the policy; NaN where it never goes."""
+def cramer_rao_floor(
+    source: World,
+    policy: Policy = None,
+    *,
+    gamma: float,
+    steps: int,
+    behaviour: Policy = None,
+    knows_actions: bool = False,
+) -> Floats:
+    """Return each state's floor, as an RMS error, after `steps` steps.
+
+    It is NaN where the steps never go, and infinite where the value rests on an action that they never take.
+
+    Args:
+        behaviour: The policy that chooses the actions, if it is not `policy`.
+        knows_actions: Give the lower floor of an estimator that uses the actions, as `certainty_equivalence` does.
+            Under another behaviour, that is the only floor.
+    """
     steps = arguments.count(steps, "steps")
-    return floor_and_visits(dynamic_programming(source, policy, gamma=gamma), steps)[0]
+    exact = dynamic_programming(source, policy, gamma=gamma)
+    table = None if behaviour is None else Problem.of(exact.model, behaviour, gamma).policy
+    return floor_and_visits(exact, steps, table, knows_actions)[0]
 
 
-def floor_and_visits(exact: Evaluation, steps: int) -> tuple[Floats, Floats]:
-    """Return the floor and the expected number of visits, for each state."""
-    model = exact.model
-    variance = TDErrors.of_model(exact).variance
-    visits = steps * visit_shares(model, exact.problem.process.chain, steps)
+def floor_and_visits(
+    exact: Evaluation, steps: int, behaviour: Floats | None = None, knows_actions: bool = False
+) -> tuple[Floats, Floats]:
+    """Return the floor and the expected number of visits, for each state. A behaviour is an `(S, A)` table."""
+    sampled = exact.problem
+    if behaviour is not None and not same_policy(behaviour, exact.policy):
+        sampled = Problem(exact.model, behaviour, exact.gamma)
+    visits = steps * visit_shares(exact.model, sampled.process.chain, steps)
     seen = visits > _UNVISITED
+    if sampled is exact.problem and not knows_actions:
+        variance = TDErrors.of_model(exact).variance
+    else:
+        # n(s, a) = n(s) behaviour(a|s).
+        weights = exact.policy**2 / np.where(sampled.policy > 0, sampled.policy, np.inf)
+        variance = (weights * action_variances(exact)).sum(axis=1)
     noise = np.where(seen, variance / np.where(seen, visits, 1), 0.0)
-    system = LinearSystem(exact.problem.solvable.chain, exact.gamma)
-    value_variance = Propagation(system).variances(noise)[0]
-    return np.where(seen, np.sqrt(value_variance), np.nan), visits
+    chain = exact.problem.solvable.chain
+    floor = np.sqrt(Propagation(LinearSystem(chain, exact.gamma)).variances(noise)[0])
+    untaken = seen & ((exact.policy > 0) & (sampled.policy == 0)).any(axis=1)
+    if untaken.any():
+        floor[chain.leads_to(untaken) if exact.gamma else untaken] = np.inf
+    return np.where(seen, floor, np.nan), visits
 
 
 def visit_shares(model: Model, chain: Chain, steps: int) -> Floats:
