@@ -77,6 +77,43 @@ class CountedModel:
         return self.total(self.count)
 
     @cached_property
+    def pairs(self) -> Ints:
+        """Each transition's `state * n_actions + action`."""
+        return self.sources * self.spaces.n_actions + self.actions
+
+    def pair_total(self, amounts: Floats) -> Floats:
+        """Sum a number for each transition over each state and action, into an `(S, A)` array."""
+        shape = (self.spaces.n_states, self.spaces.n_actions)
+        return np.asarray(np.bincount(self.pairs, amounts, shape[0] * shape[1]), np.float64).reshape(shape)
+
+    @cached_property
+    def tries(self) -> Floats:
+        """How often each action was taken in each state."""
+        return self.pair_total(self.count)
+
+    def pair_mean(self, amounts: Floats) -> Floats:
+        """Average a number for each transition over each state and action. It is 0 for those never tried."""
+        return self.pair_total(self.count * amounts) / np.maximum(self.tries, 1)
+
+    def after(self, values: Floats) -> Floats:
+        """Return the discounted value of the state that each transition enters, or 0 if it terminates."""
+        return self.gamma * np.where(self.targets < 0, 0.0, values[self.targets])
+
+    def backups(self, values: Floats) -> Floats:
+        """Return each transition's mean of R + gamma * V(S')."""
+        return self.mean + self.after(values)
+
+    @cached_property
+    def spread(self) -> Floats:
+        """The standard deviation of each transition's rewards."""
+        return np.sqrt(self.scatter / self.count)
+
+    @cached_property
+    def reward_size(self) -> float:
+        """About the largest absolute reward seen."""
+        return largest(np.abs(self.mean) + self.spread)
+
+    @cached_property
     def pays(self) -> Flags:
         """Whether each state was ever seen to pay."""
         return self.total((self.mean != 0) | (self.scatter > 0)) > 0
@@ -104,13 +141,21 @@ class CountedModel:
     def values(self) -> Floats:
         """The values of the counted model."""
         rewards = self.total(self.count * self.mean) / np.maximum(self.visits, 1) * ~self.unknown
-        return self.system.solve(rewards, _ACCURACY * largest(rewards))[0]
+        return self.summed(rewards)
+
+    def summed(self, amounts: Floats) -> Floats:
+        """Return, from each state, the expected discounted sum of an amount that is paid at each visit."""
+        return self.system.solve(amounts, _ACCURACY * largest(amounts))[0]
+
+    def chance_of(self, exits: Floats) -> Floats:
+        """Return the discounted chance, from each state, of stopping in a way that has these chances at each visit."""
+        return np.abs(self.summed(exits))
 
     def as_model(self) -> Model:
         """Return the counted decision process. An action that was never taken ends the episode at once."""
         n_pairs = self.spaces.n_states * self.spaces.n_actions
-        pairs = self.sources * self.spaces.n_actions + self.actions
-        tries = np.bincount(pairs, self.count, n_pairs)
+        pairs = self.pairs
+        tries = self.tries.ravel()
         untried = np.flatnonzero(tries == 0)
         places = np.searchsorted(pairs, untried)
         targets = np.insert(self.targets, places, -1)
