@@ -39,6 +39,7 @@ class Source(ABC):
     kind: str  # For reports: "env", "model" or "log".
     spaces: Spaces
     log: Rollouts | None = None  # The transitions, if they are given and not sampled.
+    is_interleaved = False  # As for `Rollouts`.
     _behaviour_rows: Floats | None  # One row if all states share it, so that it is cheap to send to a worker.
     _target_rows: Floats | None = None  # The same, if the policy to evaluate is not known to be the behaviour.
 
@@ -178,6 +179,7 @@ class _Stepped(Source):
 
     def __init__(self, env: AnyEnv, policy: Policy) -> None:
         self._env = env
+        self.is_interleaved = isinstance(env, gym.vector.VectorEnv)
         self.spaces = spaces_of(env) if has_finite_states(env) else self._model.spaces
         self._behaviour_rows = distinct_rows(self._table(policy))
 
@@ -219,6 +221,7 @@ class _Replayed(Source):
 
     def __init__(self, rollouts: Rollouts, policy: Policy) -> None:
         self.log = rollouts
+        self.is_interleaved = rollouts.is_interleaved
         self.spaces = rollouts.spaces
         self._behaviour_rows = None if rollouts.behaviour is None else distinct_rows(rollouts.behaviour)
         if policy is None:
@@ -298,7 +301,9 @@ def collect(
     transitions = joined(kept)
     kept.clear()  # `Rollouts` makes its own copy, and two are enough.
     if origin.log is None:
-        return Rollouts(origin.spaces, origin.behaviour, transitions, model=origin.model)
+        return Rollouts(
+            origin.spaces, origin.behaviour, transitions, model=origin.model, is_interleaved=origin.is_interleaved
+        )
     probabilities = None if origin.log.probabilities is None else origin.log.probabilities[:done]
     return dataclasses.replace(origin.log, transitions=transitions, probabilities=probabilities)
 
