@@ -169,11 +169,11 @@ class CountedModel:
             starts=np.full(self.spaces.n_states, 1 / self.spaces.n_states),
         )
 
-    def refuse_endless(self) -> None:
+    def refuse_endless(self, among: Flags | bool = True) -> None:
         """Raise if the rollouts spent long in a paying loop with no way out. A brief stay proves nothing."""
         if self.gamma < 1:
             return
-        endless = self.unknown & (self.visits > 0)
+        endless = self.unknown & (self.visits > 0) & among
         if not endless.any():
             return
         stays = np.bincount(self._classes[endless], self.visits[endless])

@@ -1,0 +1,96 @@
+"""The certainty-equivalence estimate (Section 6.3): a policy's exact values in the model counted by state and action.
+
+    p(s', r | s, a) = count(s, a, s', r) / count(s, a)
+
+That model does not depend on who chose the actions, so it needs no importance sampling.
+"""
+
+import dataclasses
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any
+
+from evaluators.estimators.driver import estimate
+from evaluators.estimators.estimate import Estimate
+from evaluators.estimators.estimator import Predictor
+from evaluators.estimators.start_estimate import StartEstimate, required_target
+from evaluators.models.policy import Policy
+from evaluators.numerics.arrays import Floats, frozen
+from evaluators.sampling.chunk import Chunk
+from evaluators.sampling.source import Source, SourceLike
+from evaluators.statistics.counts import CountedModel, Counts
+from evaluators.statistics.start_intervals import StartErrorBars
+from evaluators.statistics.starts import Starts
+from evaluators.statistics.target_intervals import TargetErrorBars
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class CountedEstimate(Estimate, StartEstimate):
+    """A policy's `values`, `q` and `start_value` in the counted model. Each is NaN if it rests mostly on gaps."""
+
+    @cached_property
+    def q(self) -> Floats:
+        """The `(S, A)` action values. An unavailable action is worth -inf."""
+        return frozen(self._start_bars.bars.model.q)
+
+    def __str__(self) -> str:
+        return f"{self._shown(self.values)}\n{self._start_report()}"
+
+
+def certainty_equivalence(
+    source: SourceLike,
+    policy: Policy,
+    *,
+    gamma: float,
+    behaviour: Policy = None,
+    steps: int | None = None,
+    episodes: int | None = None,
+    seed: int | None = None,
+    checkpoints: Iterable[int] = (),
+) -> CountedEstimate:
+    """Estimate a policy's values from the transitions of any behaviour, whose probabilities need not be known.
+
+    The data may lack actions that the policy takes. Intervals then widen or are unbounded, and `missing` names the
+    gaps. The arguments are as for `td0`.
+    """
+    origin = Source.for_target(source, policy, behaviour)
+    result = estimate(CertaintyEquivalence, origin, gamma, origin.budget(steps, episodes), seed, checkpoints, True)
+    assert isinstance(result, CountedEstimate)
+    if origin.model is None:
+        result._start_bars.refuse_endless()
+    return result
+
+
+class CertaintyEquivalence(Predictor):
+    """Counts transitions, and solves for the target's values when asked."""
+
+    name = "Certainty equivalence"
+    bootstraps = False
+    knows_actions = True
+    learns_off_policy = True
+    counts: Counts
+
+    def __init__(self, source: Source, gamma: float) -> None:
+        super().__init__(source, gamma)
+        self.counts = Counts(source.spaces)
+        self._policy = required_target(source)
+        self._starts = Starts(source)
+        self._bars = TargetErrorBars(self.counts, gamma, self._policy)
+
+    def update(self, chunk: Chunk) -> None:
+        """Count more transitions."""
+        self.counts.update(chunk)
+        self._starts.update(chunk)
+        self._bars = TargetErrorBars(self.counts, self._gamma, self._policy)  # What was solved is out of date.
+
+    def table(self) -> tuple[Floats, Floats]:
+        """Return the values and the visits."""
+        return self._bars.model.values, self._bars.counted.visits
+
+    def result(self, table: Floats, counted: Callable[[], CountedModel], **facts: Any) -> CountedEstimate:
+        """Return the values, with the start value."""
+        start_bars = StartErrorBars(self._bars, self._starts)
+        facts["_error_bars"] = self._bars
+        return CountedEstimate(
+            values=table, policy=self._policy, start_value=start_bars.value, _start_bars=start_bars, **facts
+        )

@@ -1,0 +1,108 @@
+"""Per-decision importance sampling (Section 5.9): each reward is weighted by the ratios of the actions before it.
+
+    ordinary:  the mean over episodes of  sum over t of  gamma^t rho[0:t] R[t + 1]
+    weighted:  sum over t of  gamma^t (sum over episodes of rho[0:t] R[t + 1]) / (sum over episodes of rho[0:t])
+
+The weighted form is from Precup, Sutton and Singh (2000). An episode that is over keeps its last weight, and pays 0.
+"""
+
+import math
+
+import numpy as np
+
+from evaluators import arguments
+from evaluators.estimators.logged_returns import LoggedReturns
+from evaluators.estimators.start_estimate import StartEstimate
+from evaluators.models.policy import Policy
+from evaluators.numerics.arrays import Floats, Ints
+from evaluators.numerics.compiling import kernel
+from evaluators.sampling.rollouts import Rollouts
+from evaluators.statistics.target_intervals import MAX_GAP_SHARE
+from evaluators.statistics.target_model import MOSTLY_GUESSED
+
+
+def importance_sampling(
+    log: Rollouts, policy: Policy, *, gamma: float, weighted: bool = False, behaviour: Policy = None
+) -> StartEstimate:
+    """Estimate a policy's start value by weighting the rewards that another policy was paid.
+
+    The value is NaN if the policy needs actions that the behaviour never takes, as no weight can make up for them.
+
+    Args:
+        log: Rollouts that know their behaviour, or the probability of each action taken.
+        policy: The policy to evaluate.
+        gamma: The discount, in [0, 1].
+        weighted: Divide by the sum of the weights at each step. That adds a bias, and takes away much variance.
+        behaviour: The policy that made the log, if the log does not say.
+    """
+    returns = LoggedReturns(log, policy, gamma, behaviour)
+    method = "Weighted importance sampling" if weighted else "Per-decision importance sampling"
+    if _lacks_coverage(returns):
+        return returns.result(method, math.nan)
+    total = _weighted_sum if weighted else per_decision_sum
+    rewards = returns.completed_rewards()
+    return returns.result(method, total(rewards, returns.ratios, returns.edges, returns.shares, returns.gamma))
+
+
+@kernel
+def per_decision_sum(rewards: Floats, ratios: Floats, edges: Ints, shares: Floats, gamma: float) -> float:
+    """Return the sum over episodes of their share times their per-decision return."""
+    total = 0.0
+    for episode in range(len(shares)):
+        weight = shares[episode]
+        for t in range(edges[episode], edges[episode + 1]):
+            weight *= ratios[t]
+            total += weight * rewards[t]
+            weight *= gamma
+    return total
+
+
+@kernel
+def _weighted_sum(rewards: Floats, ratios: Floats, edges: Ints, shares: Floats, gamma: float) -> float:
+    """Step through all episodes together. Rescaling the weights at each step keeps them from overflowing."""
+    weights = shares.copy()
+    running = np.arange(len(shares))
+    n_running = len(running)
+    weight_of_ended = 0.0
+    last_sum = 1.0
+    discount = shares.sum()
+    total = 0.0
+    step = 0
+    while n_running:
+        weight_of_ended /= last_sum
+        weight_sum = weight_of_ended
+        paid = 0.0
+        n_going_on = 0
+        for episode in running[:n_running]:
+            t = edges[episode] + step
+            weights[episode] *= ratios[t] / last_sum
+            weight_sum += weights[episode]
+            paid += weights[episode] * rewards[t]
+            if t + 1 < edges[episode + 1]:
+                running[n_going_on] = episode
+                n_going_on += 1
+            else:
+                weight_of_ended += weights[episode]
+        if weight_sum == 0:  # No episode followed the target this far. The book then takes the estimate to be 0.
+            break
+        total += discount * paid / weight_sum
+        discount *= gamma
+        last_sum = weight_sum
+        n_running = n_going_on
+        step += 1
+    return total
+
+
+def _lacks_coverage(returns: LoggedReturns) -> bool:
+    """Whether the target is known to need actions of probability 0, or the log has next to none of what it needs."""
+    bars = returns.start_bars
+    if not MAX_GAP_SHARE < bars.gap_share <= MOSTLY_GUESSED:
+        return bars.gap_share > MOSTLY_GUESSED
+    if (behaviour := returns.source.behaviour) is not None:
+        return bool(bars.needs[behaviour == 0].sum() > MAX_GAP_SHARE)
+    # Where the logged probabilities of a state's actions add up to 1, its other actions are never taken.
+    assert returns.source.log is not None
+    logged = np.zeros(returns.target.shape)
+    logged[returns.data.states, returns.data.actions] = returns.source.log.probabilities
+    is_complete = logged.sum(axis=1) > 1 - arguments.SUM_TOLERANCE
+    return bool(bars.needs[is_complete].sum() > MAX_GAP_SHARE)

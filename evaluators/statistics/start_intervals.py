@@ -1,0 +1,113 @@
+"""The error bar of a target policy's start value, and the gaps in the rollouts that it rests on.
+
+An error in one state's backup moves the start value in proportion to the target's discounted visits to that state.
+One linear solve gives those visits, so the variance is exact at any size.
+"""
+
+import dataclasses
+import math
+from functools import cached_property
+
+import numpy as np
+
+from evaluators.numerics.arrays import Flags, Floats, Ints, largest
+from evaluators.numerics.chain import Chain
+from evaluators.numerics.graph import reachable
+from evaluators.numerics.linear import LinearSystem
+from evaluators.statistics.starts import Starts
+from evaluators.statistics.target_intervals import MAX_GAP_SHARE, TargetErrorBars
+from evaluators.statistics.target_model import MOSTLY_GUESSED
+
+_MARGIN = 1.1  # The variances are estimates too, and the errors only nearly normal.
+_VISITS_TOLERANCE = 1e-9  # For the linear solve, shared among the states.
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class StartErrorBars:
+    """The uncertainty of any estimate of the target's start value, from one set of rollouts."""
+
+    bars: TargetErrorBars
+    starts: Starts
+
+    @property
+    def value(self) -> float:
+        """The counted model's start value, or NaN if it is mostly guessed."""
+        return math.nan if self.gap_share > MOSTLY_GUESSED else self._mean(self.bars.model.filled_values)
+
+    @cached_property
+    def gap_share(self) -> float:
+        """The discounted chance that the target runs into a gap."""
+        return self._mean(self.bars.model.gap_share)
+
+    @cached_property
+    def reached(self) -> Flags:
+        """The states that the target is seen to reach from the starts, and whose rewards count."""
+        chain = self.bars.model.followed.chain
+        usable = chain.weights * self.bars.counted.gamma > 0
+        return reachable(chain.offsets, chain.targets, usable, self.starts.shares > 0)
+
+    @cached_property
+    def needs(self) -> Floats:
+        """Each state and action's part of `gap_share`."""
+        return self._visits[:, None] * self.bars.model.gaps
+
+    @cached_property
+    def missing(self) -> tuple[Ints, Ints]:
+        """The states and actions of the gaps that the target reaches from the starts, the most needed first."""
+        states, actions = np.nonzero((self.bars.model.gaps > 0) & self.reached[:, None])
+        order = np.argsort(-self.needs[states, actions], kind="stable")
+        return states[order], actions[order]
+
+    @property
+    def has_varied(self) -> bool:
+        """Whether any outcome differed from another. If none did, a certain one looks like a rare one's absence."""
+        return bool(self.bars.pair_noise.varied[self.starts.shares > 0].any())
+
+    def refuse_endless(self) -> None:
+        """Raise if, at gamma 1, the rollouts show that the target goes round a paying loop for ever."""
+        if self.bars.counted.gamma == 1:
+            self.bars.model.followed.refuse_endless(among=self.reached)
+
+    def radius(self, estimate: float, miss: float) -> float:
+        """Return a half-width around `estimate` that misses the truth with probability at most `miss`, or infinity."""
+        from scipy.special import ndtri
+
+        if self.gap_share > MAX_GAP_SHARE or not self.has_varied or not math.isfinite(estimate):
+            return math.inf
+        z = -float(ndtri(miss / 2))
+        sampling = math.hypot(self._transitions_radius(z), self._starts_radius(z))
+        return abs(estimate - self.value) + sampling + self.bars.pair_noise.gap_size * self.gap_share
+
+    def _transitions_radius(self, z: float) -> float:
+        pairs = self.bars.pair_noise
+        uses = self._visits[:, None] * self.bars.model.target
+        return _half_width(float((uses**2 * pairs.variance).sum()), largest(uses * pairs.unseen), z)
+
+    def _starts_radius(self, z: float) -> float:
+        """Allow for starts that are only a sample. However few they are, the mean is among the states' values."""
+        samples = self.starts.samples
+        if samples is None:
+            return 0.0
+        deviations = self.bars.model.filled_values - self.value
+        furthest = largest(deviations[self.bars.model.known])
+        variance = self._mean(deviations**2) / max(samples - 1, 1)
+        return min(_half_width(variance, furthest / samples, z), furthest)
+
+    @cached_property
+    def _visits(self) -> Floats:
+        """The target's expected discounted visits to each state, from the starts."""
+        system = self.bars.model.followed.system
+        backward = LinearSystem(Chain.of_matrix(system.chain.matrix().T), system.discount)
+        visits, _ = backward.solve(self.starts.shares.copy(), _VISITS_TOLERANCE / len(system.chain))
+        return np.maximum(visits, 0.0)
+
+    def _mean(self, amounts: Floats) -> float:
+        return float((self.starts.shares * amounts).sum())
+
+
+def _half_width(variance: float, surprise: float, z: float) -> float:
+    """Allow for normal noise, and for a kind of event not yet seen, each of which would move the mean by `surprise`.
+
+    As in Wilson's interval for a proportion, an event that was never seen may have been due z squared times.
+    """
+    return z * math.sqrt(_MARGIN**2 * variance + (z * surprise) ** 2)
