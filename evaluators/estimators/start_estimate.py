@@ -60,6 +60,8 @@ class StartEstimate(display.Printable):
             lines.append(f"The starts are the log's own: {samples:,} in all.")
         if len(bars.missing[0]):
             lines += self._gap_report()
+            if math.isfinite(high):
+                lines.append("The interval assumes that they hold nothing better or worse than the log shows.")
         elif not bars.has_varied:
             lines.append("The returns never varied, so the log cannot tell how rare a surprise is.")
         return "\n".join(lines)

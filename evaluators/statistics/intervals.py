@@ -105,15 +105,19 @@ def feels_noise(counted: CountedModel, td_errors: Floats, scale: float) -> Flags
     return noisy if counted.gamma == 0 or noisy.all() else counted.system.chain.leads_to(noisy)
 
 
+def at_least_typical(worst: Floats, known: Flags) -> Floats:
+    """Return each state's worst TD error, or that of a typical state if it is larger."""
+    return np.asarray(np.maximum(worst, np.sqrt((worst**2).sum() / max(known.sum(), 1))))
+
+
 def unseen_td_error(worst: Floats, samples: Floats, known: Flags, reward_size: float) -> Floats:
     """Return the TD error to expect of a transition that was never seen. The last axis of `samples` is the states.
 
     It is the worst seen in that state or in a typical one or, where samples are few, the worst seen anywhere.
     """
-    typical = np.sqrt((worst**2).sum() / max(known.sum(), 1))
     thinness = _THIN_VISITS / np.maximum(samples, _THIN_VISITS)
     worst_anywhere = max(largest(worst), reward_size)
-    return np.asarray(np.maximum(np.maximum(worst, typical), thinness * worst_anywhere))
+    return np.asarray(np.maximum(at_least_typical(worst, known), thinness * worst_anywhere))
 
 
 def _between_known(counted: CountedModel, known: Flags) -> Flags:

@@ -70,20 +70,17 @@ class StartErrorBars:
 
     def radius(self, estimate: float, miss: float) -> float:
         """Return a half-width around `estimate` that misses the truth with probability at most `miss`, or infinity."""
-        from scipy.special import ndtri
-
         if self.gap_share > MAX_GAP_SHARE or not self.has_varied or not math.isfinite(estimate):
             return math.inf
-        z = -float(ndtri(miss / 2))
-        sampling = math.hypot(self._transitions_radius(z), self._starts_radius(z))
+        sampling = math.hypot(self._transitions_radius(miss), self._starts_radius(miss))
         return abs(estimate - self.value) + sampling + self.bars.pair_noise.gap_size * self.gap_share
 
-    def _transitions_radius(self, z: float) -> float:
+    def _transitions_radius(self, miss: float) -> float:
         pairs = self.bars.pair_noise
         uses = self._visits[:, None] * self.bars.model.target
-        return _half_width(float((uses**2 * pairs.variance).sum()), largest(uses * pairs.unseen), z)
+        return _half_width(float((uses**2 * pairs.variance).sum()), largest(uses * pairs.surprise), miss)
 
-    def _starts_radius(self, z: float) -> float:
+    def _starts_radius(self, miss: float) -> float:
         """Allow for starts that are only a sample. However few they are, the mean is among the states' values."""
         samples = self.starts.samples
         if samples is None:
@@ -91,7 +88,7 @@ class StartErrorBars:
         deviations = self.bars.model.filled_values - self.value
         furthest = largest(deviations[self.bars.model.known])
         variance = self._mean(deviations**2) / max(samples - 1, 1)
-        return min(_half_width(variance, furthest / samples, z), furthest)
+        return min(_half_width(variance, furthest / samples, miss), furthest)
 
     @cached_property
     def _visits(self) -> Floats:
@@ -105,9 +102,13 @@ class StartErrorBars:
         return float((self.starts.shares * amounts).sum())
 
 
-def _half_width(variance: float, surprise: float, z: float) -> float:
+def _half_width(variance: float, surprise: float, miss: float) -> float:
     """Allow for normal noise, and for a kind of event not yet seen, each of which would move the mean by `surprise`.
 
-    As in Wilson's interval for a proportion, an event that was never seen may have been due z squared times.
+    An event that is due k times fails to come with probability exp(-k). At 95%, that is the "rule of three".
     """
-    return z * math.sqrt(_MARGIN**2 * variance + (z * surprise) ** 2)
+    from scipy.special import ndtri
+
+    z = -float(ndtri(miss / 2))
+    times_due = -math.log(miss)
+    return math.hypot(_MARGIN * z * math.sqrt(variance), times_due * surprise)

@@ -17,6 +17,7 @@ from evaluators.statistics.intervals import (
     MIN_VISITS,
     ErrorBars,
     Noise,
+    at_least_typical,
     feels_noise,
     unseen_td_error,
     value_size,
@@ -34,6 +35,7 @@ class PairNoise:
 
     variance: Floats
     unseen: Floats  # How far one transition of a kind not yet seen would move the mean.
+    surprise: Floats  # The same, with no extra allowance where tries are few: in a mean over states, those even out.
     varied: Flags  # The states that lead to one where outcomes differed, with the action or by chance.
     gap_size: float  # How far the guess for a gap may be off.
 
@@ -71,7 +73,7 @@ class TargetErrorBars(ErrorBars):
         model = self.model
         values = model.filled_values
         tries = np.maximum(counted.tries, 1)
-        counts = (counted.tries > 0) & (model.gaps == 0)
+        is_data = (counted.tries > 0) & (model.gaps == 0)
         backups = counted.backups(values)
         # In a world that has looked deterministic, what the other actions did shows what a surprise might cost.
         worst = worst_td_errors(counted, backups - values[counted.sources], model.known)
@@ -83,8 +85,9 @@ class TargetErrorBars(ErrorBars):
         repeated = tries > 1
         pooled = error_variance[repeated].mean() if repeated.any() else largest(unseen_error) ** 2
         return PairNoise(
-            variance=counts * np.where(repeated, error_variance, pooled) / tries,
-            unseen=counts * unseen_error / tries,
+            variance=is_data * np.where(repeated, error_variance, pooled) / tries,
+            unseen=is_data * unseen_error / tries,
+            surprise=is_data * at_least_typical(worst, model.known)[:, None] / tries,
             varied=feels_noise(model.followed, worst, counted.reward_size + largest(values)),
             gap_size=value_size(counted, values) + largest(values),
         )
