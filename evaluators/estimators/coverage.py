@@ -16,6 +16,20 @@ _NONE_LEFT = 0.999  # Logged actions whose probabilities add up to this leave no
 
 def refuse_uncovered(source: Source, budget: Budget) -> None:
     """Raise if, in a state where the behaviour acts, it never takes an action that the target needs."""
+    gaps = uncovered(source, budget)
+    if gaps.any():
+        state, action = np.argwhere(gaps)[0].tolist()
+        who, remedy = "behaviour", "Use a behaviour that explores, such as an epsilon-greedy one"
+        if source.log is not None:
+            who, remedy = "log", "certainty_equivalence shows what can be said without them"
+        raise ValueError(
+            f"the target takes {source.spaces.action_name(action)} in state {source.spaces.state_name(state)}, and "
+            f"the {who} never does ({gaps.sum():,} such pairs). {remedy}"
+        )
+
+
+def uncovered(source: Source, budget: Budget) -> Flags:
+    """Return the `(S, A)` actions of the target that the behaviour never takes, in the states where it acts."""
     assert source.target is not None
     logged = source.logged(budget)
     if source.log and not source.log.has_actions:
@@ -27,15 +41,7 @@ def refuse_uncovered(source: Source, budget: Budget) -> None:
     else:
         assert logged is not None
         gaps = (source.target > 0) & _never_logged(source, logged)
-    if gaps.any():
-        state, action = np.argwhere(gaps)[0].tolist()
-        who, remedy = "behaviour", "Use a behaviour that explores, such as an epsilon-greedy one"
-        if logged is not None:
-            who, remedy = "log", "certainty_equivalence shows what can be said without them"
-        raise ValueError(
-            f"the target takes {source.spaces.action_name(action)} in state {source.spaces.state_name(state)}, and "
-            f"the {who} never does ({gaps.sum():,} such pairs). {remedy}"
-        )
+    return np.asarray(gaps)
 
 
 def _acting_states(source: Source, logged: Chunk | None) -> Flags:
