@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from evaluators import arguments
+from evaluators.estimators.coverage import uncovered
 from evaluators.estimators.logged_returns import LoggedReturns
 from evaluators.estimators.start_estimate import StartEstimate
 from evaluators.models.policy import Policy
@@ -26,7 +26,8 @@ def importance_sampling(
 ) -> StartEstimate:
     """Estimate a policy's start value by weighting the rewards that another policy was paid.
 
-    The value is NaN if the policy needs actions that the behaviour never takes, as no weight can make up for them.
+    No weight makes up for an action that the behaviour never takes. If those are over 1% of what the policy needs,
+    the value is NaN.
 
     Args:
         log: Rollouts that know their behaviour, or the probability of each action taken.
@@ -98,11 +99,5 @@ def _lacks_coverage(returns: LoggedReturns) -> bool:
     bars = returns.start_bars
     if not MAX_GAP_SHARE < bars.gap_share <= MOSTLY_GUESSED:
         return bars.gap_share > MOSTLY_GUESSED
-    if (behaviour := returns.source.behaviour) is not None:
-        return bool(bars.needs[behaviour == 0].sum() > MAX_GAP_SHARE)
-    # Where the logged probabilities of a state's actions add up to 1, its other actions are never taken.
-    assert returns.source.log is not None
-    logged = np.zeros(returns.target.shape)
-    logged[returns.data.states, returns.data.actions] = returns.source.log.probabilities
-    is_complete = logged.sum(axis=1) > 1 - arguments.SUM_TOLERANCE
-    return bool(bars.needs[is_complete].sum() > MAX_GAP_SHARE)
+    never_taken = uncovered(returns.source, returns.source.budget(None))
+    return bool(bars.needs[never_taken].sum() > MAX_GAP_SHARE)
