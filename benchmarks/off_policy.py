@@ -35,7 +35,7 @@ ENVS = {
     "Slippery cliff": ("CliffWalkingSlippery-v1", 0.99, {}),
 }
 # The families, and the seed of the first task.
-SETS = {"tuning": (zoo.TUNING, 0), "held-out": (zoo.HELD_OUT, 410), "all": (zoo.FAMILIES, 410), "envs": (ENVS, 410)}
+SETS = {"tuning": (zoo.TUNING, 0), "held-out": (zoo.HELD_OUT, 420), "all": (zoo.FAMILIES, 420), "envs": (ENVS, 410)}
 
 
 def with_two_actions(model, rng):
@@ -127,11 +127,10 @@ def coverage(which="held-out", tasks=3, runs=100, *sizes):
             ]
             errors, radii = np.concatenate([figures for _, figures in cases], axis=-1)
             # Unbounded intervals cover for free, so they are counted apart and not as successes.
-            bounded = np.isfinite(radii).sum(axis=(0, 2))
-            covered = (np.isfinite(radii) & (np.abs(errors) <= radii)).sum(axis=(0, 2))
-            shares = [
-                f"{100 * hits / total:.1f}" if total else "-" for hits, total in zip(covered, bounded, strict=True)
-            ]
+            bounded = np.isfinite(radii).sum(axis=2)
+            missed = (np.abs(errors) > radii).sum(axis=2)
+            worse = (missed / np.maximum(bounded, 1)).max(axis=0)  # Of known and logged starts.
+            shares = [f"{100 * (1 - share):.1f}" if bounded.any() else "-" for share in worse]
             row(
                 family,
                 f"{steps:,}",

@@ -14,6 +14,7 @@ from evaluators.numerics.arrays import Flags, Floats, Ints, largest
 from evaluators.numerics.chain import Chain
 from evaluators.numerics.graph import reachable
 from evaluators.numerics.linear import LinearSystem
+from evaluators.statistics.intervals import MIN_VISITS
 from evaluators.statistics.starts import Starts
 from evaluators.statistics.target_intervals import MAX_GAP_SHARE, TargetErrorBars
 from evaluators.statistics.target_model import MOSTLY_GUESSED
@@ -87,6 +88,8 @@ class StartErrorBars:
             return 0.0
         deviations = self.bars.model.filled_values - self.value
         furthest = largest(deviations[self.bars.model.known])
+        if samples < MIN_VISITS and not self.bars.model.known.all():  # Most starts may be where the log never went.
+            furthest = max(furthest, self.bars.pair_noise.gap_size)
         variance = self._mean(deviations**2) / max(samples - 1, 1)
         return min(_half_width(variance, furthest / samples, miss), furthest)
 

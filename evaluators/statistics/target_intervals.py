@@ -12,7 +12,7 @@ import numpy as np
 
 from evaluators.numerics.arrays import Flags, Floats, largest
 from evaluators.numerics.propagation import Propagation
-from evaluators.statistics.counts import Counts
+from evaluators.statistics.counts import CountedModel, Counts
 from evaluators.statistics.intervals import (
     MIN_VISITS,
     ErrorBars,
@@ -89,7 +89,7 @@ class TargetErrorBars(ErrorBars):
             unseen=is_data * unseen_error / tries,
             surprise=is_data * at_least_typical(worst, model.known)[:, None] / tries,
             varied=feels_noise(model.followed, worst, counted.reward_size + largest(values)),
-            gap_size=value_size(counted, values) + largest(values),
+            gap_size=min(value_size(counted, values), _largest_return(counted)) + largest(values),
         )
 
     def _z(self, miss: float) -> float:
@@ -107,3 +107,12 @@ class TargetErrorBars(ErrorBars):
         effective_visits = 1 / (squares / np.maximum(self.counted.tries, 1)).sum(axis=1)
         sound = (np.minimum(effective_visits, self.counted.visits) >= MIN_VISITS) & (model.gap_share <= MAX_GAP_SHARE)
         return Noise(model.filled_values, variance, unseen, pairs.gap_size * model.gap_share, sound & pairs.varied)
+
+
+def _largest_return(counted: CountedModel) -> float:
+    """Return the most that the rewards seen can add up to. One that ends an episode is paid only once."""
+    sizes = np.abs(counted.mean) + counted.spread
+    ends = counted.targets < 0
+    if counted.gamma == 1:
+        return np.inf
+    return largest(sizes[~ends]) / (1 - counted.gamma) + largest(sizes[ends])

@@ -112,6 +112,13 @@ def test_few_logged_starts_widen_the_interval(slippery):
     assert "1 in all" in str(estimate)
 
 
+def test_one_trajectory_allows_for_starts_that_it_never_came_near():
+    rooms = [[[(0.5, state, low, False), (0.5, state, low + 1, False)]] for state, low in enumerate([1, -2])]
+    log = dataclasses.replace(ev.collect(ev.Model.from_table(rooms), steps=1000, seed=0), model=None)
+    low, high = ev.certainty_equivalence(log, None, gamma=0.9).start_interval()
+    assert low < 0 < high  # The rooms are worth 15 and -15.
+
+
 @pytest.mark.parametrize("offset", [0, 1000])
 def test_a_gap_is_not_counted_as_zero(offset):
     log = log_of([(0, 0, offset + reward, END) for reward in (1, 3)] * 50, 1, probabilities=[1] * 100)
