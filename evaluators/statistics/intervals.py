@@ -18,7 +18,7 @@ from evaluators.statistics.counts import CountedModel, Counts
 
 MIN_VISITS = 5  # Separates the states that get an interval from those with too few visits to give a variance.
 _THIN_VISITS = 30  # With fewer, even a likely transition can go unseen.
-MARGIN = 1.15  # The variances are estimates too, and the errors only nearly normal.
+_MARGIN = 1.15  # The variances are estimates too, and the errors only nearly normal.
 _ROUNDING = 1e-9  # As a share of the rewards and values. A smaller TD error is not noise.
 
 
@@ -35,7 +35,7 @@ class Noise:
     def own_radius(self, z: float) -> Floats:
         """Return the half-widths of the counted model's own values, supported or not."""
         # As in Wilson's interval for a proportion, the allowance for rare events grows with z squared.
-        return np.asarray(MARGIN * z * np.sqrt(self.variance + z**2 / 4 * self.unseen) + self.bias_bound)
+        return np.asarray(_MARGIN * z * np.sqrt(self.variance + z**2 / 4 * self.unseen) + self.bias_bound)
 
     def radius(self, values: Floats, z: float) -> Floats:
         """Return the half-widths around another estimate from the same data, or infinity."""
