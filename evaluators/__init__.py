@@ -15,15 +15,20 @@ if TYPE_CHECKING:
     from evaluators.checks.convergence import assert_converges as assert_converges
     from evaluators.checks.convergence import check_estimator as check_estimator
     from evaluators.estimators.batch import batch_td as batch_td
+    from evaluators.estimators.certainty_equivalence import CountedEstimate as CountedEstimate
+    from evaluators.estimators.certainty_equivalence import certainty_equivalence as certainty_equivalence
     from evaluators.estimators.divergence import DivergenceError as DivergenceError
+    from evaluators.estimators.doubly_robust import doubly_robust as doubly_robust
     from evaluators.estimators.estimate import ActionEstimate as ActionEstimate
     from evaluators.estimators.estimate import ActionValues as ActionValues
     from evaluators.estimators.estimate import Estimate as Estimate
     from evaluators.estimators.expected_sarsa import expected_sarsa as expected_sarsa
+    from evaluators.estimators.importance_sampling import importance_sampling as importance_sampling
     from evaluators.estimators.monte_carlo import monte_carlo as monte_carlo
     from evaluators.estimators.n_step import n_step_td as n_step_td
     from evaluators.estimators.q_learning import q_learning as q_learning
     from evaluators.estimators.sarsa import sarsa as sarsa
+    from evaluators.estimators.start_estimate import StartEstimate as StartEstimate
     from evaluators.estimators.td0 import td0 as td0
     from evaluators.estimators.td_lambda import td_lambda as td_lambda
     from evaluators.exact.backup import lookahead as lookahead
@@ -70,6 +75,10 @@ _NAMES = {
     "checks.convergence": "Convergence assert_converges check_estimator",
     "estimators.batch": "batch_td",
     "estimators.divergence": "DivergenceError",
+    "estimators.certainty_equivalence": "CountedEstimate certainty_equivalence",
+    "estimators.doubly_robust": "doubly_robust",
+    "estimators.importance_sampling": "importance_sampling",
+    "estimators.start_estimate": "StartEstimate",
     "estimators.estimate": "ActionEstimate ActionValues Estimate",
     "estimators.expected_sarsa": "expected_sarsa",
     "estimators.monte_carlo": "monte_carlo",
