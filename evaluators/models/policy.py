@@ -1,5 +1,6 @@
 """Every way of writing a policy, reduced to one `(S, A)` array of probabilities."""
 
+import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any
@@ -29,12 +30,31 @@ def policy_table(policy: Policy, spaces: Spaces, idle: Callable[[], Flags | None
     `idle` finds; they act uniformly. What a policy says of a state with no action is not read, and in a start
     that its observation hides, it acts on what it sees.
     """
-    table = _as_given(policy, spaces, idle)
+    table = _as_given(policy, spaces, idle) if spaces.logged is None else _for_log(policy, spaces, spaces.logged)
     if not spaces.hidden_starts or table.strides[0] == 0:
         return table
     table = table.copy()
     table[list(spaces.hidden_starts.values())] = table[list(spaces.hidden_starts)]
     return frozen(table)
+
+
+def _for_log(policy: Policy, spaces: Spaces, logged: Flags) -> Floats:
+    """Read a policy by a log's own names. It may know states that the log lacks, and lack those where no row acts."""
+    if isinstance(policy, Mapping):
+        known = {}
+        for name in map(key_of, spaces.states):
+            with contextlib.suppress(KeyError):
+                known[name] = policy[name]
+        policy = known
+    elif isinstance(spaces.states, Numbered) and isinstance(policy, np.ndarray | list | tuple):
+        policy = policy[: spaces.n_states]
+    try:
+        return _as_given(policy, spaces, lambda: ~logged)
+    except ValueError as error:
+        raise ValueError(
+            f"{error}. The states and actions are those that the log names; "
+            "if there are more, pass the env to load_rollouts (--env)"
+        ) from None
 
 
 def _as_given(policy: Policy, spaces: Spaces, idle: Callable[[], Flags | None]) -> Floats:
@@ -195,7 +215,7 @@ def _from_function(policy: Callable[[Any], Any], spaces: Spaces, idle: Callable[
             return policy(spaces.states.name(index))
         except Exception:
             # A space of several parts has many combinations that never occur, and a function need not know them.
-            never_asked = idle() if isinstance(spaces.states, Product) else None
+            never_asked = idle() if isinstance(spaces.states, Product) or spaces.logged is not None else None
             if index in spaces.hidden_starts.values() or (never_asked is not None and never_asked[index]):
                 return _uniform(spaces)[index]
             raise

@@ -60,6 +60,8 @@ class Spaces:
     only_final: Flags | None = dataclasses.field(default=None, compare=False, repr=False)  # Episodes only end there.
     names: Naming | None = dataclasses.field(default=None, compare=False, repr=False)  # What `tabular` numbered.
     available: Flags | None = dataclasses.field(default=None, compare=False, repr=False)
+    # If the names were read from a log, which may lack some: the states in which it acts.
+    logged: Flags | None = dataclasses.field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.n_states > MAX_STATES:
@@ -74,7 +76,7 @@ class Spaces:
     def of_env(cls, env: AnyEnv) -> Spaces:
         """Read the spaces of an env or a vector env, which must be made of discrete parts."""
         space = _space(env, "observation")
-        if (states := _naming(space)) is None:
+        if (states := naming_of(space)) is None:
             raise ValueError(f"the observations of {space} cannot be counted from the space alone")
         actions = action_naming(env)
         axes = tuple(map(Axis, states.titles, states.parts)) if isinstance(states, Product) else ()
@@ -167,13 +169,13 @@ class Spaces:
 
 def has_finite_states(env: AnyEnv) -> bool:
     """Whether the observation space alone lists the states. Those of a `Box` have to be discovered."""
-    return _naming(_space(env, "observation")) is not None
+    return naming_of(_space(env, "observation")) is not None
 
 
 def action_naming(env: AnyEnv) -> Naming:
     """Return the names of an env's actions."""
     space = _space(env, "action")
-    if (actions := _naming(space)) is None:
+    if (actions := naming_of(space)) is None:
         raise ValueError(
             f"tabular methods need an action space of a few discrete parts, not {space}; "
             "wrap the env so that each action is one integer"
@@ -188,7 +190,8 @@ def _space(env: AnyEnv, kind: str) -> Any:
     return getattr(env, f"single_{kind}_space" if isinstance(env, gym.vector.VectorEnv) else f"{kind}_space", None)
 
 
-def _naming(space: Any) -> Naming | None:
+def naming_of(space: Any) -> Naming | None:
+    """Return the names of the members of a space, or None if they cannot be counted."""
     if isinstance(space, gym.spaces.Discrete):
         return Numbered(int(space.n), int(space.start))
     return product if Product.fits(space) and (product := Product(space)).size <= MAX_COMBINATIONS else None
