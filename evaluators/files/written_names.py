@@ -36,10 +36,7 @@ class WrittenNames:
         if not isinstance(written, str):
             return [_plain(written)]
         readings = [written] if isinstance(self._naming, Listed) else []
-        text = _SPACE_BETWEEN_NUMBERS.sub(",", _NUMPY_WRAPPING.sub(r"\1", written.strip()))
-        with contextlib.suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-            readings.append(_plain(ast.literal_eval(text)))
-        return readings
+        return readings if (value := literal_of(written)) is None else [*readings, value]
 
     @cached_property
     def _printed(self) -> dict[str, int | None]:
@@ -49,6 +46,14 @@ class WrittenNames:
             text = self._naming.text(index)
             printed[text] = None if text in printed else index
         return printed
+
+
+def literal_of(written: str) -> Any:
+    """Return the number or the tuple that Python or NumPy printed as this text, or None."""
+    text = _SPACE_BETWEEN_NUMBERS.sub(",", _NUMPY_WRAPPING.sub(r"\1", written.strip()))
+    with contextlib.suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        return _plain(ast.literal_eval(text))
+    return None
 
 
 def _plain(name: Any) -> Any:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import dataclasses
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,12 +16,15 @@ from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Floats, frozen
 from evaluators.sampling.chunk import Chunk, checked_chunk
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 _ROUNDED = 0.006  # A log may give its probabilities to two decimals.
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Rollouts:
-    """Transitions held in memory, which any estimator takes as its source. See `collect` and `from_arrays`."""
+    """Transitions held in memory, which any estimator takes as its source. See `collect` and `load_rollouts`."""
 
     spaces: Spaces
     behaviour: Floats | None  # The `(S, A)` policy that chose the actions, if it is known.
@@ -106,6 +109,31 @@ class Rollouts:
     def steps(self) -> int:
         """The number of transitions."""
         return self.transitions.steps
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return a row for each transition, with the source's own names, as `load_rollouts` reads them back."""
+        import pandas as pd
+
+        data = self.transitions
+        observed = np.arange(self.spaces.n_states)  # A start that its observation hides is written as it is seen.
+        observed[list(self.spaces.hidden_starts.values())] = list(self.spaces.hidden_starts)
+        states = self.spaces.states.names(observed)
+        is_first = np.append(True, data.ends[:-1])
+        episodes = np.cumsum(is_first) - 1
+        columns = {
+            "episode": episodes,
+            "step": np.arange(self.steps) - np.flatnonzero(is_first)[episodes],
+            "state": states[data.states],
+            "action": self.spaces.actions.names(np.arange(self.spaces.n_actions))[data.actions]
+            if self.has_actions
+            else None,
+            "reward": data.rewards,
+            "next_state": states[data.next_states],
+            "terminated": data.terminated,
+            "truncated": data.truncated,
+            "action_prob": self.probabilities if self.behaviour is None else self.behaviour[data.states, data.actions],
+        }
+        return pd.DataFrame({name: column for name, column in columns.items() if column is not None})
 
     def __repr__(self) -> str:
         return f"Rollouts({self.steps:,} steps, {self.spaces.n_states:,} states)"
