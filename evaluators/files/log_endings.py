@@ -130,7 +130,8 @@ def _by_log(steps: Steps, ends: _Ends) -> tuple[Flags, Flags]:
     if not ends.cuts_are_known:
         # A time limit stops the longest episodes, wherever they are. So there was none if they stop as the others do.
         is_final = np.isin(reached, reached[uncut & (ends.lengths < ends.lengths.max())]) & ~is_left[reached]
-        is_lone_episode = len(ends.rows) == 1 and "episode" in steps.table.columns and "done" not in steps
+        is_unbroken_run = "next_state" in steps and "episode" not in steps.table.columns
+        is_lone_episode = len(ends.rows) == 1 and "done" not in steps and not is_unbroken_run
         if is_lone_episode or not is_final[uncut].all():
             raise _ambiguity(steps, ends.lengths)
     like_others = ends.is_cut & np.isin(reached, reached[uncut])

@@ -105,8 +105,7 @@ def _opened(path: Path) -> Any:
 def _numbered_roles(spaces: Spaces | None) -> set[str]:
     if spaces is None:
         return set()
-    states = spaces.names or spaces.states
-    namings = {"state": states, "next_state": states, "action": spaces.actions}
+    namings = {"state": spaces.states, "next_state": spaces.states, "action": spaces.actions}
     return {role for role, naming in namings.items() if isinstance(naming, Numbered)}
 
 

@@ -31,7 +31,7 @@ def by_env(table: Table, spaces: Spaces) -> dict[str, Ints]:
     for role in readers.keys() & table.columns.keys():
         naming = spaces.actions if role == "action" else spaces.states
         numbers = _whole_numbers(table.columns[role])
-        if numbers is not None and isinstance(naming, Numbered) and (role == "action" or spaces.names is None):
+        if numbers is not None and isinstance(naming, Numbered):
             indices[role] = _in_range(numbers, naming)
         else:
             indices[role] = _looked_up(*_written(table.columns[role]), readers[role])
@@ -143,7 +143,11 @@ def _naming(names: list[Any], further: list[Any]) -> Naming:
 
 
 def _state_finder(spaces: Spaces) -> Callable[[Any], int | None]:
-    names = WrittenNames(spaces.names or spaces.states, spaces.state_index)
+    def index_of(name: Any) -> int:
+        # A number is an observation, even where `tabular` has numbered other numbers.
+        return spaces.states.index(name) if isinstance(name, int | float) else spaces.state_index(name)
+
+    names = WrittenNames(spaces.names or spaces.states, index_of)
     labelled: dict[str, int | None] = {}
     for index, label in spaces.grid.labels.items() if spaces.grid else ():
         labelled[label] = None if label in labelled else index  # A label that several cells share names none.

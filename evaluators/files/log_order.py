@@ -61,9 +61,15 @@ def in_order(steps: Steps) -> Steps:
     clock = None if role is None else _clock(table, role)
     last = _changes(group, len(steps))
     # Without episodes to sort within, a step that goes back is a new episode, unless no step occurs twice.
-    sorts = clock is not None and ("episode" in table.columns or role == "time" or _is_global(clock))
+    sorts = clock is not None and ("episode" in table.columns or _is_global(clock))
     is_grouped = group is None or pd.Index(group[last]).is_unique
-    if not is_grouped or (sorts and clock is not None and ((clock[1:] < clock[:-1]) & ~last[:-1]).any()):
+    goes_back = clock is not None and ((clock[1:] < clock[:-1]) & ~last[:-1]).any()
+    if goes_back and role == "time" and "episode" not in table.columns and "next_state" not in steps:
+        raise ValueError(
+            f"the column {table.title('time')} goes back, so rows are out of order or it restarts with each episode. "
+            f"Add an episode column or, if the rows are in order, say {how_to_state('time', None)}"
+        )
+    if not is_grouped or (sorts and goes_back):
         order = _order(group, clock if sorts else None)
         steps = steps.taken(order)
         clock = None if clock is None else clock.take(order)

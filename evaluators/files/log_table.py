@@ -19,7 +19,8 @@ FLAG_WORDS |= dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "0,0", "0.00",
 EMPTY = -1  # The code of an empty cell. As an index, it picks what is appended to a table for such cells.
 
 _DECIMAL = re.compile(r"[+-]?[0-9]*([.,])[0-9]+(e[+-]?[0-9]+)?%?", re.IGNORECASE)
-_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
+_MAYBE_THOUSANDS = re.compile(r"[-+(\u2212]?[1-9][0-9]{0,2}([.,])[0-9]{3}\)?")
+_GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}([., '\xa0\u202f])[0-9]{3}(\1[0-9]{3})*((?!\1)[.,][0-9]+)?")  # 1,200.25
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,7 +75,8 @@ class Table:
         codes, cells = distinct(column)
         marks = self.decimal_marks | decimal_marks(cells)
         for code, cell in enumerate(cells):
-            if (match := _MAYBE_THOUSANDS.fullmatch(cell) if isinstance(cell, str) else None) and marks != {match[1]}:
+            match = _MAYBE_THOUSANDS.fullmatch(cell) if isinstance(cell, str) else None
+            if match and marks != {match[1]}:
                 wanted = f"clear: '{match[1]}' may mark decimals or thousands. Save numbers with no thousands separator"
                 self.refuse(role, int(np.argmax(codes == code)), wanted)
         return np.array([*map(_number, cells), np.nan])[codes]
@@ -130,7 +132,12 @@ def _number(cell: Any) -> float:
     try:
         if not isinstance(cell, str):
             return float(cell)
-        text = cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")
+        text = cell.replace("\N{MINUS SIGN}", "-")
+        if text.startswith("(") and text.endswith(")"):  # As accounts write a loss.
+            text = "-" + text[1:-1]
+        if (grouped := _GROUPED.fullmatch(text)) and not _MAYBE_THOUSANDS.fullmatch(text):
+            text = text.replace(grouped[1], "")
+        text = text.replace(",", ".")
         return float(text[:-1]) / 100 if text.endswith("%") else float(text)
     except (ValueError, TypeError):
         return np.nan

@@ -85,6 +85,12 @@ def test_a_spreadsheet_gives_the_same_transitions(text, load):
     assert_same(load(text))
 
 
+def test_numbers_as_spreadsheets_format_them(load):
+    cells = {"1,200.25": 1200.25, "1.200,25": 1200.25, "1\xa0200": 1200, "(1.5)": -1.5, "25%": 0.25, "0,125": 0.125}
+    log = load("s;r;terminal\n" + "".join(f"0;{cell};1\n" for cell in cells))
+    assert log.transitions.rewards.tolist() == list(cells.values())
+
+
 def test_parquet_and_gzip(tmp_path):
     FRAME.to_csv(tmp_path / "log.csv.gz")
     assert_same(ev.load_rollouts(tmp_path / "log.csv.gz"))
@@ -217,6 +223,8 @@ def changed(column, value, row=2):
         (FRAME.rename(columns={"action_prob": "prob"}), {}, "the transition's"),
         (FRAME.rename(columns={"state": "state0", "next_state": "state1"}), {}, "a state and the next"),
         (FRAME.rename(columns={"reward": "gain"}), {}, "no column holds the reward"),
+        (DONE.drop(columns=["episode", "next_state"]).rename(columns={"step": "time"}), {}, "goes back"),
+        (FRAME[["state", "action", "reward"]], {}, "ambiguous"),
         (FRAME.assign(obs=0), {}, "could be the state"),
         (FRAME, {"columns": {"stage": "state"}}, "'stage' is none of"),
         (FRAME, {"done": "terminated"}, "already says"),
