@@ -12,16 +12,18 @@ from evaluators.files.policy_rows import Rows
 from evaluators.files.policy_sheet import from_numbers, from_sheet, is_data
 from evaluators.files.reading import holds_array, read_array, reading
 from evaluators.models.model import World, as_model, spaces_of
+from evaluators.models.policy import suggesting_env
 from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Flags, Floats
+from evaluators.sampling.rollouts import Rollouts
 
 _TELLING_LINES = 100  # Enough lines of arrows or numbers to outvote any title that looks like them.
 
 
-def load_policy(path: str | os.PathLike[str], source: World) -> Floats:
-    """Return the `(S, A)` policy in a file, for an env or a model. Errors name the file and the place."""
-    spaces = spaces_of(source)
-    with reading(path) as file:
+def load_policy(path: str | os.PathLike[str], source: World | Rollouts) -> Floats:
+    """Return the `(S, A)` policy in a file, for an env, a model or a log. Errors name the file and the place."""
+    spaces = source.spaces if isinstance(source, Rollouts) else spaces_of(source)
+    with reading(path) as file, suggesting_env(spaces):
         if holds_array(file):
             return from_numbers(read_array(file, ["policy", "actions"]), spaces)
         text = file.read_text(encoding="utf-8-sig")
@@ -30,8 +32,11 @@ def load_policy(path: str | os.PathLike[str], source: World) -> Floats:
         return _from_rows(without_labels(Rows(text, spaces), spaces), spaces)
 
 
-def _idle_states(source: World) -> Flags:
+def _idle_states(source: World | Rollouts) -> Flags:
     """Return the states in which no agent ever has a choice to make."""
+    if isinstance(source, Rollouts):
+        logged = np.bincount(source.transitions.states, minlength=source.spaces.n_states) > 0
+        return ~logged if source.model is None else _idle_states(source.model)
     try:
         model = as_model(source)
     except ValueError:  # With no model to tell, an agent may act anywhere.

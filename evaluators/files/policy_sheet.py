@@ -121,7 +121,10 @@ def _is_numbered_header(rows: Rows, spaces: Spaces) -> bool:
     if len(set(names)) < len(names) or set(names) != set(map(str, range(len(names)))):
         return False
     # One or two such numbers are valid data too, but then there would be no line to spare.
-    return has_corner or len(rows) == spaces.n_states + 1
+    has_spare_line = len(rows) == spaces.n_states + 1
+    if has_spare_line and not has_corner and spaces.logged is not None and len(names) <= 2:
+        raise ValueError("the first line may be a header, or the table may have one state more than the log")
+    return has_corner or has_spare_line
 
 
 def action_columns(header: list[str], width: int, spaces: Spaces) -> tuple[int | None, list[int]]:

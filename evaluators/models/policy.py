@@ -1,7 +1,7 @@
 """Every way of writing a policy, reduced to one `(S, A)` array of probabilities."""
 
 import contextlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -15,6 +15,8 @@ from evaluators.models.tabulating import safe_to_ask, state_shape
 from evaluators.numerics.arrays import Flags, Floats, Ints, frozen
 
 Policy = ArrayLike | Mapping[Any, Any] | Callable[[Any], Any] | None
+
+_LOG_HINT = "The states and actions are those that the log names; for more, pass the env to load_rollouts (--env)"
 
 # A function that returns actions is asked again this often, to catch one that draws them. It would then be frozen
 # at one draw. This many calls catch a 1% chance of another action 99 times in 100.
@@ -48,13 +50,19 @@ def _for_log(policy: Policy, spaces: Spaces, logged: Flags) -> Floats:
         policy = known
     elif isinstance(spaces.states, Numbered) and isinstance(policy, np.ndarray | list | tuple):
         policy = policy[: spaces.n_states]
-    try:
+    with suggesting_env(spaces):
         return _as_given(policy, spaces, lambda: ~logged)
+
+
+@contextlib.contextmanager
+def suggesting_env(spaces: Spaces) -> Iterator[None]:
+    """Where a policy does not fit spaces that were read from a log, add that the log may be what falls short."""
+    try:
+        yield
     except ValueError as error:
-        raise ValueError(
-            f"{error}. The states and actions are those that the log names; "
-            "if there are more, pass the env to load_rollouts (--env)"
-        ) from None
+        if spaces.logged is None or isinstance(error, UnicodeError) or _LOG_HINT in str(error):
+            raise
+        raise ValueError(f"{error}. {_LOG_HINT}") from None
 
 
 def _as_given(policy: Policy, spaces: Spaces, idle: Callable[[], Flags | None]) -> Floats:
