@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import gymnasium as gym
+import numpy as np
 import pandas as pd
 import pyarrow
 import pyarrow.csv
@@ -17,6 +18,7 @@ from timing import columns, header, race, row
 
 ROWS = int(float(sys.argv[1])) if len(sys.argv) > 1 else 10_000_000
 REPEATS = int(sys.argv[2]) if len(sys.argv) > 2 else 3
+TARGET = np.tile([0.1, 0.4, 0.4, 0.1], (64, 1))
 
 
 def written(frame, path):
@@ -38,7 +40,7 @@ def peak_bytes(function):
 def measure(name, path, env):
     load = partial(ev.load_rollouts, path, env)
     contenders = {"pandas": partial(pd.read_parquet if path.suffix == ".parquet" else pd.read_csv, path), "load": load}
-    contenders["solve"] = lambda: ev.certainty_equivalence(load(), None, gamma=0.9).start_interval()
+    contenders["solve"] = lambda: ev.certainty_equivalence(load(), TARGET, gamma=0.9).start_interval()
     best, _ = race(contenders, REPEATS)
     times = [f"{best[key]:.2f} s ({best[key] / best['pandas']:.2f}x)" for key in ("load", "solve")]
     row(name, f"{best['pandas']:.2f} s", *times, f"{peak_bytes(load) / ROWS:.0f}")

@@ -14,6 +14,7 @@ from evaluators.files.log_columns import how_to_state
 from evaluators.files.log_names import joint_codes
 from evaluators.files.log_table import EMPTY, Table
 from evaluators.numerics.arrays import Flags, Ints
+from evaluators.numerics.compiling import kernel
 
 
 @dataclasses.dataclass(frozen=True)
@@ -129,10 +130,32 @@ def _is_global(clock: NDArray[Any]) -> bool:
 
 
 def _order(group: Ints | None, clock: NDArray[Any] | None) -> Ints:
-    keys = [key for key in (group, clock) if key is not None]
-    ranks = [pd.factorize(key, sort=True)[0] for key in keys]
-    joint = ranks[0] if len(ranks) == 1 else ranks[0] * (ranks[1].max() + 1) + ranks[1]
-    return np.argsort(joint, kind="stable")
+    """Sort by group and then by clock, and keep ties in their order."""
+    keys = [_ranks(key) for key in (clock, group) if key is not None]
+    order: Ints = np.arange(len(keys[0]))
+    for ranks in keys:
+        order = _counting_sort(ranks.take(order), order)
+    return order
+
+
+def _ranks(key: NDArray[Any]) -> Ints:
+    """Return numbers from 0, in the order of the keys, and no larger than their count."""
+    if key.dtype.kind in "iu" and 0 <= key.min() <= key.max() <= len(key):
+        return key.astype(np.int32)
+    return np.asarray(pd.factorize(key, sort=True)[0], np.int32)
+
+
+@kernel
+def _counting_sort(ranks: Ints, rows: Ints) -> Ints:
+    places = np.zeros(ranks.max() + 2, np.int64)
+    for rank in ranks:
+        places[rank + 1] += 1
+    places = np.cumsum(places)
+    ordered = np.empty_like(rows)
+    for k in range(len(rows)):
+        ordered[places[ranks[k]]] = rows[k]
+        places[ranks[k]] += 1
+    return ordered
 
 
 def _check_steps(steps: Steps, clock: NDArray[Any], last: Flags) -> None:

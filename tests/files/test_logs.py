@@ -257,6 +257,7 @@ def test_faulty_text_is_named(text, message, load):
 @pytest.mark.parametrize("name", ["FrozenLake-v1", "Blackjack-v1"])
 def test_minari(name, tmp_path, monkeypatch):
     minari = pytest.importorskip("minari")
+    pytest.importorskip("jax")  # Minari needs it to collect, though not to read.
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
     env = minari.DataCollector(gym.make(name, max_episode_steps=LIMIT), record_infos=True)
     env.action_space.seed(0)
