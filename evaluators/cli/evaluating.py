@@ -1,0 +1,116 @@
+"""The evaluate command: what a log says of a policy, by each method that the log allows."""
+
+import dataclasses
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import evaluators as ev
+from evaluators import arguments, display
+from evaluators.cli import inputs, output
+from evaluators.models.policy import policy_table
+from evaluators.numerics.arrays import Floats
+
+_LISTED_GAPS = 10
+_NO_PROBABILITIES = (
+    "Importance sampling and doubly robust are left out: they need the probability of each logged action. "
+    "Add a column action_prob, or give --behaviour."
+)
+
+
+def read(
+    file: Path, task: inputs.Task | None, behaviour: str | None, done: str | None, columns: list[str]
+) -> ev.Rollouts:
+    """Load a log as the options describe it."""
+    meaning = None if done is None else arguments.parse_setting(f"done={done.lower()}")[1]
+    log = ev.load_rollouts(file, task.env if task else None, done=meaning, columns=dict(map(_column, columns)))
+    if behaviour is None:
+        return log
+    return log.with_behaviour(_policy(behaviour, task, log))
+
+
+def report(log: ev.Rollouts, task: inputs.Task | None, policy: str, gamma: float, level: float, json: bool) -> None:
+    """Print each method's value at the start, with its interval."""
+    target = _policy(policy, task, log)
+    results: list[ev.StartEstimate] = [ev.certainty_equivalence(log, target, gamma=gamma)]
+    notes = []
+    if log.behaviour is None and log.probabilities is None:
+        notes.append(_NO_PROBABILITIES)
+    else:
+        results += [ev.importance_sampling(log, target, gamma=gamma, weighted=weighted) for weighted in (False, True)]
+        results.append(ev.doubly_robust(log, target, gamma=gamma))
+    if policy.lower() == "uniform" and log.spaces.logged is not None:
+        actions = log.spaces.actions
+        span = f"{actions.text(0)} to {actions.text(actions.size - 1)}"
+        notes.append(f"Uniform is over {actions.size:,} actions, {span}, as the log suggests. For others, give --env.")
+    exact = None
+    if task is not None:
+        try:
+            exact = ev.dynamic_programming(log.model or task.model, target, gamma=gamma).start_value
+        except ValueError as error:
+            notes.append(f"The exact value is left out: {error}.")
+    estimates = [
+        {"method": result.method, "start_value": result.start_value, "interval": result.start_interval(level)}
+        for result in results
+    ]
+    missing = results[0].missing
+    episodes = int(np.count_nonzero(log.transitions.ends[:-1])) + 1
+    if json:
+        facts = {"steps": log.steps, "episodes": episodes, "policy": policy, "gamma": gamma, "level": level}
+        gaps = [{"state": state, "action": action} for state, action in missing]
+        output.print_json(facts | {"estimates": estimates, "exact": exact, "missing": gaps, "notes": notes})
+        return
+    print(f"{policy} policy, gamma {gamma:g}, from {log.steps:,} logged steps in {episodes:,} episodes\n")
+    print(_table(estimates, exact, level))
+    if missing:
+        print(f"\n{_gaps(results[0], log)}")
+    for note in notes:
+        print(f"\n{note}")
+
+
+def _column(text: str) -> tuple[str, list[str] | None]:
+    role, equals, names = text.partition("=")
+    if not equals:
+        raise ValueError(f"--column takes ROLE=NAME, as in state=stage or state=row,column; got {text!r}")
+    return role.strip(), None if names.strip().lower() in ("", "none") else names.split(",")
+
+
+def _policy(name: str, task: inputs.Task | None, log: ev.Rollouts) -> Floats:
+    """Return a table, even for the uniform policy: to an estimator, None would stand for the one that was logged."""
+    if task is not None:
+        return policy_table(dataclasses.replace(task, policy_name=name).policy, log.spaces)
+    if name.lower() == "uniform":
+        return policy_table(None, log.spaces)
+    if not Path(name).exists():
+        raise ValueError(f"the policy {name!r} is not uniform or a file; optimal and epsilon-greedy need --env")
+    return ev.load_policy(name, log)
+
+
+def _gaps(result: ev.StartEstimate, log: ev.Rollouts) -> str:
+    spaces = log.spaces
+    lines = [f"{100 * result.missing_share:.3g}% of the value rests on states and actions that the log lacks:"]
+    for state, action in result.missing[:_LISTED_GAPS]:
+        taken = spaces.action_name(spaces.actions.index(action))
+        lines.append(display.one_line(f"  {taken} in state {spaces.state_name(spaces.states.index(state))}"))
+    if len(result.missing) > _LISTED_GAPS:
+        lines.append(f"  and {len(result.missing) - _LISTED_GAPS:,} more, which --json lists")
+    return "\n".join(lines)
+
+
+def _table(estimates: list[dict[str, Any]], exact: float | None, level: float) -> str:
+    # The first method's numbers set the digits, since the weighted ones can be far larger.
+    form = display.number_format(np.array([estimates[0]["start_value"], exact or 0.0]), digits=4)
+
+    def shown(value: float) -> str:
+        return "unknown" if math.isnan(value) else format(value, form)
+
+    rows = [["Method", "Start value", f"{100 * level:g}% interval"]]
+    for estimate in estimates:
+        low, high = estimate["interval"]
+        interval = f"{shown(low)} to {shown(high)}" if math.isfinite(low) or math.isfinite(high) else "unbounded"
+        rows.append([estimate["method"], shown(estimate["start_value"]), interval])
+    if exact is not None:
+        rows.append(["Exact", shown(exact), ""])
+    return display.table(rows)
