@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from evaluators.exact.returns import discounted_returns as discounted_returns
     from evaluators.exact.sweeps import Sweep as Sweep
     from evaluators.exact.value_iteration import value_iteration as value_iteration
+    from evaluators.files.log_file import load_rollouts as load_rollouts
     from evaluators.files.policy_file import load_policy as load_policy
     from evaluators.grading.grading import grade as grade
     from evaluators.grading.result import Grade as Grade
@@ -102,6 +103,7 @@ _NAMES = {
     "models.model": "Model",
     "models.model_env": "tabular",
     "models.policy": "epsilon_greedy greedy",
+    "files.log_file": "load_rollouts",
     "files.policy_file": "load_policy",
     "grading.grading": "grade",
     "grading.result": "Grade",

@@ -194,6 +194,37 @@ def check(
 
 
 @_command
+def evaluate(
+    log: Annotated[Path, Argument(help="A CSV or Parquet file, or a Minari data set's folder.")],
+    policy: o.Policy = "uniform",
+    gamma: o.Gamma = _GAMMA,
+    env: Annotated[
+        str | None, Option(help="The env id or layout file that was logged, for its names and its exact value.")
+    ] = None,
+    kwarg: o.Kwargs = None,
+    behaviour: Annotated[str | None, Option(help="The policy that was logged, in any form of --policy.")] = None,
+    done: Annotated[
+        str | None, Option(help="What an episode's end means: terminated, truncated, or the time limit in steps.")
+    ] = None,
+    column: Annotated[
+        list[str] | None, Option(metavar="ROLE=NAME", help="A column that has no usual name; repeatable.")
+    ] = None,
+    level: Annotated[float, Option(help="The confidence level of the intervals.")] = 0.95,
+    json: o.Json = False,
+) -> None:
+    """Estimate a policy's value from logged steps, by several methods side by side."""
+    from evaluators import arguments
+    from evaluators.cli import evaluating, inputs
+
+    if kwarg and not env:
+        raise ValueError("--kwarg needs --env")
+    gamma = arguments.fraction(gamma, "gamma")
+    level = arguments.open_fraction(level, "level")
+    task = inputs.task(env, kwarg, None, policy, gamma) if env else None
+    evaluating.report(evaluating.read(log, task, behaviour, done, column or []), task, policy, gamma, level, json)
+
+
+@_command
 def audit(
     env: o.Env = o.DEFAULT_ENV,
     kwarg: o.Kwargs = None,
