@@ -13,7 +13,6 @@ from evaluators.cli import inputs, output
 from evaluators.models.policy import policy_table
 from evaluators.numerics.arrays import Floats
 
-_LISTED_GAPS = 10
 _NO_PROBABILITIES = (
     "Importance sampling and doubly robust are left out: they need the probability of each logged action. "
     "Add a column action_prob, or give --behaviour."
@@ -65,7 +64,7 @@ def report(log: ev.Rollouts, task: inputs.Task | None, policy: str, gamma: float
     print(f"{policy} policy, gamma {gamma:g}, from {log.steps:,} logged steps in {episodes:,} episodes\n")
     print(_table(estimates, exact, level))
     if missing:
-        print(f"\n{_gaps(results[0], log)}")
+        print(f"\n{results[0].gap_report()}")
     for note in notes:
         print(f"\n{note}")
 
@@ -86,17 +85,6 @@ def _policy(name: str, task: inputs.Task | None, log: ev.Rollouts) -> Floats:
     if not Path(name).exists():
         raise ValueError(f"the policy {name!r} is not uniform or a file; optimal and epsilon-greedy need --env")
     return ev.load_policy(name, log)
-
-
-def _gaps(result: ev.StartEstimate, log: ev.Rollouts) -> str:
-    spaces = log.spaces
-    lines = [f"{100 * result.missing_share:.3g}% of the value rests on states and actions that the log lacks:"]
-    for state, action in result.missing[:_LISTED_GAPS]:
-        taken = spaces.action_name(spaces.actions.index(action))
-        lines.append(display.one_line(f"  {taken} in state {spaces.state_name(spaces.states.index(state))}"))
-    if len(result.missing) > _LISTED_GAPS:
-        lines.append(f"  and {len(result.missing) - _LISTED_GAPS:,} more, which --json lists")
-    return "\n".join(lines)
 
 
 def _table(estimates: list[dict[str, Any]], exact: float | None, level: float) -> str:

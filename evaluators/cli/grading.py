@@ -15,9 +15,7 @@ def report(task: Task, values: Path | None, q: Path | None, json: bool, plot: Pa
     """Grade the task's policy or, if it names none, the one that is greedy in the file."""
     if not (task.policy_name or values or q):
         raise ValueError("there is nothing to grade; give --policy, --values or --q")
-    policy: Any = None
-    if task.policy_name:
-        policy = "uniform" if task.policy is None else task.policy
+    policy: Any = task.policy if task.policy_name else "greedy"
     grade = ev.grade(task.model, policy, gamma=task.gamma, values=values, q=q)
     output.deliver(
         lambda: output.print_json(_as_data(task, grade)) if json else print(f"{task.name}\n{grade}"),

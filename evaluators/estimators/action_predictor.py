@@ -27,6 +27,7 @@ class ActionPredictor(OffPolicyPredictor):
             raise ValueError(f"{self.name} needs the actions, and this log has none")
         self._shape = (source.spaces.n_states, source.spaces.n_actions)
         self._policy = frozen(np.array(_logged_shares(source) if source.target is None else source.target))
+        self.weighed_policy = self._policy
         self._rule = action_step_rule(step_size, initial, source.spaces, gamma)
         self._initial = self._rule.values.reshape(self._shape).copy()
 

@@ -15,6 +15,7 @@ from evaluators.sampling.chunk import Chunk
 from evaluators.sampling.source import Source
 from evaluators.statistics.counts import Counts
 from evaluators.statistics.intervals import ErrorBars
+from evaluators.statistics.target_intervals import TargetErrorBars
 
 
 def estimate(
@@ -68,7 +69,8 @@ class Driver:
         self.failures: dict[Estimator[Any], Exception] = {}
         shared = next((estimator.counts for estimator in estimators if estimator.counts), None)
         self._counts = Counts(source.spaces) if is_counting and not shared else None
-        self.error_bars = ErrorBars(shared or self._counts or Counts(source.spaces), gamma)
+        self._all_counts = shared or self._counts or Counts(source.spaces)
+        self.error_bars = ErrorBars(self._all_counts, gamma)
 
     def run(
         self, seed: int | None, marks: Sequence[int], progress: Callable[[float], None] = lambda _: None
@@ -96,6 +98,9 @@ class Driver:
     def result(self, estimator: Estimator[Result], history: Mapping[int, Floats], intervals: bool) -> Result:
         """Wrap up an estimator that has been fed every step."""
         table, visits = estimator.table()
+        error_bars = self.error_bars
+        if (target := estimator.weighed_policy) is not None:
+            error_bars = TargetErrorBars(self._all_counts, self._gamma, target)
         return estimator.result(
             frozen(table),
             lambda: self.error_bars.counted,
@@ -109,7 +114,7 @@ class Driver:
             bootstraps=estimator.bootstraps,
             weighting=estimator.weighting if self._source.is_off_policy else None,
             checkpoints=Checkpoints(history),
-            _error_bars=self.error_bars if intervals else None,
+            _error_bars=error_bars if intervals else None,
         )
 
     def _feed(self, chunk: Chunk, sampling_seconds: float) -> None:

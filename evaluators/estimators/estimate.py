@@ -12,6 +12,7 @@ from evaluators.lookup import ByName
 from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Floats, Ints
 from evaluators.statistics.intervals import ErrorBars
+from evaluators.statistics.target_intervals import TargetErrorBars
 
 
 class Checkpoints(Mapping[int, Floats]):
@@ -98,8 +99,7 @@ class Estimate(Sampled):
     def interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
         """Return `(low, high)` for each state, or (-inf, inf) where the data cannot support an interval."""
         radius = self.error_bars.radius(self.values, 1 - arguments.open_fraction(level, "level"))
-        centre = np.where(np.isfinite(radius), self.values, 0.0)
-        return centre - radius, centre + radius
+        return _around(self.values, radius)
 
     def __str__(self) -> str:
         return self._shown(self.values)
@@ -110,6 +110,11 @@ class ActionValues(Estimate):
     """An estimate of a policy's `q`, beside its `values`. `visits` and each checkpoint are `(S, A)`, like `q`."""
 
     q: Floats
+
+    def q_interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
+        """Return `interval`, for each state and action."""
+        assert isinstance(self.error_bars, TargetErrorBars)
+        return _around(self.q, self.error_bars.action_radius(self.q, 1 - arguments.open_fraction(level, "level")))
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -130,3 +135,8 @@ class ActionEstimate(Sampled):
 
     def __str__(self) -> str:
         return self._shown(self.values)
+
+
+def _around(table: Floats, radius: Floats) -> tuple[Floats, Floats]:
+    centre = np.where(np.isfinite(radius), table, 0.0)
+    return centre - radius, centre + radius

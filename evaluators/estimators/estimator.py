@@ -32,6 +32,8 @@ class Estimator(ABC, Generic[Result]):
         self._spaces = source.spaces
         self._target = source.target
         self._gamma = gamma
+        # The policy that its error bars weigh the counted actions by. None takes them as they came.
+        self.weighed_policy = source.target if source.is_off_policy and not self.is_optimal else None
 
     @abstractmethod
     def update(self, chunk: Chunk) -> None:

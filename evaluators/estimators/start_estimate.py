@@ -59,14 +59,15 @@ class StartEstimate(display.Printable):
         if (samples := bars.starts.samples) is not None:
             lines.append(f"The starts are the log's own: {samples:,} in all.")
         if len(bars.missing[0]):
-            lines += self._gap_report()
+            lines.append(self.gap_report())
             if math.isfinite(high):
                 lines.append("The interval assumes that they hold nothing better or worse than the log shows.")
         elif not bars.has_varied:
             lines.append("The returns never varied, so the log cannot tell how rare a surprise is.")
         return "\n".join(lines)
 
-    def _gap_report(self) -> list[str]:
+    def gap_report(self) -> str:
+        """Name the most needed of the `missing` pairs, in words."""
         bars = self._start_bars
         spaces = bars.bars.counted.spaces
         states, actions = bars.missing
@@ -77,7 +78,7 @@ class StartEstimate(display.Printable):
             lines.append(f"  {name}{why} ({_percent(bars.needs[state, action])})")
         if len(states) > _LISTED_GAPS:
             lines.append(f"  and {len(states) - _LISTED_GAPS:,} more")
-        return lines
+        return "\n".join(lines)
 
 
 def required_target(source: Source) -> Floats:

@@ -34,7 +34,7 @@ class _AnyProblem(Problem):
 
 def grade(
     source: World,
-    policy: Policy | File = None,
+    policy: Policy | File = "greedy",
     *,
     gamma: float,
     values: Learned | File | None = None,
@@ -47,8 +47,8 @@ def grade(
 
     Args:
         source: An env or a `Model`. An env whose model has to be discovered is searched again at each call.
-        policy: The policy to grade, or "uniform". `values` or `q` is compared with this policy's own values. With
-            none, they are compared with V* or Q*, and the policy is greedy in them, sharing ties evenly.
+        policy: The policy to grade, or None or "uniform". `values` or `q` is compared with this policy's own values.
+            Left out, they are compared with V* or Q*, and the policy is greedy in them, sharing ties evenly.
         gamma: The discount, in [0, 1].
         values: The learned V.
         q: The learned Q. As a mapping, `{s: row}`, `{s: {a: value}}` or `{(s, a): value}`.
@@ -60,14 +60,14 @@ def grade(
     gamma = arguments.fraction(gamma, "gamma")
     if values is not None and q is not None:
         raise ValueError("give values or q, and not both; grade each in a call of its own")
-    if policy is None and values is None and q is None:
+    against_optimum = isinstance(policy, str) and policy == "greedy"
+    if against_optimum and values is None and q is None:
         raise ValueError('there is nothing to grade; give a policy (which may be "uniform"), values or q')
     if any(isinstance(given, ByName) for given in (policy, values, q)):
         raise TypeError("grade takes arrays, and not a whole result; pass its .policy, .values or .q")
     truth = truth_of(source)
     model = truth.model
     learned = _learned(values, q, model)
-    against_optimum = policy is None
     if against_optimum and learned is not None:
         policy = _greedy(learned, model, gamma)
     elif isinstance(policy, str | os.PathLike):

@@ -153,3 +153,15 @@ def test_what_cannot_be_used_is_refused():
         ev.monte_carlo(log(0), TARGET, gamma=GAMMA, step_size=0.1)
     with pytest.raises(ev.DivergenceError):
         ev.n_step_td(world(time_limit=50), [0] * 5, behaviour=[[0.3, 0.7]] * 5, n=4, gamma=0.9, step_size=1, steps=1e5)
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_intervals_hold_the_targets_values_and_not_the_behaviours(name):
+    exact, other = (ev.dynamic_programming(world(), policy, gamma=GAMMA) for policy in (TARGET, BEHAVIOUR))
+    runs = [METHODS[name](world(), TARGET, behaviour=BEHAVIOUR, gamma=GAMMA, steps=20_000, seed=k) for k in range(20)]
+    low, high = np.array([run.interval() for run in runs]).swapaxes(0, 1)
+    assert ((low <= exact.values) & (exact.values <= high)).mean() >= 0.93
+    assert ((low <= other.values) & (other.values <= high)).mean() < 0.5
+    if hasattr(runs[0], "q"):
+        low, high = np.array([run.q_interval() for run in runs]).swapaxes(0, 1)
+        assert np.isfinite(high).all() and ((low <= exact.q) & (exact.q <= high)).mean() >= 0.93

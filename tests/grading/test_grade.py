@@ -49,6 +49,7 @@ def test_the_books_two_figures(env):
     assert alone.regret == 0 and alone.rms_error < 0.05 and "against V*" in str(alone)
     assert ev.grade(env, gamma=0.9, values=FIGURE_3_2).rms_error > 10
     assert ev.grade(env, "uniform", gamma=0.9).rms_error is None
+    assert ev.grade(env, None, gamma=0.9, values=ev.dynamic_programming(env, gamma=0.9).values).rms_error < 1e-9
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -65,10 +66,10 @@ def test_every_figure_against_dense_algebra(seed):
     for _ in range(200):
         best = backup(best).max(axis=1)
     model = ev.Model.from_table(table)
-    for given, acting in [(policy, policy), (None, np.eye(3)[q.argmax(axis=1)])]:
+    for given, acting in [(policy, policy), ("greedy", np.eye(3)[q.argmax(axis=1)])]:
         values = dense_values(table, acting, 0.8)
         visits = np.linalg.solve(np.eye(7) - 0.8 * dense_process(table, acting)[0].T, np.full(7, 1 / 7))
-        errors = q - backup(best if given is None else values)
+        errors = q - backup(values if given is policy else best)
         grade = ev.grade(model, given, gamma=0.8, q=q)
         assert grade.regret == pytest.approx((best - values).mean())
         assert grade.costs == pytest.approx(visits * (best - (acting * backup(best)).sum(axis=1)), abs=1e-9)
