@@ -117,14 +117,14 @@ def _chosen(every: Iterator[Sweep], show: str) -> list[Sweep]:
 
 def explain(task: Task, state: str | None, json: bool) -> None:
     """Print one state's backup."""
-    backup = ev.explain(task.model, task.policy, gamma=task.gamma, state=_state(state, task.model))
+    backup = ev.explain(task.model, task.policy, gamma=task.gamma, state=named_state(state, task.model))
     if json:
         output.print_json({name: getattr(backup, name) for name in ("state", "gamma", "actions", "value")})
     else:
         print(backup)
 
 
-def _state(text: str | None, model: ev.Model) -> Any:
+def named_state(text: str | None, model: ev.Model) -> Any:
     """Read a state as the env names it, or a cell or a label on its grid. The default is the first that occurs."""
     spaces = model.spaces
     if text is None:
