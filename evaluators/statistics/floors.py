@@ -80,6 +80,12 @@ def floor_and_visits(
 
 def visit_shares(model: Model, chain: Chain, steps: int) -> Floats:
     """Return the expected share of steps spent in each state, restarts included."""
+    visits = episode_visits(model, chain, steps)
+    return visits / float(visits.sum())
+
+
+def episode_visits(model: Model, chain: Chain, steps: int) -> Floats:
+    """Return the expected visits to each state in one episode of at most `steps` steps."""
     backward = Chain.of_matrix(chain.matrix().T)
     length = min(model.time_limit or steps, steps)
     affordable = length <= _LONGEST_TIME_LIMIT and length * len(chain.targets) < _MAX_WORK
@@ -89,5 +95,4 @@ def visit_shares(model: Model, chain: Chain, steps: int) -> Floats:
             visits = backward.backup(model.starts.copy(), 1.0, visits)
     else:  # A cut at a random time with the same mean is one linear solve, and differs little.
         visits, _ = LinearSystem(backward, 1 - 1 / length).solve(model.starts.copy(), _VISITS_TOLERANCE / len(chain))
-    visits = np.maximum(visits, 0.0)
-    return visits / float(visits.sum())
+    return np.maximum(visits, 0.0)
