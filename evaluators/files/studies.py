@@ -1,8 +1,6 @@
-"""A study's fields as versioned JSON and as tidy CSV. docs/studies.md gives the formats."""
+"""A study's fields as versioned JSON. docs/studies.md gives the format."""
 
-import csv
 import dataclasses
-import io
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,10 +10,11 @@ import numpy as np
 
 from evaluators import arguments
 from evaluators.files import writing
+from evaluators.files.study_versions import from_version_1
 from evaluators.numerics.arrays import Floats, frozen
 
 FORMAT = "sutton-grid-study"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 2**31
 
 
@@ -48,10 +47,10 @@ def read_json(path: writing.PathLike) -> dict[str, Any]:
         raise ValueError(f"{path} is not JSON: {error}") from None
     if not isinstance(data, dict) or data.get("format") != FORMAT:
         raise ValueError(f"{path} is not a stored study")
-    if data.get("version") != VERSION:
-        raise ValueError(f"{path} has format version {data.get('version')!r}, and this release reads {VERSION}")
+    if data.get("version") not in (1, VERSION):
+        raise ValueError(f"{path} has format version {data.get('version')!r}, and this release reads 1 and {VERSION}")
     try:
-        return _study(data)
+        return _study(from_version_1(data) if data["version"] == 1 else data)
     except KeyError as error:
         raise ValueError(f"{path} is damaged: it lacks {error}") from None
     except (TypeError, ValueError, AttributeError, OverflowError) as error:
@@ -60,17 +59,22 @@ def read_json(path: writing.PathLike) -> dict[str, Any]:
 
 def _study(data: dict[str, Any]) -> dict[str, Any]:
     seeds = [arguments.count(seed, "each seed", minimum=0) for seed in data["seeds"]]
-    steps = [arguments.count(mark, "each checkpoint") for mark in data["steps"]]
-    if steps != sorted(set(steps)):
+    if (data["steps"] is None) == (data["episodes"] is None):
+        raise ValueError("it must count either steps or episodes")
+    unit = "episodes" if data["steps"] is None else "steps"
+    marks = [arguments.count(mark, "each checkpoint") for mark in data[unit]]
+    if marks != sorted(set(marks)):
         raise ValueError("its checkpoints are out of order")
     n_states = len(data["exact_values"])
-    shapes: dict[str, tuple[int, ...]] = dict.fromkeys(["errors", "seconds"], (len(seeds), len(steps)))
-    shapes |= dict.fromkeys(["mse", "squared_bias", "variance"], (len(steps),))
+    shapes: dict[str, tuple[int, ...]] = dict.fromkeys(["errors", "seconds", "diverged"], (len(seeds), len(marks)))
+    shapes |= dict.fromkeys(["mse", "squared_bias", "variance", "floor"], (len(marks),))
     shapes["mean_values"] = (n_states,)
-    curves = {
+    curves: dict[str, dict[str, Any]] = {
         label: {name: _array(curve, name, shape, signed=name == "mean_values") for name, shape in shapes.items()}
         for label, curve in data["curves"].items()
     }
+    for curve in curves.values():
+        curve["diverged"] = frozen(arguments.flags(curve["diverged"], "diverged"))
     dp = data["dp"]
     sweeps: dict[str, Any] = {name: _array(dp, name, (len(dp["sweeps"]),)) for name in ("sweeps", "errors", "seconds")}
     arguments.finite(sweeps["sweeps"], "sweeps")
@@ -80,12 +84,14 @@ def _study(data: dict[str, Any]) -> dict[str, Any]:
         "settings": _settings(data["settings"], list(curves)),
         "libraries": _texts(data, "libraries"),
         "seeds": seeds,
-        "steps": steps,
+        "steps": marks if unit == "steps" else None,
+        "episodes": marks if unit == "episodes" else None,
         "exact_values": _array(data, "exact_values", (n_states,), signed=True),
         "policy": _array(data, "policy", (rows, *np.shape(data["policy"])[-1:])),
-        "floor": _array(data, "floor", (len(steps),)),
+        "floor": _array(data, "floor", (len(marks),)),
         "dp": sweeps,
         "curves": curves,
+        "variants": {label: _variant(data["variants"][label]) for label in curves},
         "verdicts": _verdicts(_texts(data, "verdicts"), list(curves)),
         "failures": _texts(data, "failures") if "failures" in data else {},
     }
@@ -101,7 +107,18 @@ def _settings(settings: dict[str, Any], labels: list[str]) -> dict[str, Any]:
         raise ValueError("its curves and its methods do not match")
     if not set(settings.get("optimal", [])) <= set(labels):
         raise ValueError("it lists an unknown method as optimal")
+    if not isinstance(grid := settings.get("grid", []), list) or not all(isinstance(name, str) for name in grid):
+        raise ValueError("its grid must list names")
     return settings
+
+
+def _variant(stored: dict[str, Any]) -> dict[str, Any]:
+    variant = {name: stored[name] for name in ("family", "settings", "quantity", "floor")}
+    is_named = isinstance(variant["family"], str) and isinstance(variant["floor"], str | None)
+    is_plain = all(isinstance(value, int | float | str | None) for value in variant["settings"].values())
+    if not (is_named and is_plain and variant["quantity"] in ("V", "Q", "Q*")):
+        raise ValueError(f"it describes a method as {variant}")
+    return variant
 
 
 def _verdicts(verdicts: dict[str, str], labels: list[str]) -> dict[str, str]:
@@ -125,42 +142,3 @@ def _array(data: dict[str, Any], name: str, shape: tuple[int, ...], signed: bool
     if not signed and (array < 0).any():
         raise ValueError(f"{name} holds a negative number")
     return frozen(array)
-
-
-def write_csv(document: dict[str, Any], path: writing.PathLike) -> None:
-    """Write the curves, one observation to a row. The settings and versions stand in every row."""
-    settings = document["settings"]
-    shared = {key: settings[key] for key in ("source", "sampled", "time_limit", "gamma")}
-    shared["libraries"] = " ".join(f"{name}=={number}" for name, number in document["libraries"].items())
-    rows: list[dict[str, Any]] = [
-        {
-            "method": label,
-            "settings": settings["methods"][label],
-            "seed": seed,
-            "steps": mark,
-            "sweeps": None,
-            "seconds": curve["seconds"][run][k],
-            "rms_error": curve["errors"][run][k],
-            "squared_bias": curve["squared_bias"][k],
-            "variance": curve["variance"][k],
-            "floor": None if label in settings.get("optimal", []) else document["floor"][k],
-        }
-        for label, curve in document["curves"].items()
-        for run, seed in enumerate(document["seeds"])
-        for k, mark in enumerate(document["steps"])
-    ]
-    dp = document["dp"]
-    for number, seconds, error in zip(dp["sweeps"], dp["seconds"], dp["errors"], strict=True):
-        rows.append({"method": "DP", "sweeps": int(number), "seconds": seconds, "rms_error": error})
-    text = io.StringIO()
-    writer = csv.DictWriter(text, [*rows[0], *shared])
-    writer.writeheader()
-    writer.writerows({key: _cell(value) for key, value in (row | shared).items()} for row in rows)
-    writing.write_text(path, text.getvalue())
-
-
-def _cell(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula; an apostrophe keeps it text."""
-    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-        return "'" + value
-    return value

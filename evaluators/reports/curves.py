@@ -1,42 +1,61 @@
 """A study's errors on log-log axes."""
 
-from typing import Literal
+from itertools import cycle
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from evaluators.numerics.arrays import Floats
-from evaluators.reports.style import axes_or_new, literal, series_style
+from evaluators.reports.sensitivity import ordinary_error
+from evaluators.reports.style import DIVERGED, axes_or_new, literal, mark_at_top, series_style, top_marks
+from evaluators.studies.curve import never_backwards
 from evaluators.studies.result import Study
 
 _BAND_QUANTILES = [0.1, 0.9]
 _DP_DEPTH = 30  # DP's curve is drawn until it is this many times below the least sampled error.
+_GROWTH = 100  # The axis ends at this many times an ordinary error.
+_FLOOR_DASHES = ["--", ":", "-."]
+_MOST_MARKERS = 20  # With more checkpoints, markers are spread along the line,
+_MARKER_GAP = 0.1  # this share of the axes' diagonal apart.
 
 
-def plot_convergence(study: Study, ax: Axes | None = None, *, against: Literal["steps", "seconds"] = "steps") -> Axes:
+def plot_convergence(
+    study: Study, ax: Axes | None = None, *, against: Literal["steps", "episodes", "seconds"] | None = None
+) -> Axes:
     """Draw each method's RMS error, with a band that holds the middle 80% of the runs.
 
-    Against steps, the Cramer-Rao floor is drawn too; against seconds, DP's sweeps.
+    Against the budget, which is the default, the floors that apply are drawn too; against seconds, DP's sweeps.
+    A cross at the top marks where a run diverged. Of a large grid, only `study.highlights()` are drawn.
     """
-    if against not in ("steps", "seconds"):
-        raise ValueError(f"against must be 'steps' or 'seconds'; got {against!r}")
+    axis = against or study.unit
+    if axis not in (study.unit, "seconds"):
+        raise ValueError(f"this study counts {study.unit}, so against must be that or 'seconds'; got {against!r}")
     ax = axes_or_new(ax)
-    for k, (label, curve) in enumerate(study.curves.items()):
-        x = study.steps if against == "steps" else curve.seconds.mean(axis=0)
-        style = series_style(k)
-        ax.plot(x, _positive(np.sqrt(curve.mse)), label=literal(label), **style)
+    labels = study.highlights()
+    for k, label in enumerate(labels):
+        curve = study.curves[label]
+        x = never_backwards(curve.seconds.mean(axis=0)) if axis == "seconds" else np.array(study.checkpoints)
+        style = _style(k, study)
+        ax.plot(x, _positive(np.sqrt(curve.mse)), label=_legend(study, label), **style)
         if len(study.seeds) > 1:
             low, high = _positive(np.quantile(curve.errors, _BAND_QUANTILES, axis=0))
             ax.fill_between(x, low, high, color=style["color"], alpha=0.14, linewidth=0)
-    if against == "seconds":
-        sampled = _positive(np.concatenate([curve.errors.ravel() for curve in study.curves.values()]))
+        if curve.diverged_runs and axis != "seconds":
+            mark_at_top(ax, x[curve.diverged.any(axis=0)][:1], DIVERGED, style["color"])
+    if axis == "seconds":
+        sampled = _positive(np.concatenate([study.curves[label].errors.ravel() for label in labels]))
         # DP plunges through a dozen powers of ten; showing them all would flatten everything else.
         errors = np.where(study.dp.errors < np.fmin.reduce(sampled) / _DP_DEPTH, np.nan, study.dp.errors)
         ax.plot(study.dp.seconds, _positive(errors), "k-.", label="DP sweeps")
-    elif study.has_floor:
-        ax.plot(study.steps, _positive(study.floor), "k--", linewidth=1, label="Cramér-Rao floor")
-    return _finish(ax, against, "RMS error", f"Error against {against}")
+    else:
+        floors = {study.variants[label].floor: study.curves[label].floor for label in labels}
+        for dashes, (name, floor) in zip(cycle(_FLOOR_DASHES), floors.items()):
+            if name and study.is_noise(floor[-1]):
+                ax.plot(study.checkpoints, _positive(floor), "k", linestyle=dashes, linewidth=1, label=literal(name))
+    _cut_off_growth(ax, study)
+    return _finish(ax, axis, "RMS error", _title(f"Error against {axis}", study))
 
 
 def plot_bias_variance(study: Study, ax: Axes | None = None) -> Axes:
@@ -44,12 +63,15 @@ def plot_bias_variance(study: Study, ax: Axes | None = None) -> Axes:
     if len(study.seeds) < 2:
         raise ValueError("telling bias from variance takes at least two seeds")
     ax = axes_or_new(ax)
-    for k, (label, curve) in enumerate(study.curves.items()):
+    for k, label in enumerate(study.highlights()):
+        curve = study.curves[label]
+        style = _style(k, study)
         measurable = np.where(curve.squared_bias > curve.variance / len(study.seeds), curve.squared_bias, np.nan)
-        ax.plot(study.steps, _positive(np.sqrt(curve.variance)), label=literal(label), **series_style(k))
-        ax.plot(study.steps, np.sqrt(measurable), linestyle=":", markerfacecolor="white", **series_style(k))
+        ax.plot(study.checkpoints, _positive(np.sqrt(curve.variance)), label=_legend(study, label), **style)
+        ax.plot(study.checkpoints, np.sqrt(measurable), linestyle=":", markerfacecolor="white", **style)
     key = [Line2D([], [], color="grey", label="std dev"), Line2D([], [], color="grey", linestyle=":", label="bias")]
-    return _finish(ax, "steps", "RMS over states", "Bias and spread", key)
+    _cut_off_growth(ax, study)
+    return _finish(ax, study.unit, "RMS over states", _title("Bias and spread", study), key)
 
 
 def plot_dp_convergence(study: Study, ax: Axes | None = None) -> Axes:
@@ -59,12 +81,39 @@ def plot_dp_convergence(study: Study, ax: Axes | None = None) -> Axes:
     return _finish(ax, "sweeps", "RMS error", "Error against sweeps")
 
 
+def _style(index: int, study: Study) -> dict[str, Any]:
+    return series_style(index) | {"markevery": _MARKER_GAP if len(study.checkpoints) > _MOST_MARKERS else None}
+
+
+def _legend(study: Study, label: str) -> str:
+    quantity = study.variants[label].quantity
+    runs = study.curves[label].diverged_runs
+    notes = [f"in {quantity}"] * (quantity != "V") + [f"{runs} of {len(study.seeds)} diverged"] * (runs > 0)
+    return literal(f"{label} ({', '.join(notes)})" if notes else label)
+
+
+def _title(text: str, study: Study) -> str:
+    return text if len(study.highlights()) == len(study.curves) else literal(f"{text}, best {study.grid[0]}")
+
+
+def _cut_off_growth(ax: Axes, study: Study) -> None:
+    """A method on its way to diverging climbs through many powers of ten, which would flatten all the others."""
+    drawn = _heights(ax)
+    top = _GROWTH * max(ordinary_error(study), np.fmin.reduce(drawn))
+    if (drawn > top).any():
+        ax.set_ylim(np.nanmin(drawn) / 2, top)
+
+
+def _heights(ax: Axes) -> Floats:
+    return np.concatenate([np.asarray(line.get_ydata(), float) for line in ax.lines if line not in top_marks(ax)])
+
+
 def _positive(values: Floats) -> Floats:
     return np.where(values > 0, values, np.nan)
 
 
 def _finish(ax: Axes, xlabel: str, ylabel: str, title: str, extra: list[Line2D] | None = None) -> Axes:
-    if any(np.isfinite(np.asarray(line.get_ydata(), float)).any() for line in ax.lines):
+    if np.isfinite(_heights(ax)).any():
         ax.set(xscale="log", yscale="log")
     else:
         ax.text(0.5, 0.5, "no error to show", transform=ax.transAxes, ha="center")

@@ -38,6 +38,7 @@ def write_report(study: Study, path: writing.PathLike) -> None:
     whole = len(states) == len(exact.values)
     pictures = ({} if whole and not shown.chart else sheets.map_panels(study)) | sheets.curve_panels(study)
     trees = [backup.outline() for backup in shown.backups]
+    checks = {label: study.checks[label] for label in study.highlights() if label in study.checks}
     grid = exact.spaces.grid
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     template = environment.from_string(package_files(__package__).joinpath("page.html").read_text("utf-8"))
@@ -50,7 +51,8 @@ def write_report(study: Study, path: writing.PathLike) -> None:
         marks=[grid.labels.get(s, "") if grid else "" if shown.chart else exact.spaces.states.text(s) for s in states],
         walls=np.isin(states, grid.walls if grid else []).tolist(),
         exact=cells(exact.values[states]),
-        estimates={label: cells(outcome.estimate.values[states]) for label, outcome in study.checks.items()},
+        checks=checks,
+        estimates={label: cells(outcome.estimate.values[states]) for label, outcome in checks.items()},
         total=None if whole else f"{len(exact.values):,}",
         pictures={text: _picture(panel) for text, panel in pictures.items()},
         data={"frames": frames, "trees": trees},

@@ -11,6 +11,7 @@ from evaluators.grading.result import Grade
 from evaluators.reports.curves import plot_bias_variance, plot_convergence, plot_dp_convergence
 from evaluators.reports.grade_maps import grade_panels, panel_size
 from evaluators.reports.maps import MAX_SWEEPS, Result, plot_errors, plot_sweeps, plot_values
+from evaluators.reports.sensitivity import plot_sensitivity
 from evaluators.reports.style import literal, panels
 from evaluators.studies.result import Study
 
@@ -23,19 +24,23 @@ _COLUMNS_BY_COUNT = {4: 2, 7: 4, 8: 4}  # These counts fill their rows better in
 def curve_panels(study: Study) -> dict[str, Panel]:
     """Return the curves that a study can show, by description."""
     found: dict[str, Panel] = {
-        "RMS error against steps": partial(plot_convergence, study),
+        f"RMS error against {name}": partial(plot_sensitivity, study, against=name) for name in study.grid[:1]
+    }
+    found |= {
+        f"RMS error against {study.unit}": partial(plot_convergence, study),
         "RMS error against seconds": partial(plot_convergence, study, against="seconds"),
         "DP's error against sweeps": partial(plot_dp_convergence, study),
     }
     if len(study.seeds) > 1:
-        found["Bias and standard deviation against steps"] = partial(plot_bias_variance, study)
+        found[f"Bias and standard deviation against {study.unit}"] = partial(plot_bias_variance, study)
     return found
 
 
 def map_panels(study: Study) -> dict[str, Panel]:
     """Return the exact values and each method's errors, by description. A stored study has none."""
     found: dict[str, Panel] = {"Exact values": partial(plot_values, study.exact)} if study.exact else {}
-    return found | {f"Errors of {k}": partial(plot_errors, c.estimate, c.exact) for k, c in study.checks.items()}
+    checks = {} if study.grid else study.checks  # A grid has too many methods for a map of each.
+    return found | {f"Errors of {k}": partial(plot_errors, c.estimate, c.exact) for k, c in checks.items()}
 
 
 def sheet(drawings: Iterable[Panel], title: str = "", size: tuple[float, float] = (4.6, 3.9)) -> Figure:
@@ -53,6 +58,13 @@ def sheet(drawings: Iterable[Panel], title: str = "", size: tuple[float, float] 
 def study_sheet(study: Study) -> Figure:
     """Draw everything about a study."""
     return sheet((map_panels(study) | curve_panels(study)).values(), study.title())
+
+
+def error_sheet(subject: tuple[Study, str]) -> Figure:
+    """Draw a study's error against its budget, against seconds, or against a setting."""
+    study, against = subject
+    plot: Callable[..., Axes] = plot_convergence if against in ("steps", "episodes", "seconds") else plot_sensitivity
+    return sheet([partial(plot, study, against=against)], size=(6.4, 4.8))
 
 
 def values_sheet(result: Result) -> Figure:

@@ -1,13 +1,14 @@
 """What all figures share: colours that colour-blind readers can tell apart, and how they are saved."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from evaluators.files import writing
 
@@ -15,6 +16,8 @@ from evaluators.files import writing
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 _MARKERS = "os^Dv<>P"
 DPI = 130
+DIVERGED = "x"  # The marker of a run that diverged.
+_MARK_GAP = 0.03  # Of the height of the axes.
 
 _LUMINANCE_WEIGHTS = [0.2126, 0.7152, 0.0722]  # Of red, green and blue, in sRGB.
 _SCREEN_GAMMA = 2.2  # Approximates sRGB's curve.
@@ -28,6 +31,19 @@ def series_style(index: int) -> dict[str, Any]:
         "marker": _MARKERS[index % len(_MARKERS)],
         "markersize": 4,
     }
+
+
+def mark_at_top(ax: Axes, places: Iterable[float], marker: str, colour: str) -> None:
+    """Mark places on the top edge, for errors that no axis could hold. Marks at one place hang below each other."""
+    for x in places:
+        above = sum(np.array_equal(mark.get_xdata(), [x]) for mark in top_marks(ax))
+        height = 1 - _MARK_GAP * above
+        ax.plot(x, height, marker, color=colour, markersize=6, transform=ax.get_xaxis_transform(), clip_on=False)
+
+
+def top_marks(ax: Axes) -> list[Line2D]:
+    """Return those marks. They are the only lines that are not clipped."""
+    return [line for line in ax.lines if not line.get_clip_on()]
 
 
 def ink(colour: Sequence[float]) -> str:

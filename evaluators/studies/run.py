@@ -1,5 +1,6 @@
 """One run of a study: every method on one seed. A method that breaks down costs only its own results."""
 
+import contextlib
 import dataclasses
 import time
 from collections.abc import Callable
@@ -7,17 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from evaluators.checks.foreign import BrokenEstimatorError, UserEstimator, call_estimator
+from evaluators.checks.foreign import BrokenEstimatorError
+from evaluators.estimators.divergence import DivergenceError
 from evaluators.estimators.driver import Driver
 from evaluators.estimators.estimate import ActionEstimate, Estimate
+from evaluators.estimators.estimator import Estimator
+from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Floats
 from evaluators.sampling.budget import Budget
 from evaluators.sampling.source import Source
 from evaluators.studies.methods import Method
+from evaluators.studies.theirs import UserMethod
 
-_WARM_UP_STEPS = 300  # Past the default step rule's first epoch.
+_WARM_UP = Budget(300)  # Past the default step rule's first epoch.
 _DIVERGED = 1e100  # No value is this large, and its square can still be summed.
-_WARM: set[tuple[str, int]] = set()
+_SIGNS_OF_DIVERGENCE = (DivergenceError, OverflowError)
+_WARM: set[tuple[str, int, bool]] = set()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,12 +34,14 @@ class Run:
         tables, seconds: The table and the time so far, at each checkpoint that the method reached.
         estimates: Our estimators' results in full, if they were asked for.
         failures: What went wrong with a method.
+        diverged: Those of the failures whose values blew up.
     """
 
     tables: dict[str, list[Floats]]
     seconds: dict[str, list[float]]
     estimates: dict[str, Estimate | ActionEstimate] = dataclasses.field(default_factory=dict)
     failures: dict[str, str] = dataclasses.field(default_factory=dict)
+    diverged: set[str] = dataclasses.field(default_factory=set)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,6 +50,7 @@ class Plan:
 
     gamma: float
     methods: list[Method]
+    budget: Budget
     marks: list[int]
 
     def run(self, source: Source, seed: int, in_full: bool, progress: Callable[[float], None] = lambda _: None) -> Run:
@@ -57,45 +66,83 @@ class Plan:
 
     def _run_ours(self, run: Run, source: Source, seed: int, in_full: bool, progress: Callable[[float], None]) -> None:
         estimators = {method.label: method.make(source, self.gamma) for method in self.methods if method.make}
-        driver = Driver(
-            source, self.gamma, Budget(self.marks[-1]), list(estimators.values()), is_counting=in_full, in_study=True
-        )
-        for _ in driver.run(seed, self.marks, progress):
+        driver = Driver(source, self.gamma, self.budget, list(estimators.values()), is_counting=in_full, in_study=True)
+        of_q = {method.label for method in self.methods if method.holds_q}
+        for mark in driver.run(seed, self.marks, progress):
             for label, estimator in estimators.items():
-                if estimator not in driver.failures:
-                    start = time.perf_counter()
-                    run.tables[label].append(estimator.table()[0])
-                    run.seconds[label].append(driver.seconds[estimator] + time.perf_counter() - start)
+                if label in run.failures:
+                    continue
+                start = time.perf_counter()
+                try:
+                    if error := driver.failures.get(estimator):
+                        raise error
+                    # Reading a table may finish an episode on a copy, and so break down too.
+                    table = _table(driver, estimator, label in of_q)
+                    seconds = driver.seconds[estimator] + time.perf_counter() - start
+                    _refuse_diverged(table, source.spaces)
+                except Exception as failure:
+                    driver.failures[estimator] = failure
+                    self._fail(run, label, failure, mark, seed)
+                    continue
+                run.tables[label].append(table)
+                run.seconds[label].append(seconds)
         for label, estimator in estimators.items():
-            if error := driver.failures.get(estimator):
-                run.failures[label] = f"The method {label} raised {type(error).__name__}: {error} (seed={seed})"
-            elif in_full:
+            if in_full and label not in run.failures:
                 result: Any = driver.result(estimator, {}, intervals=True)
                 run.estimates[label] = dataclasses.replace(result, method=label)
 
-    def _run_theirs(self, run: Run, label: str, function: UserEstimator, source: Source, seed: int) -> None:
-        assert source.behaviour is not None
+    def _run_theirs(self, run: Run, label: str, function: UserMethod, source: Source, seed: int) -> None:
+        tables = run.tables[label]
         for mark in self.marks:
             start = time.perf_counter()
             try:
-                values = call_estimator(function, source.env(), source.spaces, source.behaviour, self.gamma, mark, seed)
-            except BrokenEstimatorError as error:
-                run.failures[label] = f"The method {label} {error}"
+                table = function.table(source, self.gamma, mark, seed)
+                seconds = time.perf_counter() - start
+                _refuse_diverged(table, source.spaces)
+                if tables and _has_overflowed(tables[-1], table):
+                    raise OverflowError
+            except (BrokenEstimatorError, OverflowError) as failure:
+                self._fail(run, label, failure, mark, seed)
                 return
-            if (np.abs(values) > _DIVERGED).any():
-                run.failures[label] = f"The method {label} diverged (steps={mark}, seed={seed})"
-                return
-            run.tables[label].append(values)
-            run.seconds[label].append(time.perf_counter() - start)
+            tables.append(table)
+            run.seconds[label].append(seconds)
+
+    def _fail(self, run: Run, label: str, error: Exception, mark: int, seed: int) -> None:
+        cause = error.__cause__ if isinstance(error, BrokenEstimatorError) else error
+        if isinstance(cause, _SIGNS_OF_DIVERGENCE):
+            run.diverged.add(label)
+            what = f"diverged ({self.budget.unit}={mark}, seed={seed})"
+        elif isinstance(error, BrokenEstimatorError):
+            what = str(error)
+        else:
+            what = f"raised {type(error).__name__}: {error} (seed={seed})"
+        run.failures[label] = f"The method {label} {what}"
 
     def _warm_up(self, source: Source) -> None:
         """Load each method's compiled code, once in each process, so that the loading is not timed."""
         for method in self.methods:
-            if method.make and (key := (method.description, source.spaces.n_states)) not in _WARM:
+            if method.make and (key := (method.description, source.spaces.n_states, source.is_off_policy)) not in _WARM:
                 estimator = method.make(source, self.gamma)
-                driver = Driver(
-                    source, self.gamma, Budget(_WARM_UP_STEPS), [estimator], is_counting=False, in_study=True
-                )
-                for _ in driver.run(0, [_WARM_UP_STEPS]):
-                    estimator.table()
+                driver = Driver(source, self.gamma, _WARM_UP, [estimator], is_counting=False, in_study=True)
+                for _ in driver.run(0, [_WARM_UP.amount]):
+                    with contextlib.suppress(Exception):  # If the method breaks down, its run will say so.
+                        estimator.table()
                 _WARM.add(key)
+
+
+def _table(driver: Driver, estimator: Estimator[Any], wants_q: bool) -> Floats:
+    if wants_q and not estimator.holds_q:  # Certainty equivalence gives its Q only with its result.
+        return np.asarray(driver.result(estimator, {}, intervals=False).q)
+    return estimator.table()[0]
+
+
+def _refuse_diverged(table: Floats, spaces: Spaces) -> None:
+    entries = table[spaces.allowed] if table.ndim > 1 else table  # An unavailable action is worth -inf.
+    if (np.abs(entries) > _DIVERGED).any():
+        raise OverflowError
+
+
+def _has_overflowed(before: Floats, after: Floats) -> bool:
+    """NaN means no estimate. But more data take away no estimates, and infinity minus infinity is NaN too."""
+    learned = ~np.isnan(before) & (before != 0)
+    return bool(2 * np.isnan(after[learned]).sum() > learned.sum())

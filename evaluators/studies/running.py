@@ -3,30 +3,33 @@
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from importlib.metadata import version
+from typing import Any
 
 import numpy as np
 
 from evaluators import arguments
-from evaluators.checks.agreement import Agreement, check, check_unseen
 from evaluators.checks.verdict import Verdict
-from evaluators.estimators.estimate import Estimate
 from evaluators.estimators.step_rules import initial_values
 from evaluators.exact.control import Optimum, optimal
 from evaluators.exact.evaluation import Evaluation, evaluate
 from evaluators.models.model import World
 from evaluators.models.policy import Policy, distinct_rows
 from evaluators.models.problem import Problem
-from evaluators.numerics.arrays import frozen
-from evaluators.sampling.source import Source, stream
-from evaluators.studies.methods import Method, Methods, resolve
+from evaluators.numerics.arrays import Flags
+from evaluators.sampling.budget import Budget
+from evaluators.sampling.source import Source
+from evaluators.studies.first_checks import first_checks
+from evaluators.studies.floor_curves import floor_curve, floor_name
+from evaluators.studies.grid import Grid, checked_grid
+from evaluators.studies.methods import Method, Methods, Task, resolve
 from evaluators.studies.result import ENV, Study
 from evaluators.studies.run import Plan, Run
-from evaluators.studies.tally import Tally, floor_curve, scored_states, sweep_curve
+from evaluators.studies.tally import Scoring, Tally, scored_pairs, scored_states, sweep_curve
 
 _MAX_NUMBERS = 3 * 10**8  # Methods times checkpoints times states: each run returns that many values.
 
 _USUAL_CHECKPOINTS = [1 / 10 ** (k / 2) for k in range(7)]  # As shares of the budget.
-_SAMPLED_RUNS = 8  # The least visits in this many runs stand for those of a user's method.
+_FEW_EPISODES = 100  # Up to this many, each is a checkpoint, as in the book's learning curves.
 
 
 def study(
@@ -34,55 +37,65 @@ def study(
     policy: Policy = None,
     *,
     gamma: float,
-    steps: int,
-    methods: Methods = ("monte_carlo", "td0", "batch_td"),
+    steps: int | None = None,
+    episodes: int | None = None,
+    behaviour: Policy = None,
+    methods: Methods | None = None,
+    grid: Grid | None = None,
+    quantity: str | None = None,
+    states: Iterable[Any] | None = None,
     seeds: int = 20,
     seed: int | None = 0,
     checkpoints: Iterable[int] | None = None,
     jobs: int | None = None,
     progress: Callable[[float], None] = lambda _: None,
 ) -> Study:
-    """Measure how the error of each method falls with steps and with time.
+    """Measure how the error of each method falls with steps or episodes, and with time.
 
     Ctrl-C, or an env that raises, keeps the finished runs. A method that raises or diverges fails, and the rest go on.
 
     Args:
-        source: An env that has `P`, to step, or a `Model`, to simulate.
+        source: An env to step, or a `Model` to simulate.
+        steps, episodes: The budget of each run. Give one of them.
+        behaviour: The policy that chooses the actions, if it is not the one that is evaluated.
         methods: Names with settings, such as "td0:step_size=0.1"; our functions, or partials of them; and
             users' functions of (env, policy, gamma, steps, seed). A mapping gives them labels.
+            By default Monte Carlo, TD(0) and batch TD or, off policy, certainty equivalence.
+        grid: Values to try for some settings. Each method runs with every combination of those that it takes.
+        quantity: "V" or "Q", to measure all errors in that. By default, each method's are in what it learns.
+        states: The states to measure errors in, as the env names them. By default, all where the policy acts.
         seeds: The number of runs. Within a run, our methods share one stream of rollouts. A user's
             function samples for itself, afresh at each checkpoint.
         seed: Fixes the runs' seeds.
-        checkpoints: The budgets to report. By default, two to each power of ten, over three powers.
+        checkpoints: The budgets to report. By default, two to each power of ten, over three powers; or each of
+            up to 100 episodes.
         jobs: joblib's `n_jobs`. By default, that of the enclosing `joblib.parallel_config`, or else 1.
         progress: Called with the share of the work that is done.
     """
     gamma = arguments.fraction(gamma, "gamma")
-    origin = Source.of(source, policy)
-    if origin.log is not None or origin.behaviour is None:
+    origin = Source.for_target(source, policy, behaviour)
+    if origin.log is not None or origin.target is None:
         raise TypeError("a study samples afresh for each run, so it needs an env or a Model, not Rollouts")
-    budget = origin.budget(steps)
-    steps = budget.amount
-    exact = evaluate(Problem(origin.required_model(), origin.behaviour, gamma))
-    chosen = resolve(methods, origin, gamma, steps)
-    if checkpoints is None:
-        checkpoints = [max(1, round(steps * share)) for share in _USUAL_CHECKPOINTS]
-    marks = budget.marks([*checkpoints, steps])
-    entries = sum(exact.policy.size if method.is_optimal else len(exact.values) for method in chosen)
-    if entries * len(marks) > _MAX_NUMBERS:
-        raise ValueError(f"methods x checkpoints x states is past the limit of {_MAX_NUMBERS:,}; use fewer")
+    if quantity not in (None, "V", "Q", "v", "q"):
+        raise ValueError(f"quantity must be 'V' or 'Q'; got {quantity!r}")
+    budget = origin.budget(steps, episodes)
+    task = Task(origin, gamma, budget, quantity and quantity.upper())
+    exact = evaluate(Problem(origin.required_model(), origin.target, gamma))
+    grid = checked_grid(grid)
+    chosen = resolve(_usual_methods(task) if methods is None else methods, grid, task)
+    marks = budget.marks([*(_usual_checkpoints(budget) if checkpoints is None else checkpoints), budget.amount])
     run_seeds = arguments.run_seeds(seed, arguments.count(seeds, "seeds"))
-    scored = scored_states(exact)
-    floor = floor_curve(exact, marks)
+    scored = scored_states(exact, states)
+    best = optimal(exact.model, gamma=gamma) if any(m.variant.quantity == "Q*" for m in chosen) else None
+    tallies = {method.label: Tally(_scoring(method, task, exact, best, scored), len(marks)) for method in chosen}
+    if sum(tally.scoring.initial.size for tally in tallies.values()) * len(marks) > _MAX_NUMBERS:
+        raise ValueError(f"methods x checkpoints x states is past the limit of {_MAX_NUMBERS:,}; use fewer")
+    usual_floor = floor_name("V", False, origin.is_off_policy)
+    floor_names = {usual_floor, *(method.variant.floor for method in chosen)}
+    floors = {name: floor_curve(name, exact, origin, budget, marks, scored) for name in floor_names}
     sweeps = sweep_curve(exact, scored)
 
-    best = optimal(exact.model, gamma=gamma) if any(method.is_optimal for method in chosen) else None
-    tallies = {}
-    for method in chosen:
-        truth = best.q if best and method.is_optimal else exact.values
-        initial = initial_values(method.initial, truth.shape).reshape(truth.shape)
-        tallies[method.label] = Tally(truth, scored, initial, len(marks))
-    plan = Plan(gamma, chosen, marks)
+    plan = Plan(gamma, chosen, budget, marks)
     first: Run | None = None
     failures: dict[str, str] = {}
     try:
@@ -94,16 +107,18 @@ def study(
                 break
             first = first or run
             failures = run.failures | failures
-            tallies = {label: tally.plus(run.tables[label], run.seconds[label]) for label, tally in tallies.items()}
+            tallies = {k: tally.plus(run.tables[k], run.seconds[k], k in run.diverged) for k, tally in tallies.items()}
             progress(done / len(run_seeds))
     except KeyboardInterrupt:
         if not tallies[chosen[0].label].runs:
             raise
     assert first is not None
-    curves = {label: tally.curve() for label, tally in tallies.items()}
-    if all(np.isnan(curve.seconds).all() for curve in curves.values()):
+    curves = {method.label: tallies[method.label].curve(floors[method.variant.floor]) for method in chosen}
+    if all(np.isnan(curve.seconds).all() and not curve.diverged_runs for curve in curves.values()):
         raise ValueError("\n".join(failures.values()))  # There is nothing to keep.
-    checks = {m.label: _checked(m, first, exact, best, steps) for m in chosen if m.label not in failures}
+    checks = first_checks([method for method in chosen if method.label not in failures], first, task, exact, best)
+    verdicts = {label: outcome.verdict for label, outcome in checks.items()}
+    verdicts |= {label: Verdict.FAILED for label in curves if label in failures}
     return Study(
         settings={
             "source": origin.name,
@@ -111,45 +126,50 @@ def study(
             "time_limit": exact.model.time_limit,
             "gamma": exact.gamma,
             "methods": {method.label: method.description for method in chosen},
-            "optimal": [method.label for method in chosen if method.is_optimal],
+            "optimal": [method.label for method in chosen if method.variant.quantity == "Q*"],
+            "grid": list(grid),
+            "off_policy": origin.is_off_policy,
+            "states": None if states is None else [exact.spaces.state_name(s) for s in np.flatnonzero(scored).tolist()],
             "seed": None if seed is None else int(seed),
             "planned_runs": len(run_seeds),
         },
         libraries={name: version(name) for name in ("sutton-grid", "gymnasium", "numpy", "scipy", "numba", "joblib")},
         seeds=run_seeds[: tallies[chosen[0].label].runs],
-        steps=marks,
+        steps=marks if budget.unit == "steps" else None,
+        episodes=marks if budget.unit == "episodes" else None,
         exact_values=exact.values,
         policy=distinct_rows(exact.policy),
-        floor=floor,
+        floor=floors[usual_floor],
         dp=sweeps,
         curves=curves,
-        verdicts={label: checks[label].verdict if label in checks else Verdict.FAILED for label in curves},
+        variants={method.label: method.variant for method in chosen},
+        verdicts={label: verdicts[label] for label in curves if label in verdicts},
         failures=failures,
         exact=exact,
         checks=checks,
     )
 
 
-def _checked(method: Method, run: Run, exact: Evaluation, best: Optimum | None, steps: int) -> Agreement:
-    """We do not see the rollouts of a user's method, so it is held to what any run of that budget allows."""
-    if method.label in run.estimates:
-        return check(run.estimates[method.label], best if best and method.is_optimal else exact)
-    visits = np.full(len(exact.values), steps)
-    for seed in range(_SAMPLED_RUNS):
-        chunks = stream(exact.model, exact.policy, steps=steps, seed=seed)
-        visits = np.minimum(visits, sum(np.bincount(chunk.states, minlength=len(visits)) for chunk in chunks))
-    estimate = Estimate(
-        method=method.label,
-        values=frozen(run.tables[method.label][-1]),
-        visits=frozen(visits),
-        steps=steps,
-        gamma=exact.gamma,
-        spaces=exact.spaces,
-        policy=exact.policy,
-        behaviour=exact.policy,
-        bootstraps=True,
-    )
-    return check_unseen(estimate, exact)
+def _usual_methods(task: Task) -> list[str]:
+    if task.quantity == "Q":
+        return ["sarsa", "expected_sarsa", "certainty_equivalence"]
+    return ["monte_carlo", "td0", "certainty_equivalence" if task.source.is_off_policy else "batch_td"]
+
+
+def _usual_checkpoints(budget: Budget) -> Iterable[int]:
+    if budget.unit == "episodes" and budget.amount <= _FEW_EPISODES:
+        return range(1, budget.amount)
+    return [max(1, round(budget.amount * share)) for share in _USUAL_CHECKPOINTS]
+
+
+def _scoring(method: Method, task: Task, exact: Evaluation, best: Optimum | None, states: Flags) -> Scoring:
+    shape = exact.policy.shape if method.holds_q else exact.values.shape
+    initial = initial_values(method.initial, shape).reshape(shape)
+    if method.variant.quantity == "V":
+        return Scoring(exact.values, states, initial, exact.policy)
+    if best and method.variant.quantity == "Q*":
+        return Scoring(best.q, states[:, None] & ~np.isneginf(best.q), initial, None)
+    return Scoring(exact.q, scored_pairs(exact, task.source, states), initial, exact.policy)
 
 
 def _runs(

@@ -1,9 +1,10 @@
-"""The numbers of a study: errors summed over runs, the floor, and the progress of DP's sweeps."""
+"""The numbers of a study: errors summed over runs, and the progress of DP's sweeps."""
 
 from __future__ import annotations
 
 import dataclasses
 import time
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -13,16 +14,66 @@ from evaluators.exact.iterative_evaluation import limited_sweeps
 from evaluators.models.problem import Problem
 from evaluators.numerics.arrays import Flags, Floats, frozen, rms
 from evaluators.numerics.graph import reachable
-from evaluators.statistics.floors import floor_and_visits
-from evaluators.studies.result import Curve, SweepCurve
+from evaluators.sampling.source import Source
+from evaluators.studies.curve import Curve, SweepCurve, never_backwards
 
 
-def scored_states(exact: Evaluation) -> Flags:
-    """Return the states that errors are measured over, at every budget: those where the policy comes to act."""
+def scored_states(exact: Evaluation, chosen: Iterable[Any] | None) -> Flags:
+    """Return the states that errors are measured over: those chosen, or else all where the policy comes to act."""
     chain = exact.problem.process.chain
     reached = reachable(chain.offsets, chain.targets, chain.weights > 0, exact.model.starts > 0)
     acting = reached & ~exact.model.over
-    return acting if acting.any() else reached
+    if chosen is None:
+        return acting if acting.any() else reached
+    if isinstance(chosen, str) or not isinstance(chosen, Iterable):
+        raise TypeError(f"states must be a list of states, as in states=[{chosen!r}]")
+    scored = np.zeros_like(acting)
+    for index in map(exact.spaces.known_index, chosen):
+        if not acting[index]:
+            raise ValueError(f"the policy never acts in state {exact.spaces.state_name(index)}, so it has no error")
+        scored[index] = True
+    if not scored.any():
+        raise ValueError("states is empty; name some, or leave it out")
+    return scored
+
+
+def scored_pairs(exact: Evaluation, source: Source, states: Flags) -> Flags:
+    """Return the entries of Q that errors are measured over: the actions that the behaviour takes in those states."""
+    assert source.behaviour is not None
+    return np.asarray(states[:, None] & (source.behaviour > 0) & np.isfinite(exact.q))
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Scoring:
+    """How one method's tables are set against the truth.
+
+    Attributes:
+        truth, scored: V or Q, and which of its entries count.
+        initial: What the method's table holds where it has no estimate yet.
+        policy: The policy that turns Q into V. None for Q*, where the best action does.
+    """
+
+    truth: Floats
+    scored: Flags
+    initial: Floats
+    policy: Floats | None
+
+    def errors(self, tables: Floats) -> Floats:
+        """Return the error of each scored entry, for each of some tables."""
+        filled = np.where(np.isnan(tables), self.initial, tables)
+        if self.initial.ndim > self.truth.ndim:
+            filled = self._state_values(filled)
+        return np.asarray(filled[:, self.scored] - self.truth[self.scored])
+
+    def values(self, table: Floats) -> Floats:
+        """Return a table's estimate of each scored state, and NaN where it has none."""
+        is_scored = self.scored.reshape(len(table), -1).any(axis=1)
+        return np.where(is_scored, table if table.ndim == 1 else self._state_values(table), np.nan)
+
+    def _state_values(self, q: Floats) -> Floats:
+        if self.policy is None:
+            return np.asarray(np.fmax.reduce(np.where(np.isneginf(q), np.nan, q), axis=-1))
+        return np.asarray((self.policy * np.where(self.policy > 0, q, 0.0)).sum(axis=-1))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -32,9 +83,7 @@ class Tally:
     A run that failed has NaN errors from then on, and so do the figures over all runs: without it they would flatter.
     """
 
-    truth: Floats  # V or Q.
-    scored: Flags  # By state.
-    initial: Floats
+    scoring: Scoring
     checkpoints: int
     sums: Any = 0.0
     squares: Any = 0.0
@@ -42,56 +91,48 @@ class Tally:
     final_counts: Any = 0
     errors: tuple[Floats, ...] = ()
     seconds: tuple[Floats, ...] = ()
+    diverged: tuple[bool, ...] = ()
 
     @property
     def runs(self) -> int:
         """The number of runs so far."""
         return len(self.errors)
 
-    def plus(self, tables: list[Floats], spent: list[float]) -> Tally:
+    def plus(self, tables: list[Floats], spent: list[float], has_diverged: bool) -> Tally:
         """Return the tally with one more run, given its tables and times at the checkpoints that it reached."""
-        by_state = self.truth[self.scored]
-        available = ~np.isneginf(by_state)  # An action that a state lacks has no error.
-        truth = by_state[available]
-        errors = np.full((self.checkpoints, truth.size), np.nan)
-        for row, table in zip(errors, tables, strict=False):
-            row[:] = np.where(np.isnan(table), self.initial, table)[self.scored][available] - truth
-        seconds = np.pad(np.array(spent, np.float64), (0, self.checkpoints - len(spent)), constant_values=np.nan)
-        final = np.full(len(self.truth), np.nan)
+        errors = np.full((self.checkpoints, np.count_nonzero(self.scoring.scored)), np.nan)
+        seconds = np.full(self.checkpoints, np.nan)
+        final = np.full(len(self.scoring.truth), np.nan)
+        if tables:
+            errors[: len(tables)] = self.scoring.errors(np.array(tables))
+            seconds[: len(tables)] = spent
         if len(tables) == self.checkpoints:
-            by_action = tables[-1].reshape(len(final), -1)  # A table of V has one column.
-            final = np.fmax.reduce(np.where(np.isneginf(by_action), np.nan, by_action), axis=1)
-        has_estimate = self.scored & ~np.isnan(final)
+            final = self.scoring.values(tables[-1])
+        has_estimate = ~np.isnan(final)
+        squares = errors**2
         return dataclasses.replace(
             self,
             sums=self.sums + errors,
-            squares=self.squares + errors**2,
+            squares=self.squares + squares,
             final_sums=self.final_sums + np.where(has_estimate, final, 0.0),
             final_counts=self.final_counts + has_estimate,
-            errors=(*self.errors, np.sqrt(np.mean(errors**2, axis=1))),
+            errors=(*self.errors, np.sqrt(squares.mean(axis=1))),
             seconds=(*self.seconds, seconds),
+            diverged=(*self.diverged, has_diverged),
         )
 
-    def curve(self) -> Curve:
+    def curve(self, floor: Floats) -> Curve:
         """Split the mean squared error into squared bias and variance, which add up to it."""
         mse = self.squares.mean(axis=1) / self.runs
         with np.errstate(invalid="ignore", divide="ignore"):
             variance = (self.squares - self.sums**2 / self.runs).mean(axis=1) / (self.runs - 1 or np.nan)
             mean_values = self.final_sums / self.final_counts
         variance = np.clip(variance, 0.0, mse)
-        by_run = (np.array(self.errors), np.array(self.seconds))
-        return Curve(*map(frozen, (*by_run, mse, mse - variance, variance, mean_values)))
-
-
-def floor_curve(exact: Evaluation, marks: list[int]) -> Floats:
-    """Return the RMS floor at each budget, over the states that it should visit; NaN while those are too few."""
-    floor, visits = floor_and_visits(exact, marks[-1])
-
-    def at(share: float) -> float:
-        seen = visits * share >= 1
-        return rms(floor[seen]) / share**0.5 if visits[seen].sum() >= 0.9 * marks[-1] else np.nan
-
-    return frozen(np.array([at(mark / marks[-1]) for mark in marks]))
+        errors = np.array(self.errors)
+        seconds = never_backwards(np.array(self.seconds))
+        diverged = np.isnan(errors) & np.array(self.diverged)[:, None]
+        arrays: list[Any] = [errors, seconds, mse, mse - variance, variance, mean_values, floor, diverged]
+        return Curve(*map(frozen, arrays))
 
 
 def sweep_curve(exact: Evaluation, scored: Flags) -> SweepCurve:

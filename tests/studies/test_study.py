@@ -142,7 +142,7 @@ def test_ctrl_c_keeps_the_finished_runs(model):
 @pytest.mark.parametrize(
     ("methods", "message"),
     [
-        (["sarsa"], "unknown method"),
+        (["dyna"], "unknown method"),
         (["td0:alpha=0.1"], "settings are: step_size, initial"),
         (["td0:step_size=3"], "diverge"),
         (["n_step_td"], "'n'"),
@@ -173,7 +173,8 @@ def test_format_version_1_still_opens():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "version 2"),
+        ({"version": 3}, "version 3"),
+        ({"version": 2}, "damaged"),
         ({"format": "x"}, "not a stored study"),
         ({"floor": [1]}, "damaged"),
         ({"settings": {}}, "damaged"),

@@ -1,0 +1,115 @@
+"""A study as a tidy table, one observation to a row: as CSV, and as a DataFrame."""
+
+from __future__ import annotations
+
+import csv
+import io
+from typing import TYPE_CHECKING, Any
+
+from evaluators.files import writing
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# Each column with its pandas type. The capitalised types can hold a missing entry. The settings' columns follow.
+_COLUMNS = {
+    "method": "string",
+    "settings": "string",
+    "seed": "Int64",
+    "steps": "Int64",
+    "sweeps": "Int64",
+    "seconds": "float64",
+    "rms_error": "float64",
+    "squared_bias": "float64",
+    "variance": "float64",
+    "floor": "float64",
+    "source": "string",
+    "sampled": "string",
+    "time_limit": "Int64",
+    "gamma": "float64",
+    "libraries": "string",
+    "episodes": "Int64",
+    "family": "string",
+    "quantity": "string",
+    "diverged": "bool",
+}
+
+
+def write_csv(document: dict[str, Any], path: writing.PathLike) -> None:
+    """Write the rows. The settings and versions stand in every one."""
+    columns = _columns(document)
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(_cell, columns))
+    writer.writerows(map(_cell, row) for row in zip(*columns.values(), strict=True))
+    writing.write_text(path, text.getvalue())
+
+
+def frame(document: dict[str, Any]) -> pd.DataFrame:
+    """Return the rows, with a type for each column."""
+    import pandas as pd
+
+    columns = _columns(document)
+    return pd.DataFrame({name: pd.Series(x, dtype=_COLUMNS.get(name) or _type(x)) for name, x in columns.items()})
+
+
+def _columns(document: dict[str, Any]) -> dict[str, list[Any]]:
+    rows = [row for label in document["curves"] for row in _sampled_rows(document, label)]
+    dp = document["dp"]
+    for number, seconds, error in zip(dp["sweeps"], dp["seconds"], dp["errors"], strict=True):
+        sweep = {"sweeps": int(number), "seconds": seconds, "rms_error": error}
+        rows.append({"method": "DP", "family": "DP", "quantity": "V", "diverged": False, **sweep})
+    settings = [_column_name(name) for variant in document["variants"].values() for name in variant["settings"]]
+    columns = {name: [row.get(name) for row in rows] for name in dict.fromkeys([*_COLUMNS, *settings])}
+    shared = {name: document["settings"][name] for name in ("source", "sampled", "time_limit", "gamma")}
+    shared["libraries"] = " ".join(f"{name}=={number}" for name, number in document["libraries"].items())
+    return columns | {name: [value] * len(rows) for name, value in shared.items()}
+
+
+def _sampled_rows(document: dict[str, Any], label: str) -> list[dict[str, Any]]:
+    curve = document["curves"][label]
+    variant = document["variants"][label]
+    unit = "steps" if document["steps"] else "episodes"
+    of_method = {
+        "method": label,
+        "settings": document["settings"]["methods"][label],
+        "family": variant["family"],
+        "quantity": variant["quantity"],
+        **{_column_name(name): value for name, value in variant["settings"].items()},
+    }
+    return [
+        {
+            **of_method,
+            "seed": seed,
+            unit: mark,
+            "seconds": curve["seconds"][run][k],
+            "rms_error": curve["errors"][run][k],
+            "diverged": curve["diverged"][run][k],
+            "squared_bias": curve["squared_bias"][k],
+            "variance": curve["variance"][k],
+            "floor": curve["floor"][k],
+        }
+        for run, seed in enumerate(document["seeds"])
+        for k, mark in enumerate(document[unit])
+    ]
+
+
+def _column_name(setting: str) -> str:
+    """A user's function may have a setting that is named like one of our columns."""
+    return f"setting_{setting}" if setting in _COLUMNS else setting
+
+
+def _type(values: list[Any]) -> str:
+    kinds = {type(value) for value in values if value is not None}
+    if kinds == {bool}:
+        return "boolean"
+    if kinds == {int}:
+        return "Int64"
+    return "float64" if kinds <= {int, float} else "string"
+
+
+def _cell(value: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula; an apostrophe keeps it text."""
+    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
+        return "'" + value
+    return value

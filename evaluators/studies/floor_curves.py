@@ -1,0 +1,53 @@
+"""Which floor applies to a method, and how it falls with the budget."""
+
+import numpy as np
+
+from evaluators.exact.evaluation import Evaluation
+from evaluators.files.study_versions import BLIND_FLOOR
+from evaluators.models.problem import Problem
+from evaluators.numerics.arrays import Flags, Floats, frozen, rms
+from evaluators.sampling.budget import MAX_EPISODE_STEPS, Budget
+from evaluators.sampling.source import Source
+from evaluators.statistics.action_floors import q_floor
+from evaluators.statistics.floors import episode_visits, floor_and_visits, visit_shares
+from evaluators.studies.tally import scored_pairs
+
+_KNOWING_FLOOR = "Floor, knowing the actions"
+_Q_FLOOR = "Floor of Q"
+_COVERED_VISITS = (
+    0.9  # There is no floor until the entries that should have been visited hold this share of the visits.
+)
+
+
+def floor_name(quantity: str, knows_actions: bool, is_off_policy: bool) -> str | None:
+    """Name the floor of a method. Off policy, every method has to use the actions. Q* has no floor."""
+    if quantity == "V":
+        return _KNOWING_FLOOR if knows_actions or is_off_policy else BLIND_FLOOR
+    return _Q_FLOOR if quantity == "Q" else None
+
+
+def floor_curve(
+    name: str | None, exact: Evaluation, source: Source, budget: Budget, marks: list[int], states: Flags
+) -> Floats:
+    """Return the RMS floor at each checkpoint, over those of `states` that it should visit; NaN while too few."""
+    if name is None:
+        return frozen(np.full(len(marks), np.nan))
+    assert source.behaviour is not None
+    chain = Problem(exact.model, source.behaviour, exact.gamma).process.chain
+    steps = budget.amount
+    if budget.unit == "episodes":
+        steps = max(round(budget.amount * episode_visits(exact.model, chain, MAX_EPISODE_STEPS).sum()), 1)
+    scored = states
+    if name == _Q_FLOOR:
+        scored = scored_pairs(exact, source, states)
+        visits = steps * visit_shares(exact.model, chain, steps)[:, None] * source.behaviour
+        floor = q_floor(exact, visits)
+    else:
+        floor, visits = floor_and_visits(exact, steps, source.behaviour, knows_actions=name == _KNOWING_FLOOR)
+
+    def at(share: float) -> float:
+        seen = scored & (visits * share >= 1)
+        is_covered = seen.any() and visits[seen].sum() >= _COVERED_VISITS * visits[scored].sum()
+        return rms(floor[seen]) / share**0.5 if is_covered else np.nan
+
+    return frozen(np.array([at(mark / budget.amount) for mark in marks]))
