@@ -13,6 +13,7 @@ from evaluators.cli import exits
 from evaluators.cli import options as o
 
 _GAMMA = 0.9  # As in the book's gridworld, which is the default env.
+_COMPARED_STEPS = 1_000_000
 
 app = typer.Typer(
     help="Ground truth for tabular reinforcement learning.\n\n"
@@ -66,15 +67,30 @@ def compare(
     random: o.Random = None,
     policy: o.Policy = "uniform",
     gamma: o.Gamma = _GAMMA,
-    steps: o.Steps = 1_000_000,
+    behaviour: o.Behaviour = None,
+    steps: Annotated[
+        float | None, Option(metavar="N", help="The budget of transitions; 1e6 is fine, and is the default.")
+    ] = None,
+    episodes: Annotated[float | None, Option(metavar="N", help="A budget of episodes, in place of steps.")] = None,
     method: Annotated[
         list[str] | None,
         Option(
             "--method",
             "-m",
-            help="mc, td0, batch_td, n_step_td:n=4, td_lambda:lam=0.8, q_learning, with any settings, as in "
-            "td0:step_size=0.1; or your own file.py:function. Repeatable. By default, mc and td0.",
+            help="mc, td0, batch_td, n_step_td:n=4, td_lambda:lam=0.8, sarsa, expected_sarsa, "
+            "certainty_equivalence, q_learning, with any settings, as in td0:step_size=0.1; "
+            "or your own file.py:function. Repeatable. By default, mc and td0.",
         ),
+    ] = None,
+    grid: Annotated[
+        list[str] | None,
+        Option(metavar="KEY=A,B,...", help="Try each of these values of a setting. Repeat it for every combination."),
+    ] = None,
+    quantity: Annotated[
+        str | None, Option(metavar="V|Q", help="Measure all errors in V, or in Q. By default, in what each learns.")
+    ] = None,
+    state: Annotated[
+        list[str] | None, Option(help="Measure errors in this state only, named as for explain. Repeatable.")
     ] = None,
     seeds: Annotated[int, Option(help="The number of runs. Several split the error into bias and spread.")] = 1,
     seed: o.Seed = 0,
@@ -91,7 +107,10 @@ def compare(
 
     inputs.check_outputs(plot, html, csv, save)
     task = inputs.task(env, kwarg, random, policy, gamma)
-    study = comparing.run(task, method, sample is Sample.MODEL, steps=steps, seeds=seeds, seed=seed, jobs=jobs)
+    if steps is None and episodes is None:
+        steps = _COMPARED_STEPS
+    runs = {"steps": steps, "episodes": episodes, "seeds": seeds, "seed": seed, "jobs": jobs}
+    study = comparing.run(task, method, sample is Sample.MODEL, behaviour, grid, state, quantity=quantity, **runs)
     return comparing.report(study, json, plot, html, csv, save)
 
 
@@ -243,12 +262,15 @@ def audit(
 def plot(
     study: Annotated[Path, Argument(help="A study stored by compare --save.")],
     figure: Annotated[Path, Argument(help="The .png or .svg file to write.")],
+    against: Annotated[
+        str | None, Option(help="Draw only the error against this: steps, episodes, seconds or a setting.")
+    ] = None,
 ) -> None:
     """Draw the curves of a stored study."""
     from evaluators.cli import comparing, inputs
 
     inputs.check_outputs(figure)
-    comparing.plot_stored(study, figure)
+    comparing.plot_stored(study, figure, against)
 
 
 @_command

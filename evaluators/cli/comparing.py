@@ -9,22 +9,54 @@ from typing import Any
 import numpy as np
 
 import evaluators as ev
-from evaluators import display
+from evaluators import arguments, display
 from evaluators.cli import exits, inputs, output
 from evaluators.cli.progress import showing
+from evaluators.cli.solving import named_state
+from evaluators.models.policy import policy_table
 from evaluators.studies.result import ENV, Study
 
 _GUTTER = 3  # Spaces between blocks that stand side by side.
 _FALLBACK_TERMINAL = (100, 24)  # Columns and lines, where the output is not a terminal.
 
 
-def run(task: inputs.Task, methods: list[str] | None, simulate: bool, **budget: Any) -> Study:
+def run(
+    task: inputs.Task,
+    methods: list[str] | None,
+    simulate: bool,
+    behaviour: str | None,
+    grid: list[str] | None,
+    states: list[str] | None,
+    **options: Any,
+) -> Study:
     """Run the study."""
+    names = {"source": task.name, "policy": task.policy_name}
+    options["grid"] = _grid(grid or [])
     with showing("Sampling") as progress:
         chosen = [inputs.load_function(m) if ".py:" in m.lower() else m for m in methods or ["mc", "td0"]]
+        if behaviour is not None:
+            names["behaviour"] = behaviour
+            # As a table, because the uniform policy is None, which as a behaviour means "follow the policy".
+            options["behaviour"] = policy_table(
+                dataclasses.replace(task, policy_name=behaviour).policy, task.model.spaces
+            )
+        if states:
+            options["states"] = [named_state(state, task.model) for state in states]
         source = task.model if simulate else task.env
-        study = ev.study(source, task.policy, gamma=task.gamma, methods=chosen, progress=progress, **budget)
-    return dataclasses.replace(study, settings={**study.settings, "source": task.name, "policy": task.policy_name})
+        study = ev.study(source, task.policy, gamma=task.gamma, methods=chosen, progress=progress, **options)
+    return dataclasses.replace(study, settings={**study.settings, **names})
+
+
+def _grid(texts: list[str]) -> dict[str, list[Any]]:
+    """Read options such as `n=1,2,4`."""
+    grid = {}
+    for text in texts:
+        name, _ = arguments.parse_setting(text)
+        if name in grid:
+            raise ValueError(f"--grid gives {name} twice; list its values once, as in {name}=1,2")
+        values = filter(str.strip, text.partition("=")[2].split(","))
+        grid[name] = [arguments.parse_setting(f"{name}={value}")[1] for value in values]
+    return grid
 
 
 def report(
@@ -44,9 +76,13 @@ def report(
     return exits.Status.INTERRUPTED if study.interrupted else exits.of_verdict(study.verdict)
 
 
-def plot_stored(path: Path, figure: Path) -> None:
-    """Draw a stored study."""
-    output.draw("study_sheet", Study.from_json(path), figure)
+def plot_stored(path: Path, figure: Path, against: str | None) -> None:
+    """Draw a stored study: all of it, or its error against one thing."""
+    study = Study.from_json(path)
+    if against is None:
+        output.draw("study_sheet", study, figure)
+    else:
+        output.draw("error_sheet", (study, against), figure)
 
 
 def _print(study: Study, json: bool) -> None:
@@ -73,9 +109,10 @@ def _text(study: Study) -> str:
     form = display.number_format(study.exact_values)
     values = {"DP (exact)": display.value_grid(study.exact_values, spaces, form)}
     widths = {}
-    for label, outcome in study.checks.items():
+    shown = {} if study.grid else study.checks  # A grid has too many methods to show each in full.
+    for label, outcome in shown.items():
         estimate = outcome.estimate
-        if isinstance(estimate, ev.ActionEstimate):
+        if study.variants[label].quantity == "Q*":
             values["DP (optimal)"] = display.value_grid(outcome.exact.values, spaces, form)
         values[label] = display.value_grid(estimate.values, spaces, form)
         if isinstance(estimate, ev.Estimate) and estimate.has_intervals:
@@ -83,9 +120,11 @@ def _text(study: Study) -> str:
             radius = np.where(estimate.visits > 0, (high - low) / 2, np.nan)
             widths[f"{label}, 95% interval +/-"] = display.value_grid(radius, spaces, display.number_format(radius, 2))
     heading = f"{study.title()}, {study.settings['policy']} policy"
+    if "behaviour" in study.settings:
+        heading += f", {study.settings['behaviour']} behaviour"
     if len(study.seeds) > 1 and study.checks:
         heading += "\nGrids and checks are from the first run; the table is over all runs."
-    checks = [*map(str, study.checks.values()), *study.failures.values()]
+    checks = [*map(str, shown.values()), *study.failures.values()]
     parts = [heading, _side_by_side(values), _side_by_side(widths), display.table(study.summary()), *checks]
     return "\n\n".join([*filter(None, parts), f"Verdict: {study.verdict.upper()}"])
 

@@ -33,6 +33,10 @@ Policy = Annotated[
     str,
     Option(help="uniform, optimal, epsilon-greedy, epsilon-greedy:0.2, or a policy file.", rich_help_panel=_TASK),
 ]
+Behaviour = Annotated[
+    str | None,
+    Option(help="The policy that chooses the actions, given like --policy. By default, that.", rich_help_panel=_TASK),
+]
 Gamma = Annotated[float, Option(help="The discount, from 0 to 1.", rich_help_panel=_TASK)]
 Steps = Annotated[float, Option(metavar="N", help="The budget of transitions; 1e6 is fine.")]
 Seed = Annotated[int, Option(help="Fixes the result.")]
