@@ -1,5 +1,6 @@
-"""The book's two figures of Blackjack, from Gymnasium's env."""
+"""The book's three figures of Blackjack, from Gymnasium's env."""
 
+import dataclasses
 from typing import Any
 
 import gymnasium as gym
@@ -10,26 +11,26 @@ from matplotlib.image import AxesImage
 import evaluators as ev
 from evaluators.cli.book_planning import Drawing
 from evaluators.numerics.arrays import Floats
-from evaluators.reports.style import panels
+from evaluators.reports.style import panels, series_style
 
 _SUMS = np.arange(12, 22)  # Below 12 the player always hits.
 _SHOWING = np.arange(1, 11)
 _ACES = {"usable ace": 1, "no usable ace": 0}
 _STICK = 0
 _EPISODES = (10_000, 500_000)
-_STEPS_PER_EPISODE = 2  # Under the policy below, an episode takes about 1.7.
+_HAND = (13, 2, 1)  # Example 5.4: a sum of 13 with a usable ace, and the dealer shows a deuce.
+_PRINTED_VALUE = "-0.27726, sampled"
+_OFF_POLICY_EPISODES = 10_000
 
 
 def prediction_figure(seed: int) -> Drawing:
     """Figure 5.1: Monte Carlo's values of the policy that sticks only on 20 or 21, with the exact ones."""
     model = _model()
     exact = ev.dynamic_programming(model, _stick_on_20, gamma=1)
-    rollouts = ev.collect(model, _stick_on_20, steps=_STEPS_PER_EPISODE * _EPISODES[-1], seed=seed)
-    ends = np.flatnonzero(rollouts.transitions.terminated) + 1
-    shown = {
-        f"{episodes:,} episodes": ev.monte_carlo(rollouts, gamma=1, steps=ends[episodes - 1], intervals=False).values
-        for episodes in _EPISODES
-    }
+    learned = ev.monte_carlo(
+        model, _stick_on_20, gamma=1, episodes=_EPISODES[-1], seed=seed, checkpoints=_EPISODES, intervals=False
+    )
+    shown = {f"{episodes:,} episodes": values for episodes, values in learned.checkpoints.items()}
     shown["exact"] = exact.values
 
     figure, axes = panels(len(_ACES) * len(shown), columns=len(shown), size=(3.8, 3.4))
@@ -38,7 +39,7 @@ def prediction_figure(seed: int) -> Drawing:
         for title, values in shown.items():
             image = _draw(next(places), _hands(model, values, ace), f"{title}, {ace_title}", "RdBu", (-1, 1))
     figure.colorbar(image, ax=axes, label="value")
-    return figure, [("value of (13, 2, ace)", "-0.27726, sampled", f"{exact.at((13, 2, 1)):.5f}")]
+    return figure, [("value of (13, 2, ace)", _PRINTED_VALUE, f"{exact.at(_HAND):.5f}")]
 
 
 def optimal_figure() -> Drawing:
@@ -57,6 +58,32 @@ def optimal_figure() -> Drawing:
         figure.colorbar(image, ax=right, label="value")
         rows.append((f"sticks from, {title}", printed[ace], " ".join(map(str, _SUMS[sticks.argmax(axis=0)]))))
     return figure, rows
+
+
+def importance_figure(runs: int, seed: int) -> Drawing:
+    """Figure 5.3: ordinary and weighted importance sampling of one hand's value, from random play."""
+    model = _model()
+    hand = model.spaces.state_index(_HAND)
+    study = ev.study(
+        dataclasses.replace(model, starts=np.where(np.arange(model.n_states) == hand, 1.0, 0.0)),
+        _stick_on_20,
+        behaviour=np.full((model.n_states, model.n_actions), 1 / model.n_actions),
+        gamma=1,
+        episodes=_OFF_POLICY_EPISODES,
+        checkpoints=np.geomspace(1, _OFF_POLICY_EPISODES, 41).round(),
+        methods={kind: f"mc:first_visit=true,importance={kind}" for kind in ("ordinary", "weighted")},
+        states=[_HAND],
+        seeds=runs,
+        seed=seed,
+    )
+    figure, (ax,) = panels(1, size=(6.4, 4.2))
+    for k, (kind, curve) in enumerate(study.curves.items()):
+        ax.plot(study.checkpoints, curve.mse, label=f"{kind} importance sampling", markevery=5, **series_style(k))
+    ax.set(xlabel="episodes", xscale="log", ylabel="mean squared error, over runs", ylim=(-0.1, 5))
+    ax.legend(fontsize=8)
+    rows = [(f"{kind} estimate", _PRINTED_VALUE, f"{c.mean_values[hand]:.3f}") for kind, c in study.curves.items()]
+    better_at_first = min(study.curves, key=lambda kind: study.curves[kind].mse[0])
+    return figure, [*rows, ("less error at first", "weighted", better_at_first)]
 
 
 def _model() -> ev.Model:

@@ -140,7 +140,9 @@ def test_the_book(run):
     assert len(curves) == 9 and np.abs(np.diff(np.array(curves, float))).max() <= 0.015
     least = [line.split() for line in lines if line.startswith("least error")]
     assert [float(words[-4]) for words in least] == pytest.approx([0.347, 0.267], abs=0.015)
-    assert len(list(Path("figures").glob("*.png"))) == 10
+    assert len(list(Path("figures").glob("*.png"))) == 11
+    sampled = [float(line.split()[-1]) for line in lines if line.startswith(("ordinary", "weighted"))]
+    assert sampled == pytest.approx([-0.2772042] * 2, abs=0.015)
     sticking = [line.split()[-20:] for line in lines if line.startswith("sticks from")]
     assert len(sticking) == 2 and all(sums[:10] == sums[10:] for sums in sticking)
 
