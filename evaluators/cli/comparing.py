@@ -117,7 +117,8 @@ def _text(study: Study) -> str:
         values[label] = display.value_grid(estimate.values, spaces, form)
         if isinstance(estimate, ev.Estimate) and estimate.has_intervals:
             low, high = estimate.interval()
-            radius = np.where(estimate.visits > 0, (high - low) / 2, np.nan)
+            visits = estimate.visits.reshape(spaces.n_states, -1).sum(axis=1)  # Those of Q are by action too.
+            radius = np.where(visits > 0, (high - low) / 2, np.nan)
             widths[f"{label}, 95% interval +/-"] = display.value_grid(radius, spaces, display.number_format(radius, 2))
     heading = f"{study.title()}, {study.settings['policy']} policy"
     if "behaviour" in study.settings:

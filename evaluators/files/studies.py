@@ -107,8 +107,10 @@ def _settings(settings: dict[str, Any], labels: list[str]) -> dict[str, Any]:
         raise ValueError("its curves and its methods do not match")
     if not set(settings.get("optimal", [])) <= set(labels):
         raise ValueError("it lists an unknown method as optimal")
-    if not isinstance(grid := settings.get("grid", []), list) or not all(isinstance(name, str) for name in grid):
-        raise ValueError("its grid must list names")
+    for key in ("grid", "states"):
+        names = settings.get(key) or []
+        if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+            raise ValueError(f"its {key} must list names")
     return settings
 
 

@@ -106,7 +106,8 @@ def _ours(function: Callable[..., Any], settings: dict[str, Any], family: str, t
     estimator.admit(task.source, task.gamma, task.budget)
     quantity = _quantity(estimator, task.quantity)
     floor = floor_name(quantity, estimator.knows_actions, task.source.is_off_policy)
-    extras = written({name: value for name, value in settings.items() if name not in _IN_THE_NAME})
+    in_the_name = [*_IN_THE_NAME, "importance"] if task.source.is_off_policy else _IN_THE_NAME
+    extras = written({name: value for name, value in settings.items() if name not in in_the_name})
     label = ", ".join([estimator.name, *extras])
     variant = Variant(family, settings, quantity, floor)
     initial = settings.get("initial", 0.0)

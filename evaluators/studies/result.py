@@ -72,7 +72,7 @@ class Study(display.Printable):
     @property
     def grid(self) -> list[str]:
         """The settings that the grid varied, with the step size first."""
-        return sorted(self.settings.get("grid", []), key=lambda name: name != "step_size")
+        return sorted(self.settings.get("grid") or [], key=lambda name: name != "step_size")
 
     @property
     def has_every_episode(self) -> bool:
@@ -149,7 +149,11 @@ class Study(display.Printable):
         if self.interrupted or ENV in self.failures:
             how = "interrupted" if self.interrupted else "stopped"
             runs = f"{how} after {len(self.seeds)} of {self.settings['planned_runs']} runs"
-        budget = f"{self.checkpoints[-1]:,} {self.unit}{', off policy' * bool(self.settings.get('off_policy'))}"
+        budget = f"{self.checkpoints[-1]:,} {self.unit}"
+        if self.settings.get("off_policy"):
+            budget += ", off policy"
+        if states := self.settings.get("states"):
+            budget += f", errors in {len(states):,} states" if len(states) > 1 else f", errors in state {states[0]}"
         return f"{self.settings['source']} at gamma {self.settings['gamma']:.12g}: {runs} of {budget}"
 
     def summary(self) -> list[list[str]]:

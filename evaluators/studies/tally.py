@@ -17,6 +17,8 @@ from evaluators.numerics.graph import reachable
 from evaluators.sampling.source import Source
 from evaluators.studies.curve import Curve, SweepCurve, never_backwards
 
+_ROUNDING = 1e-13  # Runs that are all alike leave a variance below this share of the mean squared error.
+
 
 def scored_states(exact: Evaluation, chosen: Iterable[Any] | None) -> Flags:
     """Return the states that errors are measured over: those chosen, or else all where the policy comes to act."""
@@ -127,7 +129,7 @@ class Tally:
         with np.errstate(invalid="ignore", divide="ignore"):
             variance = (self.squares - self.sums**2 / self.runs).mean(axis=1) / (self.runs - 1 or np.nan)
             mean_values = self.final_sums / self.final_counts
-        variance = np.clip(variance, 0.0, mse)
+        variance = np.where(variance < _ROUNDING * mse, 0.0, np.minimum(variance, mse))
         errors = np.array(self.errors)
         seconds = never_backwards(np.array(self.seconds))
         diverged = np.isnan(errors) & np.array(self.diverged)[:, None]

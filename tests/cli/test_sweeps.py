@@ -16,6 +16,9 @@ def test_a_uniform_behaviour_is_not_the_policy(run):
     data = run("compare --policy epsilon-greedy --behaviour uniform --steps 50 -m sarsa --state A --json", status=3)
     assert data["settings"]["off_policy"] and len(data["settings"]["states"]) == 1
     assert [variant["quantity"] for variant in data["variants"].values()] == ["Q"]
+    assert "uniform behaviour" in run(
+        "compare --policy epsilon-greedy --behaviour uniform --steps 50 -m sarsa", status=3
+    )
 
 
 @pytest.mark.parametrize(
