@@ -167,15 +167,15 @@ class Study(display.Printable):
         curve = self.curves[label]
         is_all_v = all(variant.quantity == "V" for variant in self.variants.values())
         ratio = curve.mse[-1] / curve.floor[-1] ** 2 if self.is_noise(curve.floor[-1]) else np.nan
+        diverged = f"{curve.diverged_runs} of {len(self.seeds)} diverged"
         return {
             "Method": label,
             "Of": "" if is_all_v else self.variants[label].quantity,
-            "RMS error": "diverged" if curve.diverged_runs else _cell(np.sqrt(curve.mse[-1])),
+            "RMS error": diverged if curve.diverged_runs else _cell(np.sqrt(curve.mse[-1])),
             "Mean over episodes": _cell(self.error(label)) if self.grid and self.has_every_episode else "",
             "Bias": _cell(np.sqrt(curve.squared_bias[-1])),
             "Std dev": _cell(np.sqrt(curve.variance[-1])),
             "MSE / floor": _cell(ratio, ",.1f" if ratio < _LARGE_RATIO else ".1e"),
-            "Diverged runs": f"{curve.diverged_runs} of {len(self.seeds)}" if curve.diverged_runs else "",
             "Seconds": _cell(curve.seconds[:, -1].mean()),
             "Check": self.verdicts.get(label, "unchecked"),
         }

@@ -119,7 +119,7 @@ def test_diverged_runs_are_shown_everywhere(unstable, tmp_path):
     unstable.to_json(path := tmp_path / "study.json")
     for study in (unstable, ev.Study.from_json(path)):
         assert [curve.diverged_runs for curve in study.curves.values()] == [0, 0, 0, 2]
-        assert {"diverged", "2 of 4"} <= set(study.summary()[-1])
+        assert "2 of 4 diverged" in study.summary()[-1]
         lost = study.to_frame().query("diverged")
         assert lost[["step_size", "steps"]].to_numpy().tolist() == [[0.4, 100]] * 2 and lost["rms_error"].isna().all()
         ax = ev.plot_sensitivity(study, axes())
