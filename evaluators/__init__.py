@@ -62,6 +62,7 @@ if TYPE_CHECKING:
     from evaluators.reports.maps import plot_sweeps as plot_sweeps
     from evaluators.reports.maps import plot_values as plot_values
     from evaluators.reports.page import write_report as write_report
+    from evaluators.reports.sensitivity import plot_sensitivity as plot_sensitivity
     from evaluators.sampling.chunk import Chunk as Chunk
     from evaluators.sampling.rollouts import Rollouts as Rollouts
     from evaluators.sampling.source import collect as collect
@@ -112,6 +113,7 @@ _NAMES = {
     "reports.curves": "plot_bias_variance plot_convergence plot_dp_convergence",
     "reports.maps": "plot_errors plot_sweeps plot_values",
     "reports.page": "write_report",
+    "reports.sensitivity": "plot_sensitivity",
     "sampling.chunk": "Chunk",
     "sampling.rollouts": "Rollouts",
     "sampling.source": "collect stream",
