@@ -22,26 +22,29 @@ def test_honest_envs_pass(name):
 
 
 @pytest.mark.parametrize(
-    ("make", "finding"),
+    ("make", "findings"),
     [
-        (lambda: gym.make("Taxi-v4", fickle_passenger=True), "impossible transition"),
-        (lambda: gym.wrappers.TransformReward(gym.make("SuttonGrid-v0"), lambda r: 1.001 * r), "wrong reward"),
-        (lambda: Misdescribed(gym.make("SuttonGrid-v0", exits={(2, 2): 0}), gym.make("SuttonGrid-v0")), "wrong flag"),
-        (lambda: Misdescribed(*(gym.make("SuttonGrid-v0", slip=p) for p in (0.15, 0.1))), "wrong frequency"),
-        (lambda: Misdescribed(*(gym.make("FrozenLake-v1", success_rate=p) for p in (0.383, 1 / 3))), "wrong frequency"),
+        (lambda: gym.make("Taxi-v4", fickle_passenger=True), ["impossible transition"]),
+        (lambda: gym.wrappers.TransformReward(gym.make("SuttonGrid-v0"), lambda r: 1.001 * r), ["wrong reward"]),
+        (
+            lambda: Misdescribed(gym.make("SuttonGrid-v0", exits={(2, 2): 0}), gym.make("SuttonGrid-v0")),
+            ["wrong flag", "wrong start"],  # No episode starts in the exit.
+        ),
+        (lambda: Misdescribed(*(gym.make("SuttonGrid-v0", slip=p) for p in (0.15, 0.1))), ["wrong frequency"]),
+        (
+            lambda: Misdescribed(*(gym.make("FrozenLake-v1", success_rate=p) for p in (0.383, 1 / 3))),
+            ["wrong frequency"],
+        ),
         (
             lambda: Misdescribed(*(gym.make("Taxi-v4", is_rainy=True, rainy_probability=p) for p in (0.75, 0.8))),
-            "wrong frequency",
+            ["wrong frequency"],
         ),
     ],
 )
-def test_dishonest_envs_fail(make, finding):
+def test_dishonest_envs_fail(make, findings):
     outcome = ev.audit(make(), steps=50_000, seed=0)
-    assert (
-        [kind for kind in outcome.findings if kind != "wrong start"] == [finding]
-        and not outcome
-        and finding in str(outcome)
-    )
+    assert list(outcome.findings) == findings and not outcome
+    assert all(finding in str(outcome) for finding in findings)
 
 
 def test_false_alarms_are_rare():
