@@ -37,6 +37,8 @@ class ModelEnv(gym.Env[Any, Any]):
         self.action_space = spaces.actions.space()
         self._observations = _offered(spaces.states)
         self._moves = _offered(spaces.actions)
+        # Where states and actions are their own indices, step() need not translate them.
+        self._plain = (self._observations, self._moves) == (Numbered(model.n_states), Numbered(model.n_actions))
         self._seen_as = {state: seen for seen, state in spaces.hidden_starts.items()}
         self._starts: list[int] = model.starts.nonzero()[0].tolist()
         self._start_thresholds = model.starts[self._starts].cumsum()[:-1].tolist()
@@ -70,11 +72,15 @@ class ModelEnv(gym.Env[Any, Any]):
         """Draw one outcome of the action."""
         if self._state is None:
             raise gym.error.ResetNeeded("call reset() before step()")
-        pair = (self._state, self._moves.index(action, "actions"))
-        thresholds, outcomes = self._rows.get(pair) or self._read_row(pair)
+        row = self._rows.get((self._state, action)) if self._plain and type(action) is int else None
+        if row is None:
+            pair = (self._state, self._moves.index(action, "actions"))
+            row = self._rows.get(pair) or self._read_row(pair)
+        thresholds, outcomes = row
         self._state, reward, terminated = outcomes[bisect(thresholds, self.np_random.random())]
         self._age += 1
-        return self._observations.name(self._state), reward, terminated, self._age == self.model.time_limit, {}
+        observation = self._state if self._plain else self._observations.name(self._state)
+        return observation, reward, terminated, self._age == self.model.time_limit, {}
 
     def describe_grid(self) -> dict[str, Any] | None:
         """Return the model's geometry, if it has one."""
