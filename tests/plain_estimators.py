@@ -2,6 +2,7 @@
 
 import math
 import random
+from bisect import bisect
 
 import numpy as np
 
@@ -12,26 +13,45 @@ def _transposed(values):
 
 
 def _chooser(policy, seed, bug):
-    rng, rows = random.Random(seed), np.cumsum(policy, axis=1).tolist()
-    actions = range(policy.shape[1])
-    if bug == "uniform":
-        return lambda state: rng.choice(actions)
-    return lambda state: rng.choices(actions, cum_weights=rows[state])[0]
+    uniform = np.full(policy.shape, 1 / policy.shape[1])
+    followed = {
+        "uniform": uniform,
+        "first row": np.tile(policy[0], (len(policy), 1)),
+        "explores": 0.95 * policy + 0.05 * uniform,
+        "two actions": np.column_stack([policy[:, 0], 1 - policy[:, 0]]),
+        "squared odds": policy**2 / (policy**2).sum(axis=1, keepdims=True),
+    }.get(bug, policy)
+    draw, rows = random.Random(seed).random, np.cumsum(followed, axis=1)[:, :-1].tolist()
+    return lambda state: bisect(rows[state], draw())
+
+
+def _discount(gamma, bug):
+    wrong = {"no discount": 1.0, "discount twice": gamma**2, "one minus gamma": 1 - gamma, "fixed gamma": 0.5}
+    return wrong.get(bug, gamma)
+
+
+_REWARDS = {"clipped": lambda r: max(-1, min(1, r)), "absolute": abs, "5% more": lambda r: 1.05 * r}
 
 
 def td(bug=None, step=lambda n: (10 / (9 + n)) ** 0.9):
     def estimator(env, policy, gamma, steps, seed):
         choose = _chooser(policy, seed, bug)
         values, visits = [0.0] * len(policy), [0] * len(policy)
-        discount = {"no discount": 1.0, "discount twice": gamma**2}.get(bug, gamma)
+        discount = _discount(gamma, bug)
         state, previous = env.reset(seed=seed)[0], 0.0
         for _ in range(steps):
             reached, reward, terminated, truncated, _ = env.step(choose(state))
             following = env.reset()[0] if terminated or truncated else reached
             if bug == "early reward":
                 reward, previous = previous, 0.0 if terminated or truncated else reward
-            ends = {"truncation": terminated or truncated, "termination": False, "reset": False}
-            future = 0.0 if ends.get(bug, terminated) else values[following if bug == "reset" else reached]
+            if bug in _REWARDS:
+                reward = _REWARDS[bug](reward)
+            ends = terminated
+            if bug == "truncation":
+                ends = terminated or truncated
+            elif bug in ("termination", "reset") or (bug == "truncation first" and truncated):
+                ends = False
+            future = 0.0 if ends else values[following if bug == "reset" else reached]
             visits[state] += 1
             values[state] += step(visits[state]) * (reward + discount * future - values[state])
             state = following
@@ -44,7 +64,7 @@ def mc(bug=None, first_visit=False, step=None):
     def estimator(env, policy, gamma, steps, seed):
         choose = _chooser(policy, seed, bug)
         values, visits = [0.0] * len(policy), [0] * len(policy)
-        discount = {"no discount": 1.0, "discount twice": gamma**2}.get(bug, gamma)
+        discount = _discount(gamma, bug)
         env.reset(seed=seed)
         while steps > 0:
             state, states, rewards = env.reset()[0], [], []
@@ -96,5 +116,22 @@ WRONG = {
     "td swapped": (td("swapped"), "rows and columns swapped"),
     "td uniform": (td("uniform"), "the wrong policy"),
     "td termination, step 0.1": (td("termination", lambda n: 0.1), "termination ignored"),
+    "td truncation, step 0.1": (td("truncation", lambda n: 0.1), "truncation taken as termination"),
+    "td reset, step 0.05": (td("reset", lambda n: 0.05), "bootstrapping from the reset state"),
+    "mc last visit, step 0.05": (mc("last visit", step=0.05), "last-visit for first-visit"),
+    "td first row": (td("first row"), "the wrong policy"),
     "td truncation, step 1/n": (td("truncation", lambda n: 1 / n), "truncation taken as termination"),
+}
+# Bugs that the checker has no name for.
+UNLISTED = {
+    bug: td(bug)
+    for bug in (
+        *_REWARDS,
+        "one minus gamma",
+        "fixed gamma",
+        "explores",
+        "two actions",
+        "squared odds",
+        "truncation first",
+    )
 }

@@ -14,6 +14,7 @@ from evaluators.checks.dense_process import DenseProcess
 from evaluators.exact.control import optimal
 from evaluators.exact.evaluation import Evaluation, dynamic_programming
 from evaluators.numerics.arrays import Flags, Floats
+from evaluators.statistics.floors import visit_shares
 
 MAX_STATES = 1000  # The limits invert dense matrices, at a cost of the states cubed.
 _ENDLESS_DURATION = 1e8  # In discounted steps. Separates episodes that end from those that never do.
@@ -43,29 +44,37 @@ ADVICE = {
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Limit:
-    """Where one form of a mistake leads. If it `drifts`, only the differences between values settle."""
+    """Where one form of a mistake leads. The longer its `horizon`, in discounted steps, the slower TD gets there."""
 
     mistake: str
     values: Floats
     usual: bool = False
-    drifts: bool = False
+    horizon: float = 1.0
+
+    @property
+    def drifts(self) -> bool:
+        """Whether only the differences between values settle."""
+        return self.horizon > _ENDLESS_DURATION
 
 
 def limits(exact: Evaluation, visits: Floats) -> list[Limit]:
-    """Return the limit of each form of each mistake that has one here, given each state's share of visits."""
+    """Return the limit of each form of each mistake that has one here, given each state's expected visits."""
     task = _Task(exact, visits)
     with np.errstate(all="ignore"):  # Unvisited states get 0 / 0, and nobody looks at them.
         found = [*task.endings(), *task.discounts(), *task.rewards(), *task.last_visits(), *task.swaps()]
-    return found + list(_policies(exact))
+    return found + list(_policies(exact, round(visits.sum())))
 
 
-def _policies(exact: Evaluation) -> Iterator[Limit]:
+def _policies(exact: Evaluation, steps: int) -> Iterator[Limit]:
     model = exact.model
     gamma = exact.gamma
     likeliest = model.spaces.actions.names(exact.policy.argmax(axis=1))
-    for policy in (None, likeliest):
-        with suppress(ValueError):  # That policy may have no finite value.
-            yield Limit(POLICY, dynamic_programming(model, policy, gamma=gamma).values, usual=policy is None)
+    first_row = np.tile(exact.policy[0], (model.n_states, 1))
+    for policy in (None, likeliest, first_row):
+        with suppress(ValueError):  # That policy may have no finite value, or take an unavailable action.
+            followed = dynamic_programming(model, policy, gamma=gamma)
+            reached = visit_shares(model, followed.problem.process.chain, steps) * steps >= 1
+            yield Limit(POLICY, np.where(reached, followed.values, 0.0), usual=policy is None)
     with suppress(ValueError):
         yield Limit(POLICY, optimal(model, gamma=gamma).values)
 
@@ -158,7 +167,7 @@ class _Task(DenseProcess):
         fundamental = self.fundamental(matrix, gamma, seen)
         values = fundamental @ np.where(seen, reward, 0.0)
         longest_duration = fundamental.sum(axis=1).max()
-        return Limit(mistake, values, usual, drifts=bool(longest_duration > _ENDLESS_DURATION))
+        return Limit(mistake, values, usual, float(longest_duration))
 
     def _last_visits_before_cut(self) -> Iterator[Limit]:
         # Column s of each matrix follows the paths that stay out of s until the episode ends.

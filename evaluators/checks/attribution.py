@@ -1,0 +1,51 @@
+"""Name a mistake only if it explains all the evidence. No name is better than a wrong one."""
+
+import numpy as np
+
+from evaluators.checks.mistakes import ADVICE, Limit
+from evaluators.checks.trend import NEGLIGIBLE, TOO_SLOW, Trend, centred, slowest_fall
+from evaluators.checks.verdict import Verdict
+from evaluators.numerics.arrays import rms
+
+_UNEXPLAINED = 1 / 3  # The most of an error that a mistake may leave over, and still be called its cause.
+
+
+def culprits(trends: list[Trend]) -> tuple[str, ...]:
+    """Return the mistakes that account for a wrong limit on some task and fit on every task, best first.
+
+    A task on which a mistake predicts no error counts too: an error there is evidence against it.
+    """
+    wrong = [trend for trend in trends if trend.verdict() == Verdict.WRONG_LIMIT]
+    left_over = {}
+    for mistake in ADVICE:
+        if all(_fitting(trend, mistake) for trend in trends):
+            shares = [_unexplained(trend, gap) for trend in wrong for gap in _fitting(trend, mistake)]
+            left_over[mistake] = min(shares, default=np.inf)
+    return tuple(sorted((name for name in left_over if left_over[name] < _UNEXPLAINED), key=left_over.__getitem__))
+
+
+def _fitting(trend: Trend, mistake: str) -> list[Limit]:
+    return [gap for gap in trend.gaps if gap.mistake == mistake and _could_end_at(trend, gap)]
+
+
+def _could_end_at(trend: Trend, gap: Limit) -> bool:
+    """Whether noise, and the way that the estimates may still have to go, cover their distance from this limit."""
+    residuals = trend.errors[-2:] - gap.values
+    middle, late = centred(residuals) if gap.drifts else residuals
+    distance = late.mean(axis=0)
+    # Only a move towards the limit promises more of the same.
+    fall = max(rms(middle.mean(axis=0)) - rms(distance), 0.0)
+    still_to_go = TOO_SLOW * fall / slowest_fall(trend.horizon if gap.drifts else max(trend.horizon, gap.horizon))
+    return bool(rms(distance) <= trend.leeway() + still_to_go + NEGLIGIBLE * trend.size)
+
+
+def _unexplained(trend: Trend, gap: Limit) -> float:
+    """Return the share of the mean error that is left once this limit is taken for the truth."""
+    bias = trend.errors[-1].mean(axis=0)
+    error = rms(centred(bias) if gap.drifts else bias)
+    distance = rms(centred(bias - gap.values) if gap.drifts else bias - gap.values)
+    # A table that is never updated has one value everywhere. If that describes the estimates as well, say nothing.
+    distance_from_flat = rms(centred(trend.truth + bias))
+    if distance_from_flat <= distance + NEGLIGIBLE * trend.size or error <= NEGLIGIBLE * trend.size:
+        return np.inf
+    return distance / error
