@@ -1,14 +1,14 @@
 """Run someone's estimator on one task, at several budgets and seeds, and gather its errors."""
 
 import dataclasses
-import traceback
 from collections.abc import Callable
 
 import numpy as np
 
 from evaluators.checks import mistakes
-from evaluators.checks.foreign import BrokenEstimatorError, UserEstimator, call_estimator
+from evaluators.checks.foreign import UserEstimator, call_estimator
 from evaluators.checks.trend import GROWTH, Trend
+from evaluators.checks.user_code.calling import BrokenError
 from evaluators.checks.verdict import Verdict
 from evaluators.exact.evaluation import Evaluation
 from evaluators.models.spaces import AnyEnv
@@ -53,11 +53,9 @@ class Trial:
                 runs[:, k] = [self._values(budget, seed) for budget in self.budgets]
                 progress((k + 1) / len(self._seeds))
             judged = _judged_states(runs[-1], visits, self._exact)
-        except BrokenEstimatorError as error:
-            cause = error.__cause__
-            frames = traceback.format_tb(cause.__traceback__)[1:][-3:] if cause else []
+        except BrokenError as error:
             self.verdict = Verdict.BROKEN
-            self.obstacle = "\n".join([f"The estimator {error}", *frames]).rstrip()
+            self.obstacle = f"The estimator {error.report()}"
             return
         if visits[judged].sum() < steps / 2:
             self.verdict = Verdict.INCONCLUSIVE
@@ -101,7 +99,7 @@ def _judged_states(last: Floats, visits: Floats, exact: Evaluation) -> Flags:
     lost = judged & (infinite.any(axis=0) | missing.all(axis=0) | inexcusable)
     if lost.any():
         state = int(lost.argmax())
-        raise BrokenEstimatorError(
+        raise BrokenError(
             f"returned {'infinity' if infinite[:, state].any() else 'NaN'} for state "
             f"{exact.spaces.state_name(state)}, which a run visits about {visits[state]:,.0f} times."
         )

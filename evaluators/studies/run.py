@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from evaluators.checks.foreign import BrokenEstimatorError
+from evaluators.checks.user_code.calling import BrokenError
 from evaluators.estimators.divergence import DivergenceError
 from evaluators.estimators.driver import Driver
 from evaluators.estimators.estimate import ActionEstimate, Estimate
@@ -101,18 +101,18 @@ class Plan:
                 _refuse_diverged(table, source.spaces)
                 if tables and _has_overflowed(tables[-1], table):
                     raise OverflowError
-            except (BrokenEstimatorError, OverflowError) as failure:
+            except (BrokenError, OverflowError) as failure:
                 self._fail(run, label, failure, mark, seed)
                 return
             tables.append(table)
             run.seconds[label].append(seconds)
 
     def _fail(self, run: Run, label: str, error: Exception, mark: int, seed: int) -> None:
-        cause = error.__cause__ if isinstance(error, BrokenEstimatorError) else error
+        cause = error.__cause__ if isinstance(error, BrokenError) else error
         if isinstance(cause, _SIGNS_OF_DIVERGENCE):
             run.diverged.add(label)
             what = f"diverged ({self.budget.unit}={mark}, seed={seed})"
-        elif isinstance(error, BrokenEstimatorError):
+        elif isinstance(error, BrokenError):
             what = str(error)
         else:
             what = f"raised {type(error).__name__}: {error} (seed={seed})"

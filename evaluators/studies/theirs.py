@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from evaluators import arguments
-from evaluators.checks.foreign import BrokenEstimatorError, call_estimator
+from evaluators.checks.foreign import run_estimator, state_values
+from evaluators.checks.user_code.calling import BrokenError
 from evaluators.numerics.arrays import Floats
 from evaluators.sampling.source import Source
 
@@ -43,24 +44,16 @@ class UserMethod:
                 )
 
     def table(self, source: Source, gamma: float, budget: int, seed: int) -> Floats:
-        """Return V or Q after one run, or raise `BrokenEstimatorError`."""
+        """Return V or Q after one run, or raise `BrokenError`."""
         assert source.target is not None
         named: dict[str, Any] = {"behaviour": np.array(source.behaviour)} if self.is_off_policy else {}
         steps: int | None = budget
         if self.unit == "episodes" and self._budget_name != "episodes":
             named["episodes"] = budget
             steps = None
-        returned = []
-
-        def call(env: Any, policy: Floats, *_: Any) -> Any:
-            returned.append(self.function(env, policy, gamma, steps, seed, **named))
-            return np.zeros(len(policy)) if self.gives_q else returned[0]  # Q is read below.
-
-        try:
-            values = call_estimator(call, source.env(), source.spaces, source.target, gamma, budget, seed)
-        except BrokenEstimatorError as error:
-            raise BrokenEstimatorError(str(error).replace("(steps=", f"({self.unit}=")) from error.__cause__
-        return _action_values(returned[0], source.target.shape) if self.gives_q else values
+        spent = f"{self.unit}={budget}"
+        returned = run_estimator(self.function, source.env(), source.target, gamma, steps, seed, spent, **named)
+        return _action_values(returned, source.target.shape) if self.gives_q else state_values(returned, source.spaces)
 
     @property
     def _budget_name(self) -> str | None:
@@ -91,4 +84,4 @@ def _action_values(returned: Any, shape: tuple[int, ...]) -> Floats:
             return q
     except ValueError:
         pass
-    raise BrokenEstimatorError(f"must return one number for each state and action, in shape {shape}.")
+    raise BrokenError(f"must return one number for each state and action, in shape {shape}.")
