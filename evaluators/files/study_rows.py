@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import csv
-import io
 from typing import TYPE_CHECKING, Any
 
 from evaluators.files import writing
@@ -37,12 +35,7 @@ _COLUMNS = {
 
 def write_csv(document: dict[str, Any], path: writing.PathLike) -> None:
     """Write the rows. The settings and versions stand in every one."""
-    columns = _columns(document)
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(map(_cell, columns))
-    writer.writerows(map(_cell, row) for row in zip(*columns.values(), strict=True))
-    writing.write_text(path, text.getvalue())
+    writing.write_csv(path, _columns(document))
 
 
 def frame(document: dict[str, Any]) -> pd.DataFrame:
@@ -106,10 +99,3 @@ def _type(values: list[Any]) -> str:
     if kinds == {int}:
         return "Int64"
     return "float64" if kinds <= {int, float} else "string"
-
-
-def _cell(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula; an apostrophe keeps it text."""
-    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-        return "'" + value
-    return value

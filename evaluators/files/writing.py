@@ -1,10 +1,13 @@
 """Write files whole or not at all."""
 
+import csv
+import io
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 PathLike = str | os.PathLike[str]
 
@@ -29,6 +32,22 @@ def write_text(path: PathLike, text: str) -> None:
     """Write UTF-8 text."""
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8", newline="")
+
+
+def write_csv(path: PathLike, columns: Mapping[str, Sequence[Any]]) -> None:
+    """Write named columns of equal length."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(_cell, columns))
+    writer.writerows(map(_cell, row) for row in zip(*columns.values(), strict=True))
+    write_text(path, text.getvalue())
+
+
+def _cell(value: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula; an apostrophe keeps it text."""
+    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
+        return "'" + value
+    return value
 
 
 def _new_draft(path: PathLike) -> Path:
