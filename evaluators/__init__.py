@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from evaluators.checks.convergence import Convergence as Convergence
     from evaluators.checks.convergence import assert_converges as assert_converges
     from evaluators.checks.convergence import check_estimator as check_estimator
+    from evaluators.checks.review.result import Review as Review
+    from evaluators.checks.review.reviewing import assert_correct as assert_correct
+    from evaluators.checks.review.reviewing import review as review
     from evaluators.estimators.batch import batch_td as batch_td
     from evaluators.estimators.certainty_equivalence import CountedEstimate as CountedEstimate
     from evaluators.estimators.certainty_equivalence import certainty_equivalence as certainty_equivalence
@@ -75,6 +78,8 @@ _NAMES = {
     "checks.agreement": "Agreement check",
     "checks.auditing": "Audit audit",
     "checks.convergence": "Convergence assert_converges check_estimator",
+    "checks.review.result": "Review",
+    "checks.review.reviewing": "assert_correct review",
     "estimators.batch": "batch_td",
     "estimators.divergence": "DivergenceError",
     "estimators.certainty_equivalence": "CountedEstimate certainty_equivalence",

@@ -13,16 +13,19 @@ class Verdict(StrEnum):
 
     BROKEN = "broken"
     FAILED = "failed"
+    WRONG = "wrong"
     WRONG_LIMIT = "wrong limit"
     STALLS = "stalls"
+    TEXTBOOK_ONLY = "textbook only"
     INCONCLUSIVE = "inconclusive"
     CONVERGES = "converges"
+    CORRECT = "correct"
     PASSED = "passed"
 
     @property
     def is_pass(self) -> bool:
         """Whether the thing checked was shown to be right."""
-        return self in (Verdict.CONVERGES, Verdict.PASSED)
+        return self in (Verdict.CONVERGES, Verdict.CORRECT, Verdict.PASSED)
 
     @classmethod
     def worst(cls, verdicts: Iterable[str]) -> Verdict:

@@ -1,0 +1,70 @@
+"""What a recognised sampler takes the future to be worth at a time limit, and at a terminal state with a value."""
+
+import numpy as np
+
+from evaluators.checks.review import result
+from evaluators.checks.review.fitting import Fit
+from evaluators.checks.review.result import Fault
+from evaluators.checks.review.scripts import Bench
+from evaluators.checks.review.stage import N_STATES, TERMINAL, Episode
+from evaluators.numerics.arrays import largest
+
+# Six episodes give state 7 a value, and then one ends in that state. Costs make greedy code try every action, for
+# SARSA to find a value in. Gains give a value to the maximum, whichever actions are tried.
+_VALUED = 7
+_PATH = (8, 9, 10, _VALUED)
+_REWARDS = (7 / 3, -22 / 7, 12 / 7)  # Round results would look as if the function had rounded them.
+_WARM_UPS = [
+    [Episode((_VALUED, TERMINAL), (sign * size,)) for size in (7.3, 5.1, 8.6, 6.2, 9.4, 4.7)]
+    for sign in (1, -1, -1, -1)
+]
+_MARGIN = 50  # Times the rounding of the table, which a small step size magnifies.
+
+
+def endings(bench: Bench, fit: Fit) -> tuple[list[str], Fault | None]:
+    """Return the conventions that it relies on, and any fault that no convention explains."""
+    conventions = []
+    for is_cut in (True, False):
+        found = _ending(bench, fit, is_cut)
+        if found in result.FIXES:
+            conventions.append(found)
+        elif found:
+            return conventions, Fault("only while episodes end plainly", found, is_cause=False)
+    return conventions, None
+
+
+def _ending(bench: Bench, fit: Fit, is_cut: bool) -> str | None:
+    evidence, runs = bench.observe([[*warm_up, Episode(_PATH, _REWARDS, is_cut)] for warm_up in _WARM_UPS])
+    if is_cut and runs[0].stage.steps_after_the_end:
+        return result.STEPS_ON
+    steps = evidence.steps.but(terminated=evidence.steps.ends)
+    is_last = steps.ends & (steps.states % N_STATES == _PATH[-2])
+    shape = (len(runs), N_STATES, steps.width)
+    path = list(_PATH[:-1])
+
+    # Whatever it adds for the future acts as a part of the last reward, and the table is linear in that.
+    with_nothing = fit.replay(steps, evidence.initial).reshape(shape)[:, path]
+    per_unit = fit.replay(steps.but(rewards=steps.rewards + fit.gamma * is_last), evidence.initial)
+    per_unit = per_unit.reshape(shape)[:, path] - with_nothing
+    table = evidence.table.reshape(shape)
+    added = table[:, path] - with_nothing
+    futures = (added * per_unit).sum(axis=(1, 2)) / np.maximum(np.square(per_unit).sum(axis=(1, 2)), 1e-300)
+    margin = _MARGIN * evidence.tolerance
+    is_explained = largest(added - futures[:, None, None] * per_unit) <= margin
+
+    row = table[:, _VALUED]
+    lowest = row.max(axis=1) if fit.hypothesis.algorithm == "q_learning" else row.min(axis=1)
+    bootstraps = ((lowest - margin <= futures) & (futures <= row.max(axis=1) + margin)).all()
+    is_zero = largest(futures) <= margin
+    if is_explained and (is_zero or bootstraps):
+        if is_cut:
+            return result.TRUNCATION if is_zero else None
+        return None if is_zero else result.TERMINAL_VALUE
+    if is_cut and largest((table - evidence.initial.reshape(shape))[:, _PATH[-2]]) <= evidence.tolerance:
+        return result.DISCARDED
+    ending = "a time limit cuts an episode" if is_cut else "an episode terminates in a state that has a value"
+    taken = (
+        f"takes the future to be worth {futures[0]:.4g}" if is_explained else "updates the last states in another way"
+    )
+    right = f"the last state's {row[0].max():.4g}" if is_cut else "0"
+    return f"When {ending}, it {taken}. The book's future is {right}."

@@ -1,0 +1,70 @@
+"""What a review found."""
+
+import dataclasses
+import textwrap
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from evaluators.checks.verdict import Judgement, Verdict
+
+_TEXT_WIDTH = 100
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Review(Judgement):
+    """The outcome of `review`. It is true only if the code is correct.
+
+    Attributes:
+        diagnosis: The verdict in words.
+        algorithm: The one that was recognised, such as "sarsa"; None if the code matched none.
+        settings: Its constants: the function's own defaults where it has them, and else as they were measured.
+        mistakes: What is wrong, if that explains all that was seen. For "textbook only", the conventions relied on.
+        example: The smallest episodes or table found on which the code and the book differ, with both numbers.
+    """
+
+    verdict: Verdict
+    diagnosis: str
+    algorithm: str | None = None
+    settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    mistakes: tuple[str, ...] = ()
+    example: str = ""
+
+    def __str__(self) -> str:
+        lines = f"{self.verdict.upper()}. {self.diagnosis}".splitlines()
+        text = "\n".join(line if line.startswith(" ") else textwrap.fill(line, _TEXT_WIDTH) for line in lines)
+        return f"{text}\n\n{self.example}".rstrip()
+
+
+class Fault(NamedTuple):
+    """Something that is wrong. If it is no cause, but only what was seen, then it is not listed as a mistake."""
+
+    name: str
+    evidence: str = ""
+    is_cause: bool = True
+
+    @property
+    def clause(self) -> str:
+        """The name as part of a sentence. Two are shared with `check_estimator`, and lack a verb."""
+        return self.name.replace("discount dropped", "discount is dropped").replace("t applied", "t is applied")
+
+
+TRUNCATION = "truncation taken as termination"
+DISCARDED = "what a time limit cuts is thrown away"
+STEPS_ON = "truncation ignored"
+TERMINAL_VALUE = "terminal states taken to be worth 0"
+FIXES = {
+    TRUNCATION: "It takes a time limit for the end of the future. Zero the future only when `terminated`; after "
+    "`truncated`, bootstrap from the last state.",
+    DISCARDED: "It throws away what a time limit cuts, which favours short episodes. Bootstrap from the last state.",
+    STEPS_ON: "It steps on after `truncated`, which never ends in an env that cannot terminate. Reset on either flag.",
+    TERMINAL_VALUE: "It relies on a terminal state's value staying 0, which Gymnasium's CliffWalking and Taxi do not "
+    "promise. Multiply the next value by `not terminated`.",
+}
+
+
+def with_conventions(review: Review, conventions: list[str]) -> Review:
+    """Return a correct review as "textbook only", if the code relies on any conventions."""
+    if not conventions:
+        return review
+    diagnosis = "\n".join([review.diagnosis, *(FIXES[convention] for convention in conventions)])
+    return dataclasses.replace(review, verdict=Verdict.TEXTBOOK_ONLY, diagnosis=diagnosis, mistakes=tuple(conventions))
