@@ -14,6 +14,7 @@ from evaluators.cli import options as o
 
 _GAMMA = 0.9  # As in the book's gridworld, which is the default env.
 _COMPARED_STEPS = 1_000_000
+_FILE_SECONDS = 60.0  # Room to compile on a first run, and for a file that trains as it is loaded.
 
 app = typer.Typer(
     help="Ground truth for tabular reinforcement learning.\n\n"
@@ -190,26 +191,51 @@ def grade(
 
 @_command
 def check(
-    function: Annotated[str, Argument(help="file.py:name, a function of (env, policy, gamma, steps, seed).")],
-    env: Annotated[str | None, Argument(help="An env id or layout file. By default, a battery of probes.")] = None,
+    code: Annotated[
+        list[str],
+        Argument(help="Python files, folders of them, or file.py:function. An env after one function tests its limit."),
+    ],
+    function: Annotated[
+        str | None, Option(help="The function to review in each file. By default, its main one.")
+    ] = None,
+    algorithm: Annotated[str | None, Option(help="What it has to be, such as sarsa.")] = None,
+    textbook: Annotated[
+        bool, Option("--textbook", help="Accept code that is right by the book's conventions.")
+    ] = False,
+    time_limit: Annotated[float | None, Option(help="The seconds that each file gets; by default 60.")] = None,
+    jobs: Annotated[int | None, Option(help="How many files to review at once; by default one for each core.")] = None,
+    csv: Annotated[Path | None, Option(help="Write the full reports to this file.")] = None,
+    json: o.Json = False,
     kwarg: o.Kwargs = None,
     random: o.Random = None,
     policy: o.Policy = "uniform",
-    gamma: Annotated[float | None, Option(help="By default 0.9 on an env, and 0.5 on the probes.")] = None,
-    steps: Annotated[float | None, Option(metavar="N", help="The largest budget.")] = None,
-    seeds: Annotated[int | None, Option(help="The runs at each budget.")] = None,
-    seed: o.Seed = 0,
-    json: o.Json = False,
+    gamma: Annotated[
+        float | None, Option(help="For a limit: the discount. By default 0.9, or each probe's own.")
+    ] = None,
+    steps: Annotated[float | None, Option(metavar="N", help="For a limit: the largest budget.")] = None,
+    seeds: Annotated[int | None, Option(help="For a limit: the runs at each budget.")] = None,
+    seed: Annotated[int | None, Option(help="For a limit: fixes the runs.")] = None,
 ) -> exits.Status:
-    """Run your own estimator, and say whether it converges to the truth."""
-    from evaluators.cli import checking, inputs
+    """Review RL code, and say whether it is right. This RUNS the files, with all your rights."""
+    from evaluators.cli import checking, inputs, marking
 
+    env = code[1] if len(code) == 2 and ".py:" in code[0].lower() and not inputs.is_code(code[1]) else None
+    if env is None and random is None and (gamma, steps, seeds, seed) == (None,) * 4:
+        if kwarg or policy != "uniform":
+            raise ValueError("--kwarg and --policy need an env; a review brings its own")
+        inputs.check_outputs(None, csv)
+        marks = marking.Marking(function, algorithm, _FILE_SECONDS if time_limit is None else time_limit).marks(
+            code, jobs
+        )
+        return marking.report(marks, len(code) == 1 and ".py:" in code[0].lower(), textbook, json, csv)
+    if len(code) > 1 + bool(env) or textbook or (function, algorithm, time_limit, jobs, csv) != (None,) * 5:
+        raise ValueError("an env, --gamma, --steps or a seed tests the limit of one function; that is not a review")
     task = None
     if env or random:
         task = inputs.task(env or o.DEFAULT_ENV, kwarg, random, policy, _GAMMA if gamma is None else gamma)
     elif kwarg or policy != "uniform":
         raise ValueError("--kwarg and --policy need an env; the probes bring their own")
-    return checking.estimator(function, task, gamma, json, steps=steps, seeds=seeds, seed=seed)
+    return checking.estimator(code[0], task, gamma, json, steps=steps, seeds=seeds, seed=seed or 0)
 
 
 @_command

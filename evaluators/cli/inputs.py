@@ -2,7 +2,6 @@
 
 import dataclasses
 import re
-import runpy
 import sys
 import warnings
 from functools import cached_property
@@ -14,6 +13,7 @@ import evaluators as ev
 import gridworld_env
 from evaluators import arguments
 from evaluators.checks.foreign import UserEstimator
+from evaluators.checks.user_code.loading import function_in, run_file
 from evaluators.cli.options import DEFAULT_ENV
 from evaluators.files import writing
 from evaluators.models.model import Model
@@ -94,22 +94,17 @@ def make_env(name: str, kwargs: list[str] | None, random: str | None) -> AnyEnv:
         raise ValueError(f"cannot make {name}: {detail}") from None
 
 
+def is_code(text: str) -> bool:
+    """Whether an argument names Python files, and not an env."""
+    return bool(re.search(r"\.py(:\w+)?$", text, re.IGNORECASE)) or Path(text).is_dir()
+
+
 def load_function(text: str) -> UserEstimator:
     """Run a user's Python file, without its `__main__` block, and return the function that `text` names."""
     path, _, name = text.rpartition(":")
     if not path.lower().endswith(".py") or not name.isidentifier():
         raise ValueError(f"expected file.py:function; got {text!r}")
-    if not Path(path).is_file():
-        raise ValueError(f"there is no file {path}")
-    sys.path.insert(0, str(Path(path).resolve().parent))
-    try:
-        names = runpy.run_path(path)
-    except (Exception, SystemExit) as error:
-        raise ValueError(f"running {path} raised {type(error).__name__}: {error}") from None
-    if not callable(names.get(name)):
-        raise ValueError(f"{path} has no function {name!r}")
-    function: UserEstimator = names[name]
-    return function
+    return function_in(run_file(path), name, path)
 
 
 def check_outputs(figure: Path | None, *others: Path | None) -> None:
