@@ -61,8 +61,60 @@ def run_seeds(seed: Any, runs: int) -> list[int]:
     return list(range(first, first + 2 * runs, 2))  # The odd ones are kept for seeding a user's env.
 
 
+def has_labels(values: Any) -> bool:
+    """Whether this is a pandas Series or DataFrame. Asking so does not load pandas."""
+    return hasattr(values, "iloc")
+
+
+def array_of(values: Any, name: str) -> Floats:
+    """`floats`, for a table whose rows are states. The labels of a pandas one give its order."""
+    return floats(_in_label_order(values, name), name)
+
+
+def _in_label_order(values: Any, name: str) -> Any:
+    """Sort a pandas table that stands for an array, and whose labels must therefore count its rows and columns."""
+    if _holds(values, has_labels):
+        return [_in_label_order(row, name) for row in values]
+    if not has_labels(values):
+        return values
+    for axis, labels in enumerate(values.axes):
+        numbers = np.array([int(text) for text in map(str, labels) if text.removeprefix("-").isdecimal()])
+        order = np.argsort(numbers)
+        if len(labels) > 1 and (len(numbers) < len(labels) or (np.diff(numbers[order]) != 1).any()):
+            raise ValueError(
+                f"the labels of {name} must be consecutive numbers here; got {list(labels[:4])!r:.80}. "
+                "Put its rows and columns in the env's order, and pass .to_numpy()"
+            )
+        values = values.take(order, axis=axis) if len(labels) > 1 else values
+    return values
+
+
+def masked_as_nan(values: Any) -> Any:
+    """Put NaN in place of the masked entries of an array, or of a list of rows."""
+    if _holds(values, _is_masked_type):
+        return list(map(masked_as_nan, values))
+    return values.astype(np.float64).filled(np.nan) if _is_masked_type(type(values)) else values
+
+
+def _is_masked_type(kind: type) -> bool:
+    return issubclass(kind, np.ndarray) and hasattr(kind, "mask")
+
+
+def _holds(values: Any, is_kind: Callable[[type], bool]) -> bool:
+    """Whether this is a list with an entry of some kind."""
+    return isinstance(values, list | tuple) and any(map(is_kind, set(map(type, values))))
+
+
+def _refuse_masked(values: Any, name: str) -> None:
+    """NumPy would drop the mask, and use the numbers under it."""
+    rows = values if _holds(values, _is_masked_type) else [values]
+    if any(_is_masked_type(type(row)) and row.mask.any() for row in rows):
+        raise ValueError(f"some entries of {name} are masked; say what they stand for, with .filled(value)")
+
+
 def floats(values: Any, name: str) -> Floats:
     """Return a float64 array, which may share memory with the argument."""
+    _refuse_masked(values, name)
     if hasattr(values, "detach"):  # NumPy cannot read a PyTorch tensor that has a gradient or is on a GPU.
         values = values.detach().cpu().double()
     try:
@@ -84,6 +136,7 @@ def finite(values: Any, name: str) -> Floats:
 
 def indices(values: Any, name: str, size: int, first: int = 0) -> Ints:
     """Return members of `range(first, first + size)` as new int32 indices that count from 0."""
+    _refuse_masked(values, name)
     try:
         array = np.asarray(values)
     except ValueError:
@@ -101,6 +154,7 @@ def indices(values: Any, name: str, size: int, first: int = 0) -> Ints:
 
 def flags(values: Any, name: str) -> Flags:
     """Return a new boolean array from booleans, or from zeros and ones."""
+    _refuse_masked(values, f"the {name} flags")
     array = np.array(values)
     if array.dtype == np.bool_:
         return array

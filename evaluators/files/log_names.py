@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from evaluators.files.log_table import EMPTY, FLAG_WORDS, Table, distinct
-from evaluators.files.policy_drawing import move_of
 from evaluators.files.written_names import WrittenNames, literal_of
+from evaluators.models.directions import move_of
 from evaluators.models.naming import Listed, Naming, Numbered, key_of
 from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Ints

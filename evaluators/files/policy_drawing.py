@@ -3,20 +3,12 @@
 import numpy as np
 
 from evaluators.files.policy_rows import Rows
+from evaluators.models.directions import SIGNS, WORDS
 from evaluators.models.policy import policy_table
-from evaluators.models.spaces import ARROWS, COMPASS, Spaces
+from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Floats
 
-WORDS = {"up": "N", "down": "S", "left": "W", "right": "E"}
-WORDS |= {word: move for move, word in COMPASS.items()}
-_SIGNS = dict(zip("nsweudlr^v<>", "NSWE" * 3, strict=True))
-_SIGNS |= {arrow: move for move, arrow in ARROWS.items()}
 _ANY = (".", "*", "#", "x", "all")
-
-
-def move_of(word: str) -> str | None:
-    """Return the compass letter of a direction's name, letter or arrow."""
-    return WORDS.get(word) or _SIGNS.get(word)
 
 
 def moves_in(cell: str) -> set[str] | None:
@@ -25,8 +17,8 @@ def moves_in(cell: str) -> set[str] | None:
         return set()
     if cell in WORDS:
         return {WORDS[cell]}
-    if cell and all(sign in _SIGNS for sign in cell):
-        return {_SIGNS[sign] for sign in cell}
+    if cell and all(sign in SIGNS for sign in cell):
+        return {SIGNS[sign] for sign in cell}
     return None
 
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from evaluators.files.policy_drawing import WORDS, move_of
 from evaluators.files.policy_rows import Rows
+from evaluators.models.directions import WORDS, move_of
 from evaluators.models.naming import Numbered, Product
 from evaluators.models.policy import policy_table
 from evaluators.models.spaces import COMPASS, Spaces
@@ -34,6 +34,14 @@ def is_data(cells: list[str]) -> bool:
     """Return whether a line is numbers, perhaps with a fault in it, rather than a title or a header."""
     numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
     return 2 * numbers > len(cells) or (bool(_NUMBER.fullmatch(cells[0])) and len(cells) > 1)
+
+
+def number_in(cell: str) -> float | None:
+    """Return the number that a cell holds, if it does."""
+    if not _NUMBER.fullmatch(cell):
+        return None
+    number = float(cell.replace(",", ".").rstrip("%"))
+    return number / 100 if cell.endswith("%") else number
 
 
 def from_sheet(rows: Rows, spaces: Spaces) -> Floats:
@@ -202,9 +210,8 @@ def _numbers(rows: Rows, columns: Sequence[int], width: int, spaces: Spaces, con
         _check_width(line, cells, needed, width)
         for k, column in enumerate(columns):
             cell = cells[column]
-            if _NUMBER.fullmatch(cell):
-                number = float(cell.replace(",", ".").rstrip("%"))
-                entries[k] = number / 100 if cell.endswith("%") else number
+            if (number := number_in(cell)) is not None:
+                entries[k] = number
             elif (move := move_of(cell)) and move in moves:
                 entries[k] = spaces.actions.name(moves.index(move))
             else:

@@ -13,6 +13,7 @@ from evaluators.files.policy_json import chosen_actions, is_number, parsed
 from evaluators.files.policy_rows import Rows
 from evaluators.files.policy_sheet import CORNERS, Contents, action_columns, is_data, sheet_table
 from evaluators.files.reading import holds_array, read_array, reading
+from evaluators.files.value_pairs import from_header_of_pairs, pairs_table
 from evaluators.files.written_names import WrittenNames
 from evaluators.models.naming import Numbered
 from evaluators.models.spaces import Spaces
@@ -52,7 +53,11 @@ def _load(
         text = file.read_text(encoding="utf-8-sig")
         if file.suffix.lower() == ".json":
             return from_json(_unwrapped(parsed(text), names, spaces), spaces)
-        rows = without_labels(Rows(text, spaces), spaces)
+        rows = Rows(text, spaces)
+        if names is _Q_NAMES and (pairs := from_header_of_pairs(rows)):
+            _refuse_ambiguous_commas(pairs.after(1), is_all_data=True)
+            return pairs_table(pairs, spaces, _Q_NAMES + _VALUE_NAMES)
+        rows = without_labels(rows, spaces)
         if not any(is_data(cells) for _, cells in rows):
             raise ValueError("no table of numbers found. States and actions that have names need a .json file")
         _refuse_ambiguous_commas(rows)
@@ -70,11 +75,11 @@ def _value_column(header: list[str], width: int, _: Spaces) -> tuple[int | None,
     return state_column, named or others
 
 
-def _refuse_ambiguous_commas(rows: Rows) -> None:
+def _refuse_ambiguous_commas(rows: Rows, is_all_data: bool = False) -> None:
     """A value, unlike a probability, can be in the thousands. A comma is a decimal point only if some cell shows it."""
     first = None
     for line, cells in rows:
-        for cell in cells if is_data(cells) else ():
+        for cell in cells if is_all_data or is_data(cells) else ():
             if _THOUSANDS.fullmatch(cell):
                 first = first or f"line {line}: the comma in {cell}"
             elif "," in cell and is_data([cell]):

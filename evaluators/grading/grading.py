@@ -47,7 +47,7 @@ def grade(
 
     Args:
         source: An env or a `Model`. An env whose model has to be discovered is searched again at each call.
-        policy: The policy to grade, or None or "uniform". `values` or `q` is compared with this policy's own values.
+        policy: The policy to grade, or "uniform" or "optimal". `values` or `q` is compared with its own values.
             Left out, they are compared with V* or Q*, and the policy is greedy in them, sharing ties evenly.
         gamma: The discount, in [0, 1].
         values: The learned V.
@@ -70,8 +70,10 @@ def grade(
     learned = _learned(values, q, model)
     if against_optimum and learned is not None:
         policy = _greedy(learned, model, gamma)
-    elif isinstance(policy, str | os.PathLike):
-        policy = None if policy == "uniform" else load_policy(policy, model)
+    elif isinstance(policy, str) and policy == "optimal":
+        policy = truth.optimum(gamma).policy
+    elif isinstance(policy, str | os.PathLike) and policy != "uniform":
+        policy = load_policy(policy, model)
     table = policy_table(policy, model.spaces, lambda: model.over | ~model.live)
     best = truth.optimum(gamma)
     try:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evaluators import arguments
+from evaluators.models import labels
 from evaluators.models.naming import Naming, Numbered, Product, key_of
 from evaluators.models.spaces import Spaces
 from evaluators.models.tabulating import safe_to_ask, state_shape
@@ -32,12 +33,32 @@ def policy_table(policy: Policy, spaces: Spaces, idle: Callable[[], Flags | None
     `idle` finds; they act uniformly. What a policy says of a state with no action is not read, and in a start
     that its observation hides, it acts on what it sees.
     """
+    if arguments.has_labels(policy):
+        with suggesting_env(spaces):
+            policy = _by_label(policy, spaces)
     table = _as_given(policy, spaces, idle) if spaces.logged is None else _for_log(policy, spaces, spaces.logged)
     if not spaces.hidden_starts or table.strides[0] == 0:
         return table
     table = table.copy()
     table[list(spaces.hidden_starts.values())] = table[list(spaces.hidden_starts)]
     return frozen(table)
+
+
+def _by_label(given: Any, spaces: Spaces) -> Any:
+    """Return a pandas Series or DataFrame as a mapping, or in the order of the states."""
+    table = labels.indexed(given)
+    if table.ndim == 2 and [str(label).lower() for label in table.columns] == ["action"]:
+        table = table.iloc[:, 0]
+    if table.ndim == 1:
+        return labels.by_state(table, table.tolist(), spaces)
+    if table.shape == state_shape(spaces) and table.shape != (spaces.n_states, spaces.n_actions):
+        return arguments.array_of(table, "a grid of actions")
+    if table.shape[1] < spaces.n_actions:
+        raise ValueError(
+            f"the policy needs a column of probabilities for each of {spaces.n_actions} actions, and has "
+            f"{table.shape[1]}. Give one action for each state as a Series"
+        )
+    return labels.by_state(table, labels.by_action(table, spaces, "the policy"), spaces)
 
 
 def _for_log(policy: Policy, spaces: Spaces, logged: Flags) -> Floats:
@@ -67,10 +88,10 @@ def suggesting_env(spaces: Spaces) -> Iterator[None]:
 
 def _as_given(policy: Policy, spaces: Spaces, idle: Callable[[], Flags | None]) -> Floats:
     shape = (spaces.n_states, spaces.n_actions)
-    if policy is None:
+    if policy is None or (isinstance(policy, str) and policy == "uniform"):
         return _uniform(spaces)
     if isinstance(policy, str):
-        raise TypeError(f"a policy is None (uniform), an array, a mapping or a function, not the text {policy!r}")
+        raise TypeError(f"a policy is 'uniform', an array, a mapping or a function, not the text {policy!r}")
     if isinstance(policy, Mapping):
         table = _from_mapping(policy, spaces, idle() if len(policy) < shape[0] else None)
     elif callable(policy):
@@ -78,7 +99,7 @@ def _as_given(policy: Policy, spaces: Spaces, idle: Callable[[], Flags | None]) 
     elif _lists_names(policy, spaces):
         table = _from_choices(list(policy).__getitem__, spaces)  # type: ignore[arg-type]
     else:
-        table = arguments.floats(policy, "the policy")
+        table = arguments.array_of(policy, "the policy")
         if (
             table.shape != shape
             and (laid_out := state_shape(spaces))
@@ -126,7 +147,7 @@ def greedy(q: ArrayLike, *, tolerance: float = 1e-9) -> Floats:
     Actions tie when they differ by at most `tolerance` times the size of the best value. An action whose
     value is NaN, for lack of data, is chosen only if no other is known. One worth -inf is unavailable.
     """
-    values = arguments.floats(q, "q")
+    values = arguments.array_of(q, "q")
     if values.ndim != 2 or not values.size or np.isposinf(values).any():
         raise ValueError(f"q must be a (states, actions) array with no infinite best value; got {values.shape}")
     available = _available(values)
@@ -145,7 +166,7 @@ def epsilon_greedy(q: ArrayLike, epsilon: float) -> Floats:
     """
     epsilon = arguments.fraction(epsilon, "epsilon")
     table = greedy(q)
-    available = _available(arguments.floats(q, "q"))
+    available = _available(arguments.array_of(q, "q"))
     mixed: Floats = (1 - epsilon) * table + epsilon * available / available.sum(axis=1, keepdims=True)
     return mixed
 
@@ -176,7 +197,9 @@ def _refuse_unavailable(table: Floats, spaces: Spaces) -> None:
 
 
 def _lists_names(policy: Any, spaces: Spaces) -> bool:
-    """Whether a policy is a choice for each state, among actions whose names are not plain numbers."""
+    """Whether a policy is a choice for each state, among actions that are labelled or are not plain numbers."""
+    if labels.has_labelled_rows(policy):
+        return len(policy) == spaces.n_states
     if isinstance(spaces.actions, Numbered):
         return False
     if isinstance(policy, Sequence):
@@ -244,13 +267,17 @@ def _from_choices(choice: Callable[[int], Any], spaces: Spaces, could_be_random:
 
 def _read_choice(choice: Any, state: int, spaces: Spaces, row: Floats) -> bool:
     """Fill in a state's row of zeros. Return whether the choice was one action."""
+    if arguments.has_labels(choice) and choice.ndim == 1:
+        row[:] = np.nan_to_num(labels.by_action(choice, spaces, "the policy"))  # Left out, as from a mapping.
+        return False
     action = _action_index(choice, spaces.actions)
     if action is not None:
         row[action] = 1.0
         return True
     name = f"the policy's choice in state {spaces.states.text(state)}"
     if isinstance(choice, Mapping):
-        row[spaces.actions.indices(list(choice), name)] = arguments.floats(list(choice.values()), name)
+        actions = [labels.action_index(label, spaces, name) for label in choice]
+        row[actions] = arguments.floats(list(choice.values()), name)
         return False
     is_numbered = isinstance(spaces.actions, Numbered)
     if not is_numbered and not _is_row(choice, len(row), kinds="biuf"):

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evaluators import arguments
+from evaluators.models import labels
 from evaluators.models.naming import key_of, text_of
 from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Flags, Floats
@@ -28,9 +29,9 @@ def safe_to_ask(mapping: Mapping[Any, Any]) -> Mapping[Any, Any]:
 
 def value_table(values: Learned, spaces: Spaces, wanted: Flags) -> Floats:
     """Return a new V. A function, or a mapping's default, is asked only about the `wanted` states."""
-    values = _by_label(values, dimensions=1)
+    values = _values_by_label(values, spaces) if arguments.has_labels(values) else values
     if not (isinstance(values, Mapping) or callable(values)):
-        array = arguments.floats(values, "values")
+        array = _floats(values, "values")
         check_value_shape(array.shape, spaces)
         return array.flatten()
     table = np.full(spaces.n_states, np.nan)
@@ -41,9 +42,12 @@ def value_table(values: Learned, spaces: Spaces, wanted: Flags) -> Floats:
 
 def q_table(q: Learned, spaces: Spaces, wanted: Flags) -> Floats:
     """Return a new Q, from an array, `{s: row}`, `{s: {a: value}}`, `{(s, a): value}` or a function that gives rows."""
-    q = _by_label(q, dimensions=2)
+    if arguments.has_labels(q):
+        q = _q_by_label(q, spaces)
+    if isinstance(q, list | tuple) and labels.has_labelled_rows(q):
+        q = [_row(entry, state % spaces.n_states, spaces) for state, entry in enumerate(q)]
     if not (isinstance(q, Mapping) or callable(q)):
-        array = arguments.floats(q, "q")
+        array = _floats(q, "q")
         check_q_shape(array.shape, spaces)
         return array.reshape(spaces.n_states, spaces.n_actions).copy()
     if isinstance(q, Mapping) and _is_keyed_by_pairs(q, spaces):
@@ -78,24 +82,29 @@ def pair_index(key: Any, spaces: Spaces) -> int:
     if not isinstance(key, tuple) or len(key) < 2:
         raise ValueError(f"q holds single numbers, so its keys must be (state, action); got {text_of(key)}")
     state = key[0] if len(key) == 2 else key[:-1]
-    return _state_index(state, spaces) * spaces.n_actions + spaces.actions.index(key[-1], "the actions of q")
+    return _state_index(state, spaces) * spaces.n_actions + labels.action_index(key[-1], spaces, "the actions of q")
 
 
 def _either(flat: tuple[int, ...], laid_out: tuple[int, ...]) -> str:
     return str(flat) if flat == laid_out else f"{flat} or {laid_out}"
 
 
-def _by_label(given: Any, dimensions: int) -> Any:
-    """Return a pandas Series, or a DataFrame of action values, as a mapping: its index need not be in order."""
-    if not hasattr(given, "iloc"):
-        return given
-    if not given.index.is_unique:
-        raise ValueError("the index names a state twice; keep one of the two")
-    if given.ndim == 1:
-        return given.to_dict()
-    if dimensions == 2:
-        return given.to_dict("index")
-    return given.iloc[:, 0].to_dict() if given.shape[1] == 1 else given.sort_index().sort_index(axis=1)
+def _floats(given: Any, name: str) -> Floats:
+    return arguments.array_of(arguments.masked_as_nan(given), name)
+
+
+def _values_by_label(given: Any, spaces: Spaces) -> Any:
+    """A frame of several columns is left as it is, to be read as a grid."""
+    table = labels.indexed(given)
+    if table.ndim == 2 and table.shape[1] > 1:
+        return table
+    return labels.by_state(table, table.to_numpy(object, na_value=np.nan).ravel(), spaces)
+
+
+def _q_by_label(given: Any, spaces: Spaces) -> Any:
+    table = labels.indexed(given)
+    entries = table.tolist() if table.ndim == 1 else labels.by_action(table, spaces, "q")
+    return labels.by_state(table, entries, spaces)
 
 
 def _state_index(state: Any, spaces: Spaces) -> int:
@@ -129,21 +138,23 @@ def _number(entry: Any, state: int, spaces: Spaces) -> float:
     if isinstance(entry, float):
         return entry
     name = f"the value in state {spaces.states.text(state)}"
-    number = arguments.floats(entry, name)
+    number = _floats(entry, name)
     if number.size != 1:
         raise ValueError(f"{name} must be one number; got {number.size}")
     return float(number.item())
 
 
 def _row(entry: Any, state: int, spaces: Spaces) -> Floats:
+    if arguments.has_labels(entry) and entry.ndim == 1:
+        return labels.by_action(entry, spaces, "q")
     if isinstance(entry, Mapping):
         row = np.full(spaces.n_actions, np.nan)
         if (defaults := safe_to_ask(entry)) is not entry:
             entry = {key_of(action): defaults[key_of(action)] for action in spaces.actions} | dict(entry)
         for action, value in entry.items():
-            row[spaces.actions.index(action, "the actions of q")] = _number(value, state, spaces)
+            row[labels.action_index(action, spaces, "the actions of q")] = _number(value, state, spaces)
         return row
-    row = arguments.floats(entry, "each row of q")
+    row = _floats(entry, "each row of q")
     if row.size != spaces.n_actions:
         raise ValueError(
             f"q must give {spaces.n_actions} values in state {spaces.states.text(state)}, one for each action, "
@@ -158,7 +169,7 @@ def _is_keyed_by_pairs(q: Mapping[Any, Any], spaces: Spaces) -> bool:
         entry = next(iter(q.values())) if q else safe_to_ask(q)[key_of(spaces.states.name(0))]
     except KeyError:
         return False
-    return not isinstance(entry, Mapping) and arguments.floats(entry, "the entries of q").ndim == 0
+    return not labels.has_labelled_rows([entry]) and _floats(entry, "the entries of q").ndim == 0
 
 
 def _from_pairs(q: Mapping[Any, Any], spaces: Spaces, wanted: Flags) -> Floats:
