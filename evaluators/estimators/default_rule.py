@@ -66,7 +66,7 @@ def action_step_rule(size: StepSize, initial: Any, spaces: Spaces, gamma: float)
     """The same, with a flat table of `(S, A)` action values. Those of unavailable actions start at 0."""
     shape = (spaces.n_states, spaces.n_actions)
     if spaces.available is not None and np.shape(initial) == shape:
-        initial = np.where(spaces.allowed, arguments.floats(initial, "initial"), 0.0)  # It may hold -inf.
+        initial = np.where(spaces.allowed, arguments.array_of(initial, "initial"), 0.0)  # It may hold -inf.
     values = initial_values(initial, shape)
     return DefaultSteps(values, gamma, reach=1.0, shift=None) if size is None else GivenSteps(values, size)
 

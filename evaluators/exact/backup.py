@@ -33,7 +33,7 @@ def value_vector(values: Values, spaces: Spaces) -> Floats:
     """Return a new `(S,)` array from a vector, a grid of values or a function of the state."""
     if callable(values):
         values = [values(state) for state in spaces.states]
-    vector = arguments.floats(values, "values")
+    vector = arguments.array_of(values, "values")
     map_shape = spaces.grid.shape if spaces.grid else tuple(axis.numbers.size for axis in spaces.axes)
     if vector.shape != (spaces.n_states,) and not (map_shape and vector.shape == map_shape):
         raise ValueError(f"values must have shape ({spaces.n_states},); got {vector.shape}")

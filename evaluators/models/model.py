@@ -280,7 +280,7 @@ class Model:
                 index = self.spaces.states.index(state, "the start states")
                 starts[index] = arguments.fraction(probability, f"the probability of starting in {state!r}")
         else:
-            starts = _own(given, "starts")
+            starts = _own(arguments.array_of(given, "starts"), "starts")
         if starts.shape != (self.n_states,):
             raise ValueError(f"starts needs a probability for each of {self.n_states} states; got {starts.shape}")
         return arguments.distributions(starts, np.array([0, self.n_states]), lambda _: "the start probabilities")

@@ -30,7 +30,7 @@ def plain(values: Learned, spaces: Spaces | None) -> Plain:
 def _spaces_of_array(values: Learned) -> Spaces:
     if isinstance(values, Mapping) or callable(values):
         raise ValueError("a mapping or a function does not say what the states are; give env= too")
-    array = arguments.floats(values, "values")
+    array = arguments.array_of(values, "values")
     if array.ndim not in (1, 2) or not array.size:
         raise ValueError(f"values must be a vector or a grid, unless env= gives their layout; got shape {array.shape}")
     is_grid = array.ndim == 2 and array.shape[1] > 1

@@ -79,7 +79,7 @@ def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
 
 def _action_values(returned: Any, shape: tuple[int, ...]) -> Floats:
     try:
-        q = np.array(arguments.floats(getattr(returned, "q", returned), "Q"))
+        q = np.array(arguments.array_of(getattr(returned, "q", returned), "Q"))
         if q.shape == shape:
             return q
     except ValueError:
