@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import json
 import os
 import zlib
 from collections.abc import Mapping
@@ -19,6 +20,7 @@ from evaluators.files.log_endings import Done
 from evaluators.files.log_names import UNKNOWN, by_env, by_log
 from evaluators.files.log_steps import rollouts_of
 from evaluators.files.log_table import Table
+from evaluators.files.reading import read_arrays
 from evaluators.models.model import Model, World, as_model, spaces_of
 from evaluators.models.naming import Naming, Numbered
 from evaluators.models.policy import Policy, policy_table
@@ -27,18 +29,18 @@ from evaluators.numerics.arrays import Ints, frozen
 from evaluators.sampling.rollouts import Rollouts
 
 MAX_PAIRS = 200_000_000  # Of a state and an action. A table of them takes 1.6 GB.
-_PARQUET = (".parquet", ".pq")
+_NOT_CSV = (".parquet", ".pq", ".jsonl", ".npz")
 
 
 def load_rollouts(
     log: Any,
     env: World | None = None,
     *,
-    behaviour: Policy | str = None,
+    behaviour: Policy = None,
     done: Done = None,
     columns: Stated | None = None,
 ) -> Rollouts:
-    """Read logged steps from a CSV or Parquet file, a DataFrame, or a Minari data set or its folder.
+    """Read logged steps from a CSV, Parquet, .jsonl or .npz file, a DataFrame, dicts, or a Minari data set.
 
     Args:
         env: The env or `Model` that was logged. It names the states and actions, and settles how episodes ended.
@@ -66,8 +68,7 @@ def load_rollouts(
         raise ValueError(f"{prefix}{error}") from None
     if behaviour is None:
         return rollouts
-    policy = None if isinstance(behaviour, str) and behaviour == "uniform" else behaviour
-    return rollouts.with_behaviour(policy_table(policy, spaces, lambda: None if model is None else ~model.live))
+    return rollouts.with_behaviour(policy_table(behaviour, spaces, lambda: None if model is None else ~model.live))
 
 
 def _model_or_none(env: World | None) -> Model | None:
@@ -82,24 +83,44 @@ def _read(log: Any, spaces: Spaces | None, stated: Stated) -> tuple[Table, Space
     if isinstance(log, str | os.PathLike):
         file = Path(log)
         file.stat()  # A missing file is reported as that, whatever its format.
-        if not file.is_dir() and file.suffix.lower() not in _PARQUET:
+        if not file.is_dir() and file.suffix.lower() not in _NOT_CSV:
             return read_csv(file, stated, _numbered_roles(spaces)), spaces
         log = _opened(file)
     if log_minari.is_dataset(log):
         return Table.of_frame(log_minari.frame_of(log), stated), spaces or log_minari.spaces_of_dataset(log)
     if isinstance(log, Mapping):
         log = pd.DataFrame(dict(log))
+    if isinstance(log, list | tuple) and all(isinstance(row, Mapping) for row in log):
+        log = pd.DataFrame(list(log))
     if not isinstance(log, pd.DataFrame):
-        raise TypeError(f"a log is a file's path, a DataFrame or a Minari data set, not {type(log).__name__}")
+        raise TypeError(
+            "a log is a file's path, a DataFrame, a dict of columns, a list with a dict for each row, or a Minari "
+            f"data set, not {type(log).__name__}"
+        )
     return Table.of_frame(log, stated), spaces
 
 
 def _opened(path: Path) -> Any:
+    if path.suffix.lower() == ".jsonl":
+        return _json_lines(path)
+    if path.suffix.lower() == ".npz":
+        return {name: list(array) if array.ndim > 1 else array for name, array in read_arrays(path).items()}
     try:
         dataset = log_minari.open_folder(path) if path.is_dir() else None
         return pd.read_parquet(path) if dataset is None else dataset
     except ImportError:
         raise ValueError("Parquet needs pyarrow, and Minari needs minari; pip install 'sutton-grid[logs]'") from None
+
+
+def _json_lines(path: Path) -> pd.DataFrame:
+    rows = []
+    with path.open(encoding="utf-8-sig") as lines:
+        for number, line in enumerate(lines, 1):
+            try:
+                rows += [{**json.loads(line)}] if line.strip() else []
+            except (ValueError, TypeError, RecursionError):
+                raise ValueError(f"line {number} is not a JSON object; write one for each step, on one line") from None
+    return pd.DataFrame(rows)
 
 
 def _numbered_roles(spaces: Spaces | None) -> set[str]:

@@ -40,6 +40,12 @@ def read_array(file: Path, names: Sequence[str]) -> Any:
     return table
 
 
+def read_arrays(file: Path) -> dict[str, Any]:
+    """Return every array in a `.npz` file, by name."""
+    with _refusing_damage(".npz archive", "numpy.savez"), file.open("rb") as stream:
+        return dict(np.load(stream, allow_pickle=False).items())
+
+
 @contextlib.contextmanager
 def _refusing_damage(kind: str, writer: str) -> Iterator[None]:
     try:

@@ -91,6 +91,21 @@ def test_numbers_as_spreadsheets_format_them(load):
     assert log.transitions.rewards.tolist() == list(cells.values())
 
 
+def test_rows_as_dicts_json_lines_and_archives(tmp_path):
+    assert_same(ev.load_rollouts(FRAME.to_dict("records")))
+    FRAME.to_json(lines := tmp_path / "log.jsonl", orient="records", lines=True)
+    assert_same(ev.load_rollouts(lines))
+    cells = {name: np.column_stack(divmod(FRAME[name].to_numpy(), 4)) for name in ("state", "next_state")}
+    np.savez(archive := tmp_path / "log.npz", **dict(FRAME.items()) | cells)
+    assert_same(ev.load_rollouts(archive, LAKE))
+    lines.write_text('{"state": 0}\n[1]')
+    with pytest.raises(ValueError, match="line 2 is not a JSON object"):
+        ev.load_rollouts(lines)
+    np.savez(archive, state=np.array([{}]))
+    with pytest.raises(ValueError, match="pickled objects are never loaded"):
+        ev.load_rollouts(archive)
+
+
 def test_parquet_and_gzip(tmp_path):
     FRAME.to_csv(tmp_path / "log.csv.gz")
     assert_same(ev.load_rollouts(tmp_path / "log.csv.gz"))
