@@ -89,6 +89,11 @@ def how_to_state(role: str, name: Any) -> str:
     return f"columns={{{role!r}: {name!r}}} (--column {role}={typed})"
 
 
+def rules_out_termination(truncated: Any) -> bool:
+    """Whether a column of time limits is Gym's, which is false if the step terminated too. Gymnasium's may be true."""
+    return _plain(truncated) == _plain("TimeLimit.truncated")
+
+
 def _several(names: Any) -> list[Any]:
     return [] if names is None else list(names) if isinstance(names, list | tuple) else [names]
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evaluators.files.log_columns import FLAGS, how_to_state
-from evaluators.files.log_model import possible_endings
+from evaluators.files.log_columns import FLAGS, how_to_state, rules_out_termination
+from evaluators.files.log_model import can_end_anywhere, possible_endings
 from evaluators.files.log_names import UNKNOWN
 from evaluators.files.log_order import Steps
 from evaluators.models.model import Model
@@ -68,6 +68,8 @@ def terminations(steps: Steps, done: Done, model: Model | None) -> tuple[Flags, 
         return steps["terminated"], unclear
     if done is None and "done" in steps and "truncated" in steps and (steps["truncated"] & ~steps["done"]).any():
         return steps["done"], unclear  # It leaves time limits out.
+    if done == "terminated" and "done" in steps and "truncated" in steps:
+        _refuse_cuts_as_terminations(steps)
     ends = _Ends.of(steps, done)
     terminated = np.zeros(len(steps), np.bool_)
     if done == "terminated":
@@ -79,6 +81,15 @@ def terminations(steps: Steps, done: Done, model: Model | None) -> tuple[Flags, 
         terminated[ends.rows] = ends.is_open & ended
         unclear[ends.rows] = ends.is_open & either
     return terminated, unclear
+
+
+def _refuse_cuts_as_terminations(steps: Steps) -> None:
+    cuts = steps["truncated"]
+    if cuts.any() and steps["done"][cuts].all():
+        raise ValueError(
+            f"done='terminated' says that no episode was cut short, but the column {steps.table.title('truncated')} "
+            f"says that one was, at {steps.where(cuts.argmax())}; leave done out"
+        )
 
 
 class _Ends(NamedTuple):
@@ -109,16 +120,26 @@ class _Ends(NamedTuple):
 
 def _by_model(steps: Steps, ends: _Ends, model: Model) -> tuple[Flags, Flags]:
     """Most last steps can only end, or only go on. One that can do both terminated, unless it was cut."""
-    can_end, can_go_on = possible_endings(steps.taken(ends.rows), model)
+    last_steps = steps.taken(ends.rows)
+    can_end, can_go_on = possible_endings(last_steps, model)
+    # A next state that the env cannot give is whatever the logger writes at an end. That end may be of either kind.
+    is_made_up = ~can_end & ~can_go_on & can_end_anywhere(last_steps, model)
     either = can_end & can_go_on
+    if "truncated" in steps and rules_out_termination(steps.table.columns["truncated"][0].name):
+        is_stated = last_steps["truncated"]
+        can_end &= ~is_stated
+        either &= ~is_stated
+        is_made_up &= ~is_stated
     if ends.cuts_are_known:
-        return ~ends.is_cut | (can_end & ~either), ends.is_cut & either
+        return ~ends.is_cut | (can_end & ~either), ends.is_cut & (either | is_made_up)
     limit = model.time_limit or np.inf
     is_cut = ends.is_cut | (ends.lengths == limit)
+    can_end |= is_made_up
     has_other_limit = ends.lengths.max() > limit or (ends.is_open & ~is_cut & ~can_end).any()
     if has_other_limit and (ends.is_open & ~is_cut & either).any():
         raise _ambiguity(steps, ends.lengths)
-    return can_end & ~(is_cut & either), is_cut & either
+    unclear = is_cut & (either | is_made_up)
+    return can_end & ~unclear, unclear
 
 
 def _by_log(steps: Steps, ends: _Ends) -> tuple[Flags, Flags]:

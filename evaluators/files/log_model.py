@@ -22,6 +22,11 @@ def possible_endings(steps: Steps, model: Model) -> tuple[Flags, Flags]:
     return can_end, can_go_on
 
 
+def can_end_anywhere(steps: Steps, model: Model) -> Flags:
+    """Return the steps whose action can terminate, whatever next state was logged."""
+    return possible_endings(steps.having(next_state=np.full(len(steps), UNKNOWN)), model)[0]
+
+
 def refuse_impossible(steps: Steps, model: Model) -> None:
     """Raise for a step that the env cannot make. The log is then of another env, or is being misread."""
     spaces = model.spaces
@@ -40,10 +45,13 @@ def refuse_impossible(steps: Steps, model: Model) -> None:
     outcome = (
         "terminates" if terminated[step] else f"goes on to state {spaces.state_name(int(steps['next_state'][step]))}"
     )
+    hint = ""
+    if steps["last"][step] and not terminated[step]:
+        hint = ". At a time limit, log the final observation, and not the one after the reset"
     raise ValueError(
         f"{steps.where(step)}: in this env, {move} never {outcome}; {np.count_nonzero(~possible):,} rows cannot "
         "happen. Check that the log numbers states and actions as the env does, and that it marks terminations and "
-        "time limits, each as such. If it comes from another env, pass that one, or none"
+        f"time limits, each as such{hint}. If it comes from another env, pass that one, or none"
     )
 
 
@@ -61,11 +69,10 @@ def _match(
 ) -> None:
     for step in range(len(states)):
         pair = states[step] * n_actions + actions[step]
-        ends = goes_on = ends_anywhere = False
+        ends = goes_on = False
         for outcome in range(offsets[pair], offsets[pair + 1]):
             fits = (reached[step] == UNKNOWN) | (reached[step] == next_state[outcome])
             ends |= fits & terminated[outcome]
             goes_on |= fits & (not terminated[outcome])
-            ends_anywhere |= terminated[outcome]
-        can_end[step] = ends | (ends_anywhere & (not goes_on))
+        can_end[step] = ends
         can_go_on[step] = goes_on

@@ -19,11 +19,11 @@ from evaluators.numerics.compiling import kernel
 
 @dataclasses.dataclass(frozen=True)
 class Steps:
-    """An array for each role that the log has. `source_row` gives a step's row in the table, for messages."""
+    """An array for each role that the log has. `source_row` gives the table's row for a step, or for several."""
 
     table: Table
     arrays: dict[str, NDArray[Any]]
-    source_row: Callable[[int], int] = int
+    source_row: Callable[[Any], Any] = np.asarray
 
     def __getitem__(self, role: str) -> NDArray[Any]:
         return self.arrays[role]
@@ -51,7 +51,7 @@ class Steps:
     def refuse(self, role: str, faulty: Flags, wanted: str) -> None:
         """Raise for the first faulty cell, if there is one."""
         if faulty.any():
-            self.table.refuse(role, self.source_row(int(faulty.argmax())), wanted)
+            self.table.refuse(role, int(self.source_row(faulty.argmax())), wanted)
 
 
 def in_order(steps: Steps) -> Steps:

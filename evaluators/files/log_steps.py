@@ -8,6 +8,7 @@ from evaluators.files.log_endings import Done, terminations, with_ends, without_
 from evaluators.files.log_model import refuse_impossible
 from evaluators.files.log_names import UNKNOWN
 from evaluators.files.log_order import Steps, in_order
+from evaluators.files.log_resets import without_resets
 from evaluators.files.log_table import Table
 from evaluators.models.model import Model
 from evaluators.models.naming import Naming
@@ -24,7 +25,7 @@ def rollouts_of(table: Table, indices: dict[str, Ints], spaces: Spaces, model: M
     steps = in_order(_cells(table, indices, spaces))
     if "final" in steps:
         steps = without_final_rows(steps, steps["final"])
-    steps = _with_hidden_starts(with_ends(steps), spaces)
+    steps = _with_hidden_starts(without_resets(with_ends(steps)), spaces)
     terminated, unclear = terminations(steps, done, dynamics)
     steps = _with_next_states(steps.having(terminated=terminated), unclear, spaces)
     if dynamics is not None:
@@ -89,7 +90,8 @@ def _with_next_states(steps: Steps, unclear: Flags, spaces: Spaces) -> Steps:
     if reached.min() == UNKNOWN:
         lost = (reached == UNKNOWN) & ~steps["terminated"]
         if "next_state" in steps.table.columns:
-            steps.refuse("next_state", lost, _one_of("a state", spaces.states, spaces))
+            unread = lost & ~steps["reset"] if "reset" in steps else lost
+            steps.refuse("next_state", unread, _one_of("a state", spaces.states, spaces))
         unclear = unclear | lost
         reached = np.where(reached == UNKNOWN, steps["state"], reached)  # Nothing follows a termination.
     steps = steps.having(next_state=reached)
