@@ -39,6 +39,8 @@ def report(log: ev.Rollouts, task: inputs.Task | None, policy: str, gamma: float
         notes.append(_NO_PROBABILITIES)
     else:
         results += [ev.importance_sampling(log, target, gamma=gamma, weighted=weighted) for weighted in (False, True)]
+        if reason := results[-1].reason:
+            notes.append(f"Importance sampling has no value: {reason}.")
         results.append(ev.doubly_robust(log, target, gamma=gamma))
     if policy.lower() == "uniform" and log.spaces.logged is not None:
         actions = log.spaces.actions

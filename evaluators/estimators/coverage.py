@@ -4,8 +4,9 @@ from contextlib import suppress
 
 import numpy as np
 
+from evaluators.arguments import SUM_TOLERANCE
 from evaluators.models.problem import Problem
-from evaluators.numerics.arrays import Flags
+from evaluators.numerics.arrays import Flags, Floats
 from evaluators.numerics.graph import reachable
 from evaluators.sampling.budget import Budget
 from evaluators.sampling.chunk import Chunk
@@ -26,6 +27,38 @@ def refuse_uncovered(source: Source, budget: Budget) -> None:
             f"the target takes {source.spaces.action_name(action)} in state {source.spaces.state_name(state)}, and "
             f"the {who} never does ({gaps.sum():,} such pairs). {remedy}"
         )
+
+
+def refuse_greedy_rows(source: Source, budget: Budget) -> None:
+    """Raise if a logged behaviour covers the target at some times and not at others. Ratios need it at every step."""
+    if (left_out := crowded_out(source, budget)).any():
+        raise ValueError(f"{why_crowded_out(source, left_out)}. Use certainty_equivalence, which needs no ratios")
+
+
+def crowded_out(source: Source, budget: Budget) -> Floats:
+    """Return, for each logged row, the target's probability of the other actions if the behaviour left them none."""
+    if source.log is None or source.log.probabilities is None or source.behaviour is not None:
+        return np.zeros(0)
+    logged = source.logged(budget)
+    assert logged is not None and source.target is not None
+    rows = np.flatnonzero(source.log.probabilities[: logged.steps] >= 1 - SUM_TOLERANCE)
+    others = 1 - source.target[logged.states[rows], logged.actions[rows]]
+    left_out = np.zeros(logged.steps)
+    left_out[rows] = np.where(others > SUM_TOLERANCE, others, 0.0)  # A target may be as nearly certain as the row.
+    return left_out
+
+
+def why_crowded_out(source: Source, left_out: Floats) -> str:
+    """Name the first row that leaves no room for the target's actions."""
+    assert source.log is not None
+    rows = np.flatnonzero(left_out)
+    data = source.log.transitions
+    action = source.spaces.action_name(int(data.actions[rows[0]]))
+    state = source.spaces.state_name(int(data.states[rows[0]]))
+    return (
+        f"transition {rows[0] + 1:,} of the log takes {action} in state {state} with probability 1, which leaves no "
+        f"room for the target's other actions ({len(rows):,} such rows)"
+    )
 
 
 def uncovered(source: Source, budget: Budget) -> Flags:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
-from evaluators.estimators.coverage import refuse_uncovered
+from evaluators.estimators.coverage import refuse_greedy_rows, refuse_uncovered
 from evaluators.estimators.estimate import Estimate, Sampled, Weighting
 from evaluators.models.problem import Problem
 from evaluators.numerics.arrays import Floats
@@ -80,3 +80,5 @@ class OffPolicyPredictor(Predictor):
         super().admit(source, gamma, budget)
         if source.is_off_policy:
             refuse_uncovered(source, budget)
+            if self.weighting.ratios:
+                refuse_greedy_rows(source, budget)

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from evaluators.estimators.coverage import uncovered
+from evaluators.estimators.coverage import crowded_out, uncovered, why_crowded_out
 from evaluators.estimators.logged_returns import LoggedReturns
 from evaluators.estimators.start_estimate import StartEstimate
 from evaluators.models.policy import Policy
@@ -27,7 +27,7 @@ def importance_sampling(
     """Estimate a policy's start value by weighting the rewards that another policy was paid.
 
     No weight makes up for an action that the behaviour never takes. If those are over 1% of what the policy needs,
-    the value is NaN.
+    the value is NaN. That includes the other actions of a row that was logged with probability 1.
 
     Args:
         log: Rollouts that know their behaviour, or the probability of each action taken.
@@ -40,6 +40,9 @@ def importance_sampling(
     method = "Weighted importance sampling" if weighted else "Per-decision importance sampling"
     if _lacks_coverage(returns):
         return returns.result(method, math.nan)
+    left_out = crowded_out(returns.source, returns.source.budget(None))
+    if left_out.any() and _chance_of_meeting(left_out, returns) > MAX_GAP_SHARE:
+        return returns.result(method, math.nan, why_crowded_out(returns.source, left_out))
     total = _weighted_sum if weighted else per_decision_sum
     rewards = returns.completed_rewards()
     return returns.result(method, total(rewards, returns.ratios, returns.edges, returns.shares, returns.gamma))
@@ -92,6 +95,14 @@ def _weighted_sum(rewards: Floats, ratios: Floats, edges: Ints, shares: Floats, 
         n_running = n_going_on
         step += 1
     return total
+
+
+def _chance_of_meeting(left_out: Floats, returns: LoggedReturns) -> float:
+    """Return the target's discounted chance of taking an action that a row leaves out."""
+    # Coming to a row depends on the actions before it, and not on its own.
+    earlier_ratios = np.roll(returns.ratios, 1)
+    earlier_ratios[returns.edges[:-1]] = 1.0
+    return float(per_decision_sum(left_out, earlier_ratios, returns.edges, returns.shares, returns.gamma))
 
 
 def _lacks_coverage(returns: LoggedReturns) -> bool:

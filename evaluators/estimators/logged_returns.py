@@ -89,7 +89,7 @@ class LoggedReturns:
         rewards[self.cuts] += self.gamma * self.values[self.data.next_states[self.cuts]]
         return rewards
 
-    def result(self, method: str, from_returns: float) -> StartEstimate:
+    def result(self, method: str, from_returns: float, reason: str | None = None) -> StartEstimate:
         """Wrap up the sum of the returns, each weighted by its share."""
         without_return = self.start_shares.copy()
         without_return[self.first_states] = 0.0
@@ -99,6 +99,7 @@ class LoggedReturns:
             steps=self.data.steps,
             gamma=self.gamma,
             start_value=value if math.isfinite(value) else math.nan,
+            reason=reason,
             _start_bars=self.start_bars,
         )
 

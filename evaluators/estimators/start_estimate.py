@@ -24,6 +24,7 @@ class StartEstimate(display.Printable):
     steps: int
     gamma: float
     start_value: float
+    reason: str | None = None  # Why the value is NaN, if the `missing` pairs are not the cause.
     _start_bars: StartErrorBars
 
     def start_interval(self, level: float = 0.95) -> tuple[float, float]:
@@ -56,6 +57,8 @@ class StartEstimate(display.Printable):
         value = "unknown" if math.isnan(self.start_value) else format(self.start_value, form)
         interval = f"{low:{form}} to {high:{form}}" if math.isfinite(high) else "unbounded"
         lines = [f"Start value {value}, 95% interval {interval}"]
+        if self.reason:
+            lines.append(f"No weights can give it: {display.one_line(self.reason)}.")
         if (samples := bars.starts.samples) is not None:
             lines.append(f"The starts are the log's own: {samples:,} in all.")
         if len(bars.missing[0]):
