@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any
 
 from evaluators.files import writing
@@ -70,16 +71,18 @@ def _sampled_rows(document: dict[str, Any], label: str) -> list[dict[str, Any]]:
         "quantity": variant["quantity"],
         **{_column_name(name): value for name, value in variant["settings"].items()},
     }
+    # Means in pandas and spreadsheets skip empty cells, which would flatter a method that diverged.
+    any_diverged = list(map(any, zip(*curve["diverged"], strict=True)))
     return [
         {
             **of_method,
             "seed": seed,
             unit: mark,
             "seconds": curve["seconds"][run][k],
-            "rms_error": curve["errors"][run][k],
+            "rms_error": math.inf if curve["diverged"][run][k] else curve["errors"][run][k],
             "diverged": curve["diverged"][run][k],
-            "squared_bias": curve["squared_bias"][k],
-            "variance": curve["variance"][k],
+            "squared_bias": math.inf if any_diverged[k] else curve["squared_bias"][k],
+            "variance": math.inf if any_diverged[k] else curve["variance"][k],
             "floor": curve["floor"][k],
         }
         for run, seed in enumerate(document["seeds"])

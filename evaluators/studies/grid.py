@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -52,6 +53,15 @@ def checked_grid(grid: Grid | None) -> dict[str, list[Any]]:
 def combinations(grid: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
     """Return every way to choose one value for each setting. An empty grid has one way."""
     return [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
+
+
+def told_apart(values: list[Any]) -> list[Any]:
+    """Return a setting's values as labels show them. Functions that share a name, as lambdas do, get their place."""
+    names = Counter(recorded(value) for value in values if callable(value))
+    return [
+        f"{recorded(value)} #{place}" if callable(value) and names[recorded(value)] > 1 else value
+        for place, value in enumerate(values, 1)
+    ]
 
 
 def recorded(value: Any) -> Setting:

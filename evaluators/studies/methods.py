@@ -21,7 +21,7 @@ from evaluators.estimators.td_lambda import TDLambda, td_lambda
 from evaluators.sampling.budget import Budget
 from evaluators.sampling.source import Source
 from evaluators.studies.floor_curves import floor_name
-from evaluators.studies.grid import Variant, combinations, recorded, written
+from evaluators.studies.grid import Variant, combinations, recorded, told_apart, written
 from evaluators.studies.theirs import UserMethod, takes
 
 MethodLike = str | Callable[..., Any]
@@ -76,7 +76,7 @@ def resolve(methods: Methods, grid: Mapping[str, list[Any]], task: Task) -> list
     items = methods.items() if isinstance(methods, Mapping) else (("", method) for method in methods)
     given = [(str(label), *_split(method)) for label, method in items]
     for name in grid:
-        if not any(_takes(function, name) for _, function, _ in given):
+        if not any(_takes(function, name, task) for _, function, _ in given):
             raise ValueError(f"the grid varies {name}, which none of the methods takes")
     named = list(dict.fromkeys([*grid, *(name for _, _, settings in given for name in settings)]))
     resolved = []
@@ -84,10 +84,12 @@ def resolve(methods: Methods, grid: Mapping[str, list[Any]], task: Task) -> list
         if twice := [name for name in grid if name in settings]:
             raise ValueError(f"{twice[0]} is set both by {_described(function, settings)} and by the grid; keep one")
         family = label or _described(function, {})
-        for varied in combinations({name: values for name, values in grid.items() if _takes(function, name)}):
+        own_grid = {name: values for name, values in grid.items() if _takes(function, name, task)}
+        shown_grid = {name: told_apart(values) for name, values in own_grid.items()}
+        for varied, shown in zip(combinations(own_grid), combinations(shown_grid), strict=True):
             make = _ours if _is_ours(function) else _theirs
-            method = make(function, settings | varied, family, task)
-            resolved.append(_finished(method, ", ".join([label, *written(varied)]) if label else "", function, named))
+            method = make(function, settings | varied, settings | shown, family, task)
+            resolved.append(_finished(method, ", ".join([label, *written(shown)]) if label else "", function, named))
     labels = Counter(method.label for method in resolved)
     if not labels or len(labels) < len(resolved):
         repeated = [label for label, count in labels.items() if count > 1]
@@ -95,7 +97,9 @@ def resolve(methods: Methods, grid: Mapping[str, list[Any]], task: Task) -> list
     return resolved
 
 
-def _ours(function: Callable[..., Any], settings: dict[str, Any], family: str, task: Task) -> Method:
+def _ours(
+    function: Callable[..., Any], settings: dict[str, Any], shown: dict[str, Any], family: str, task: Task
+) -> Method:
     try:
         inspect.signature(_BUILT_IN[function]).bind(task.source, task.gamma, **settings)
     except TypeError as error:
@@ -107,21 +111,23 @@ def _ours(function: Callable[..., Any], settings: dict[str, Any], family: str, t
     quantity = _quantity(estimator, task.quantity)
     floor = floor_name(quantity, estimator.knows_actions, task.source.is_off_policy)
     in_the_name = [*_IN_THE_NAME, "importance"] if task.source.is_off_policy else _IN_THE_NAME
-    extras = written({name: value for name, value in settings.items() if name not in in_the_name})
+    extras = written({name: value for name, value in shown.items() if name not in in_the_name})
     label = ", ".join([estimator.name, *extras])
-    variant = Variant(family, settings, quantity, floor)
+    variant = Variant(family, shown, quantity, floor)
     initial = settings.get("initial", 0.0)
     holds_q = estimator.holds_q or quantity == "Q"
-    return Method(label, _described(function, settings), variant, holds_q, make=make, initial=initial)
+    return Method(label, _described(function, shown), variant, holds_q, make=make, initial=initial)
 
 
-def _theirs(function: Callable[..., Any], settings: dict[str, Any], family: str, task: Task) -> Method:
+def _theirs(
+    function: Callable[..., Any], settings: dict[str, Any], shown: dict[str, Any], family: str, task: Task
+) -> Method:
     quantity = task.quantity or "V"
     method = UserMethod(partial(function, **settings), task.budget.unit, task.source.is_off_policy, quantity == "Q")
     method.admit(_described(function, {}))
-    description = _described(function, settings)
+    description = _described(function, shown)
     floor = floor_name(quantity, False, task.source.is_off_policy)
-    return Method(description, description, Variant(family, settings, quantity, floor), method.gives_q, function=method)
+    return Method(description, description, Variant(family, shown, quantity, floor), method.gives_q, function=method)
 
 
 def _finished(method: Method, label: str, function: Callable[..., Any], named: list[str]) -> Method:
@@ -146,7 +152,9 @@ def _is_ours(function: Callable[..., Any]) -> bool:
     return any(function is ours for ours in _BUILT_IN)  # A user's object need not be hashable.
 
 
-def _takes(function: Callable[..., Any], name: str) -> bool:
+def _takes(function: Callable[..., Any], name: str, task: Task) -> bool:
+    if function is monte_carlo and name == "step_size" and task.source.is_off_policy:
+        return False  # It then takes means of weighted returns.
     return name in _defaults(function) if _is_ours(function) else takes(function, name)
 
 

@@ -6,6 +6,7 @@ import json
 import time
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
@@ -121,7 +122,9 @@ def test_diverged_runs_are_shown_everywhere(unstable, tmp_path):
         assert [curve.diverged_runs for curve in study.curves.values()] == [0, 0, 0, 2]
         assert "2 of 4 diverged" in study.summary()[-1]
         lost = study.to_frame().query("diverged")
-        assert lost[["step_size", "steps"]].to_numpy().tolist() == [[0.4, 100]] * 2 and lost["rms_error"].isna().all()
+        assert lost[["step_size", "steps"]].to_numpy().tolist() == [[0.4, 100]] * 2
+        assert np.isposinf(lost[["rms_error", "squared_bias", "variance"]].to_numpy()).all()
+        assert np.isfinite(study.to_frame().groupby("step_size")["rms_error"].mean()).tolist() == [True] * 3 + [False]
         ax = ev.plot_sensitivity(study, axes())
         assert (marked(ax, "x"), marked(ax, "^")) == ([0.4], [0.3]) and 0.2 < ax.get_ylim()[1] < 20
         ax = ev.plot_convergence(study, axes())
@@ -179,3 +182,20 @@ def test_version_1_opens_whole(tmp_path):
     study = ev.Study.from_json(path)
     assert study.variants["TD(0)"].settings == {"lam": 0.9, "initial": "[1, 2]", "trace": "accumulating"}
     assert study.curves["TD(0)"].diverged.tolist() == [[False, False], [False, True]]
+
+
+def test_schedules_that_share_a_name_are_told_apart():
+    walk = ev.Model.from_env(gym.make("gridworld_env:RandomWalk5-v0"))
+    grid = {"step_size": [lambda n: 0.1, lambda n: 0.3, 0.3]}
+    study = ev.study(walk, gamma=1, episodes=5, seeds=2, methods="td0", grid=grid)
+    errors = study.to_frame().groupby("step_size")["rms_error"].mean()
+    assert errors["<lambda> #1"] != errors["<lambda> #2"] == pytest.approx(errors["0.3"])
+
+
+def test_off_policy_monte_carlo_runs_once_beside_a_grid_of_step_sizes():
+    walk = ev.Model.from_env(gym.make("gridworld_env:RandomWalk5-v0"))
+    task = {"behaviour": "uniform", "gamma": 1, "episodes": 5, "seeds": 2, "grid": {"step_size": [0.01, 0.1]}}
+    study = ev.study(walk, lambda state: [0.4, 0.6], methods=["mc", "td0"], **task)
+    assert list(study.curves) == ["Monte Carlo, weighted IS", "TD(0), step_size=0.01", "TD(0), step_size=0.1"]
+    assert not study.failures
+    ev.plot_sensitivity(study, axes())
