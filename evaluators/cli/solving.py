@@ -40,11 +40,21 @@ def _print_values(task: Task, result: ev.Optimum | ev.Evaluation, q: bool, json:
         extra = ["policy", "best_actions"] if task.is_optimal else []
         names = ["gamma", "values", "error_bound", "start_value", "horizon", *extra, *(["q"] if q else [])]
         shape = spaces.grid.shape if spaces.grid else None
-        output.print_json({"env": task.name, "shape": shape, **{name: getattr(result, name) for name in names}})
+        output.print_json({"env": task.name, "shape": shape, **_fields(result, names)})
     else:
         print(f"{task.name}, {task.policy_name} policy\n{result}\n\nValue at the start: {result.start_value:.10g}")
         for action in range(spaces.n_actions if q else 0):
             print(f"\nQ for {spaces.action_name(action)}\n{display.value_grid(result.q[:, action], spaces)}")
+
+
+def _fields(result: ev.Optimum | ev.Evaluation | Sweep, names: list[str]) -> dict[str, Any]:
+    """Return some fields for JSON. A state that never occurs has no value, so its placeholder of 0 becomes null."""
+    fields = {name: getattr(result, name) for name in names}
+    if (unreached := result.spaces.unreached) is not None:
+        for name in fields.keys() & {"values", "q"}:
+            fields[name] = fields[name].copy()
+            fields[name][unreached] = math.nan
+    return fields
 
 
 def sweeps(task: Task, method: str | None, show: str | None, threshold: float, json: bool, plot: Path | None) -> None:
@@ -63,7 +73,7 @@ def sweeps(task: Task, method: str | None, show: str | None, threshold: float, j
 
 def _print_sweeps(task: Task, kept: list[Sweep], json: bool) -> None:
     if json:
-        shown = [{name: getattr(sweep, name) for name in ("number", "change", "values", "policy")} for sweep in kept]
+        shown = [_fields(sweep, ["number", "change", "values", "policy"]) for sweep in kept]
         output.print_json({"env": task.name, "gamma": task.gamma, "count": kept[-1].number, "sweeps": shown})
     else:
         for sweep in kept:

@@ -165,3 +165,10 @@ def test_ctrl_c_saves_the_finished_runs(tmp_path):
         process.send_signal(signal.SIGINT)
         assert process.wait(30) == 130
     assert len(json.loads((tmp_path / "study.json").read_text())["seeds"]) == 2
+
+
+def test_json_has_null_for_a_state_that_never_occurs(run):
+    found = run("solve Blackjack-v1 --gamma 1 --q --json")
+    never, highest = (np.ravel_multi_index(state, (32, 11, 2)) for state in [(0, 0, 0), (21, 10, 0)])
+    assert (found["values"][never], found["q"][never]) == (None, [None, None])
+    assert found["q"][highest][1] == pytest.approx(-1)
