@@ -18,6 +18,7 @@ FLAG_WORDS = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "1,0", "1.00", 
 FLAG_WORDS |= dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "0,0", "0.00", "0,00"], False)
 EMPTY = -1  # The code of an empty cell. As an index, it picks what is appended to a table for such cells.
 
+_NO_ROWS = "the log has no rows; it needs one for each step"
 _DECIMAL = re.compile(r"[+-]?[0-9]*([.,])[0-9]+(e[+-]?[0-9]+)?%?", re.IGNORECASE)
 _MAYBE_THOUSANDS = re.compile(r"[-+(\u2212]?[1-9][0-9]{0,2}([.,])[0-9]{3}\)?")
 _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}([., '\xa0\u202f])[0-9]{3}(\1[0-9]{3})*((?!\1)[.,][0-9]+)?")  # 1,200.25
@@ -35,6 +36,8 @@ class Table:
     @classmethod
     def of_frame(cls, frame: pd.DataFrame, stated: Stated) -> Table:
         """Find the roles of a DataFrame's columns, and of the named levels of its index."""
+        if not len(frame):
+            raise ValueError(_NO_ROWS)
         if levels := [name for name in frame.index.names if name is not None and name not in frame.columns]:
             frame = frame.reset_index(levels)
         return cls.of_roles(frame, roles_of(list(frame.columns), stated), lambda row: f"row {row} (from 0)")
@@ -49,7 +52,7 @@ class Table:
             kept = np.flatnonzero(np.any(filled, axis=0))
             columns = {role: [column.iloc[kept] for column in parts] for role, parts in columns.items()}
         if not len(columns["state"][0]):
-            raise ValueError("the log has no rows; it needs one for each step")
+            raise ValueError(_NO_ROWS)
         return cls(columns, place, kept)
 
     def title(self, role: str) -> str:

@@ -23,6 +23,8 @@ def pairs_table(rows: Rows, spaces: Spaces, names: tuple[str, ...]) -> Floats:
     chosen = [k for k in others if header[k] in names] or others
     if len(chosen) != 1:
         raise ValueError(f"the header {', '.join(header)} needs one column of action values; name it q")
+    if len(rows) == 1:
+        raise ValueError("no line follows the header; write one for each state and action")
     states = WrittenNames(spaces.states, spaces.state_index)
     actions = WrittenNames(spaces.actions, spaces.actions.index)
     table = np.full((spaces.n_states, spaces.n_actions), np.nan)

@@ -93,6 +93,8 @@ def test_numbers_as_spreadsheets_format_them(load):
 
 def test_rows_as_dicts_json_lines_and_archives(tmp_path):
     assert_same(ev.load_rollouts(FRAME.to_dict("records")))
+    with pytest.raises(ValueError, match="no rows"):
+        ev.load_rollouts([])
     FRAME.to_json(lines := tmp_path / "log.jsonl", orient="records", lines=True)
     assert_same(ev.load_rollouts(lines))
     cells = {name: np.column_stack(divmod(FRAME[name].to_numpy(), 4)) for name in ("state", "next_state")}

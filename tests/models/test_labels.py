@@ -103,6 +103,9 @@ def test_a_csv_file_may_have_a_line_for_each_pair(tmp_path):
     for text in (LONG.to_csv(), "My Q\n" + LONG.iloc[:, ::-1].to_csv(index=False, sep=";", decimal=",")):
         path.write_text(text)
         np.testing.assert_allclose(ev.grade(LAKE, gamma=0.9, q=path).errors, expected)
+    path.write_text("state,action,q\n")
+    with pytest.raises(ValueError, match="no line follows"):
+        ev.grade(LAKE, gamma=0.9, q=path)
     path.write_text("state,action,q\n0,1,2.5\n0,2,\n")
     assert ev.grade(LAKE, gamma=0.9, q=path).missing == 43
     for line, message in {"0,down,1": "repeats", "16,1,1": "the state", "1,4,1": "the action", "1,1,x": "'x'"}.items():
