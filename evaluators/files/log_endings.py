@@ -107,6 +107,8 @@ class _Ends(NamedTuple):
         lengths = np.diff(rows, prepend=-1)
         is_open = steps["done"][rows] if "done" in steps else np.ones(len(rows), np.bool_)
         is_cut = steps["truncated"][rows] if "truncated" in steps else np.zeros(len(rows), np.bool_)
+        if "truncated" in steps and rules_out_termination(steps.table.columns["truncated"][0].name):
+            is_open = is_open & ~is_cut
         is_cut[-1] |= "done" not in steps
         if isinstance(done, int):
             if lengths.max() > done:
@@ -125,11 +127,6 @@ def _by_model(steps: Steps, ends: _Ends, model: Model) -> tuple[Flags, Flags]:
     # A next state that the env cannot give is whatever the logger writes at an end. That end may be of either kind.
     is_made_up = ~can_end & ~can_go_on & can_end_anywhere(last_steps, model)
     either = can_end & can_go_on
-    if "truncated" in steps and rules_out_termination(steps.table.columns["truncated"][0].name):
-        is_stated = last_steps["truncated"]
-        can_end &= ~is_stated
-        either &= ~is_stated
-        is_made_up &= ~is_stated
     if ends.cuts_are_known:
         return ~ends.is_cut | (can_end & ~either), ends.is_cut & (either | is_made_up)
     limit = model.time_limit or np.inf

@@ -58,6 +58,8 @@ def test_a_flag_is_never_overridden():
     for reached in (0, 2):  # Too few to show a reset; and a state that only a termination enters.
         with pytest.raises(ValueError, match=f"never goes on to state {reached}.*final observation"):
             ev.load_rollouts(log.assign(next_state=[1, reached]), LEAKY)
+    like_a_termination = pd.concat([log.assign(next_state=[1, 2], **{"TimeLimit.truncated": [0, k]}) for k in (0, 1)])
+    assert ev.load_rollouts(like_a_termination).transitions.terminated.tolist() == [False, True, False, False]
     log = log.rename(columns={"TimeLimit.truncated": "truncated"})
     assert ev.load_rollouts(log.assign(next_state=[1, 0]), LEAKY).transitions.terminated.tolist() == [False]
     with pytest.raises(ValueError, match="says that one was"):
