@@ -1,23 +1,61 @@
-"""Sample a `Model` in compiled code."""
+"""Sample a `Model` in compiled code.
+
+Each step waits for the one before it, but episodes are independent. So several lanes of episodes advance side by
+side, and the processor overlaps their waits. After a fixed number of steps, each lane finishes the episode that it is
+in, and the lanes are joined end to end. Dropping those last episodes would favour short ones. As it is, the result is
+exactly a sequence of independent episodes.
+"""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from evaluators.models.model import Model
 from evaluators.models.readers import Outcomes
-from evaluators.numerics.arrays import Floats, Ints
-from evaluators.numerics.compiling import inline, kernel, prefetch
+from evaluators.numerics.aliases import Aliases, aliases_of, entry_for
+from evaluators.numerics.arrays import Flags, Floats, Ints
+from evaluators.numerics.compiling import in_place_kernel, kernel, prefetch
+from evaluators.numerics.draws import choose, choose_all, uniform
 from evaluators.sampling.budget import Budget
 from evaluators.sampling.chunk import CHUNK_STEPS, Chunk, empty_chunk, sealed, thresholds
 
-_FIRST_STEPS = 256  # Under a budget of episodes, chunks begin this small, and double.
-_LANES = 32  # Episodes that run side by side, where they can.
-_BETWEEN_EPISODES = -1  # In place of a lane's state.
+_LANES = 32
+_LANE_ROOM = CHUNK_STEPS // _LANES - 24  # In steps. At a power of two, the lanes would compete for the same cache sets.
+_MOST_ROOM_TO_FINISH = 500  # Of that. A lane that needs more has long episodes, and goes on alone.
+_LANE_DRAWS = 2**40  # Each lane has this many places in the random streams.
 _NO_LIMIT = -1  # In place of a time limit: no episode reaches this age.
 # Freeing one block this large makes glibc keep freed memory. Otherwise it maps every chunk's pages afresh,
 # which can take longer than filling them.
 _LARGE_BLOCK_BYTES = 2**24
+
+
+class _World(NamedTuple):
+    """What every step needs."""
+
+    outcomes: Outcomes
+    n_actions: int
+    starts: Ints
+    start_aliases: Aliases
+    time_limit: int
+    keys: Ints  # Of the streams for actions, outcomes and starts.
+
+
+class _Lanes(NamedTuple):
+    """For each lane: its state, the age of its episode, and its place in the streams when the chunk began."""
+
+    states: Ints
+    ages: Ints
+    places: Ints
+
+
+class _Path(NamedTuple):
+    """The columns that a step writes. The other three follow from the outcome."""
+
+    states: Ints
+    actions: Ints
+    outcomes: Ints
+    truncated: Flags
 
 
 def simulate(model: Model, policy: Floats, budget: Budget, seed: np.random.SeedSequence) -> Iterator[Chunk]:
@@ -26,137 +64,179 @@ def simulate(model: Model, policy: Floats, budget: Budget, seed: np.random.SeedS
     The policy has a row for each state, or one for all.
     """
     np.empty(_LARGE_BLOCK_BYTES, np.uint8)  # Freed at once, for the effect on glibc.
-    keys = seed.generate_state(3, np.uint64)  # For the actions, the outcomes and the starts.
-    starts = np.flatnonzero(model.starts)
-    one_row = np.array([0, len(starts)], np.int32)
-    start_table = (starts, _cumulative(one_row, model.starts[starts]))
-    is_random = len(model.reward) > model.n_states * model.n_actions
-    cumulative = _cumulative(model.offsets.copy(), model.probability.copy()) if is_random else None
-    choices = thresholds(policy)
-    limit = model.time_limit or _NO_LIMIT
-    by_state = choices if len(choices) > 1 else None
-    # Each step waits for the one before it. But if all episodes have one length, their places in the chunk
-    # are known, so several can run side by side and the processor overlaps their waits.
-    side_by_side = 0 < limit * _LANES <= CHUNK_STEPS and not model.terminated.any()
-    lanes = _LANES if side_by_side else 1
-    unit = limit * _LANES if side_by_side else 1  # A chunk is filled in whole blocks of this many steps.
-    position = np.full((2, lanes), _BETWEEN_EPISODES)
-    full_size = CHUNK_STEPS // unit * unit
+    simulator = _Simulator(model, policy, seed)
     left = budget.steps
-    size = full_size if budget.unit == "steps" else _FIRST_STEPS
+    lanes = _LANES if budget.unit == "steps" else 1  # A budget of episodes may need only a few steps.
     while left:
-        blocks = (min(size, left) + unit - 1) // unit
-        chunk = empty_chunk(blocks * unit)
+        for chunk in simulator.chunks(lanes, left):
+            yield chunk.part(0, left) if chunk.steps > left else chunk
+            if not (left := max(left - chunk.steps, 0)):
+                return
+        lanes = min(2 * lanes, _LANES)
+
+
+class _Simulator:
+    def __init__(self, model: Model, policy: Floats, seed: np.random.SeedSequence) -> None:
+        starts = np.flatnonzero(model.starts).astype(np.int32)
+        start_chances = aliases_of(np.array([0, len(starts)], np.int32), model.starts[starts])
+        limit = model.time_limit or _NO_LIMIT
+        self._world = _World(
+            model.arrays, model.n_actions, starts, start_chances, limit, seed.generate_state(3, np.uint64)
+        )
+        is_random = len(model.reward) > model.n_states * model.n_actions
+        self._aliases = aliases_of(model.offsets.copy(), model.probability) if is_random else None
+        self._choices = thresholds(policy)
+        self._terminated = model.terminated if model.terminated.any() else None
+        self._lanes_so_far = 0
+        if self._terminated is None and 0 < limit <= _LANE_ROOM:  # All episodes are equally long, and end together.
+            self._together = self._room = _LANE_ROOM // limit * limit
+        else:
+            self._together = _LANE_ROOM - min(model.time_limit or _LANE_ROOM, _MOST_ROOM_TO_FINISH)
+            self._room = _LANE_ROOM
+
+    def chunks(self, most_lanes: int, most_steps: int) -> Iterator[Chunk]:
+        """Yield the transitions of the next lanes, but of no more than it takes to give `most_steps`."""
+        count = min(most_lanes, -(-most_steps // self._together))
+        places = np.arange(self._lanes_so_far, self._lanes_so_far + count, dtype=np.uint64) * np.uint64(_LANE_DRAWS)
+        lanes = _Lanes(np.zeros(count, np.int32), np.zeros(count, np.int64), places)
+        self._lanes_so_far += count
+        room = min(self._room, most_steps)
+        chunk, lengths = self._advance(lanes, min(self._together, room), room)
+        start = 0
+        for lane in np.flatnonzero(lanes.ages).tolist():  # Its episode has not ended yet.
+            stop = int(lengths[: lane + 1].sum())
+            yield chunk.part(start, stop)
+            start = stop
+            alone = _Lanes._make(column[lane : lane + 1] for column in lanes)
+            room = min(CHUNK_STEPS, most_steps)
+            while alone.ages[0]:
+                yield self._advance(alone, min(CHUNK_STEPS - _MOST_ROOM_TO_FINISH, room), room)[0]
+        if start < chunk.steps:
+            yield chunk.part(start) if start else chunk
+
+    def _advance(self, lanes: _Lanes, together: int, room: int) -> tuple[Chunk, Ints]:
+        """Take some steps in every lane, then finish their episodes if there is room. Return them and their numbers."""
+        chunk = empty_chunk(len(lanes.ages) * room)
+        path = _Path(chunk.states, chunk.actions, chunk.next_states, chunk.truncated)
+        by_state = self._choices if len(self._choices) > 1 else None
         if by_state is None:
-            _choose_all(choices[0], keys, chunk.actions)
-        _fill(chunk, model.arrays, model.n_actions, cumulative, by_state, start_table, limit, position, keys)
-        keys += np.uint64(chunk.steps)
-        yield sealed(chunk).part(0, min(chunk.steps, left))
-        left -= min(chunk.steps, left)
-        size = min(2 * size, full_size)
-
-
-@inline
-def _uniform(key: int, t: int | np.uint32) -> float:
-    """Return draw `key + t` of SplitMix64, in [0, 1). NumPy's generators would take half of the time here."""
-    bits = (np.uint64(key) + np.uint64(t)) * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    bits = bits ^ bits >> np.uint64(31)
-    return float(np.int64(bits >> np.uint64(11))) * 2.0**-53  # The top 53 bits, which a float64 holds exactly.
+            _choose_ahead(self._choices[0], self._world.keys[0], lanes.places, chunk.actions, room)
+        lengths = np.empty(len(lanes.ages), np.int64)
+        _walk(self._world, self._aliases, by_state, self._terminated, lanes, path, together, room, lengths)
+        steps = _join(path, lengths, room)
+        _look_up(self._world.outcomes, self._terminated, chunk, steps)
+        return sealed(column[:steps] for column in chunk), lengths
 
 
 @kernel
-def _cumulative(offsets: Ints, probability: Floats) -> Floats:
-    """Sum each row's probabilities in place."""
-    for row in range(len(offsets) - 1):
-        for k in range(offsets[row] + 1, offsets[row + 1]):
-            probability[k] += probability[k - 1]
-    return probability
+def _choose_ahead(choices: Floats, key: int, places: Ints, actions: Ints, room: int) -> None:
+    for lane, place in enumerate(places):
+        choose_all(choices, key + place, actions[lane * room : (lane + 1) * room])
 
 
-@kernel
-def _choose_all(choices: Floats, keys: Ints, actions: Ints) -> None:
-    """Choose actions for a policy that is the same in every state, in loops that vectorise."""
-    key = keys[0]
-    draws = np.empty(len(actions))
-    for t in range(len(draws)):
-        draws[t] = _uniform(key, t)
-        actions[t] = 0
-    for threshold in choices:
-        for t in range(len(draws)):
-            actions[t] += draws[t] >= threshold
-
-
-@inline
-def _pick(cumulative: Floats, first: int, stop: int, draw: float) -> int:
-    """Return the entry of a row that a uniform draw falls in, by a bisection that has no branch to guess."""
-    length = stop - first
-    while length > 1:
-        half = length >> 1
-        first += half * int(draw >= cumulative[np.uint32(first + half - 1)])
-        length -= half
-    return first
-
-
-@kernel
-def _start(states: Ints, cumulative: Floats, draw: float) -> int:
-    entry = int(draw * len(states))  # The answer when the starts are uniform, as they usually are.
-    if draw >= cumulative[entry] or (entry > 0 and draw < cumulative[entry - 1]):
-        entry = _pick(cumulative, 0, len(states), draw)
-    return int(states[entry])
-
-
-@kernel
-def _fill(
-    chunk: Chunk,
-    outcomes: Outcomes,
-    n_actions: int,
-    cumulative: Floats | None,
+@in_place_kernel
+def _walk(
+    world: _World,
+    aliases: Aliases | None,
     choices: Floats | None,
-    starts: tuple[Ints, Floats],
-    limit: int,
-    position: Ints,
-    keys: Ints,
+    terminated: Flags | None,
+    lanes: _Lanes,
+    path: _Path,
+    together: int,
+    room: int,
+    lengths: Ints,
 ) -> None:
-    """Fill a chunk, going on from `position`: each lane's state and episode age."""
-    offsets, _, next_state, reward, terminated = outcomes
-    states, actions, rewards, next_states, terminations, truncations = chunk
-    action_key = keys[0]
-    outcome_key = keys[1]
-    start_key = keys[2]
-    lanes = position.shape[1]
-    length = limit if lanes > 1 else len(states)
-    current = position[0]
-    ages = position[1]
-    for block in range(0, len(states), lanes * length):
-        for step in range(length):
-            for lane in range(lanes):
-                t = np.uint32(block + lane * length + step)
-                state = current[lane]
-                if state < 0:
-                    state = _start(starts[0], starts[1], _uniform(start_key, t))
-                    ages[lane] = 0
-                if choices is not None:
-                    action = 0
-                    draw = _uniform(action_key, t)
-                    for k in range(n_actions - 1):
-                        action += draw >= choices[np.uint32(state), k]
-                    actions[t] = action
-                outcome = np.uint32(state * n_actions + actions[t])
-                if cumulative is not None:
-                    first, stop = int(offsets[outcome]), int(offsets[outcome + 1])
-                    outcome = np.uint32(_pick(cumulative, first, stop, _uniform(outcome_key, t)))
-                reached = next_state[outcome]
-                ended = lanes == 1 and terminated[outcome]
-                age = ages[lane] + 1
-                # Start loading what this lane's next step reads, if each action has one outcome.
-                prefetch(next_state, reached * n_actions)
-                prefetch(reward, reached * n_actions)
-                states[t] = state
-                rewards[t] = reward[outcome]
-                next_states[t] = reached
-                terminations[t] = ended
-                truncations[t] = age == limit
-                current[lane] = _BETWEEN_EPISODES if ended or age == limit else reached
-                ages[lane] = age
+    """Write lane k's steps from `k * room` on. What is None is not needed, and is compiled away."""
+    offsets, _, next_state, reward, _ = world.outcomes
+    n_actions = world.n_actions
+    limit = world.time_limit
+    action_key = world.keys[0]
+    outcome_key = world.keys[1]
+    start_key = world.keys[2]
+
+    def act(lane: int, number: int) -> None:
+        t = np.uint32(lane * room + number)
+        place = lanes.places[lane] + np.uint64(number)
+        state = lanes.states[lane]
+        if lanes.ages[lane] == 0:
+            state = world.starts[entry_for(world.start_aliases, 0, len(world.starts), uniform(start_key, place))]
+        if choices is not None:
+            path.actions[t] = choose(choices, state, uniform(action_key, place))
+        path.states[t] = state
+        path.outcomes[t] = state * n_actions + path.actions[t]  # The outcome itself, if each action has just one.
+
+    def move(lane: int, number: int) -> None:
+        t = np.uint32(lane * room + number)
+        outcome = np.uint32(path.outcomes[t])
+        age = lanes.ages[lane] + 1
+        path.truncated[t] = is_over = age == limit
+        if terminated is not None:
+            is_over |= terminated[outcome]
+        lanes.ages[lane] = 0 if is_over else age
+        lanes.states[lane] = reached = next_state[outcome]
+        if aliases is None:  # Start loading what this lane's next step needs.
+            prefetch(next_state, reached * n_actions)
+            prefetch(reward, reached * n_actions)
+        else:
+            prefetch(offsets, reached * n_actions)
+            prefetch(reward, outcome)
+
+    def step(first_lane: int, stop_lane: int, number: int) -> None:
+        """Each stage goes through all the lanes, so that their waits for memory overlap."""
+        if aliases is not None:
+            for lane in range(first_lane, stop_lane):
+                act(lane, number)
+                first = offsets[np.uint32(path.outcomes[np.uint32(lane * room + number)])]
+                prefetch(aliases.cuts, first + 1)
+                prefetch(aliases.pairs, 2 * first + 2)
+                prefetch(next_state, first + 1)
+            for lane in range(first_lane, stop_lane):
+                t = np.uint32(lane * room + number)
+                pair = np.uint32(path.outcomes[t])
+                draw = uniform(outcome_key, lanes.places[lane] + np.uint64(number))
+                path.outcomes[t] = entry_for(aliases, offsets[pair], offsets[pair + 1] - offsets[pair], draw)
+        for lane in range(first_lane, stop_lane):
+            if aliases is None:
+                act(lane, number)
+            move(lane, number)
+
+    for number in range(together):
+        step(0, len(lengths), number)
+    for lane in range(len(lengths)):
+        number = together
+        while lanes.ages[lane] and number < room:
+            step(lane, lane + 1, number)
+            number += 1
+        lengths[lane] = number
+        lanes.places[lane] += np.uint64(number)
+
+
+@in_place_kernel
+def _join(path: _Path, lengths: Ints, room: int) -> int:
+    """Close the gaps between the lanes, and return the number of steps."""
+    steps = 0
+    for lane, length in enumerate(lengths):
+        if steps < lane * room:
+            for t in range(length):
+                source = np.uint32(lane * room + t)
+                target = np.uint32(steps + t)
+                path.states[target] = path.states[source]
+                path.actions[target] = path.actions[source]
+                path.outcomes[target] = path.outcomes[source]
+                path.truncated[target] = path.truncated[source]
+        steps += length
+    return steps
+
+
+@in_place_kernel
+def _look_up(outcomes: Outcomes, terminated: Flags | None, chunk: Chunk, steps: int) -> None:
+    """Fill in what follows from each step's outcome, which stands where its next state will."""
+    _, _, next_state, reward, _ = outcomes
+    if terminated is None:
+        chunk.terminated[:steps] = False
+    for t in range(steps):
+        outcome = np.uint32(chunk.next_states[t])
+        chunk.rewards[t] = reward[outcome]
+        chunk.next_states[t] = next_state[outcome]
+        if terminated is not None:
+            chunk.terminated[t] = terminated[outcome]
