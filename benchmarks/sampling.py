@@ -119,6 +119,50 @@ def against_bare_env(steps=100_000):
             )
 
 
+def against_bare_vector_env():
+    columns("Env", "Copies", "Bare, M/s", "Sampling", "Sampling, ε-greedy", "TD(0)")
+    for name, all_copies in [
+        ("SuttonGrid-v0", (8, 64, 512, 4096)),
+        ("RussellNorvigGrid-v0", (8, 4096)),
+        ("FrozenLake-v1", (8,)),
+    ]:
+        policy = ev.epsilon_greedy(ev.optimal(gym.make(name), gamma=GAMMA).q, 0.5)
+        for copies in all_copies:
+            env = gym.make_vec(name, copies)
+            rows = min(10**7 // copies, 20_000)
+            steps = rows * copies
+
+            def bare(env=env, rows=rows, copies=copies):
+                rng = np.random.default_rng(0)
+                env.reset(seed=0)
+                for _ in range(rows):
+                    env.step(rng.integers(4, size=copies))
+
+            def sample(policy, env=env, steps=steps):
+                for _ in ev.stream(env, policy, steps=steps, seed=0):
+                    pass
+
+            ours = {"uniform": partial(sample, None), "policy": partial(sample, policy)}
+            ours["td"] = partial(ev.td0, env, gamma=GAMMA, steps=steps, seed=0, intervals=False)
+            best, _ = race({"bare": bare, **ours}, repeats=3)
+            row(
+                name,
+                f"{copies:,}",
+                f"{steps / best['bare'] / 1e6:.3g}",
+                *(f"{best['bare'] / best[k]:.2f}" for k in ours),
+            )
+
+
+def n_step_times(steps=10**7):
+    lookaheads = (1, 4, 64, 1024)
+    columns("Time limit", *(f"n = {n:,}" for n in lookaheads))
+    for limit in (200, 5000):
+        model = large_model(300, max_episode_steps=limit)
+        run = partial(ev.n_step_td, model, gamma=GAMMA, steps=steps, seed=0, intervals=False)
+        best, _ = race({n: partial(run, n=n) for n in lookaheads}, repeats=3)
+        row(f"{limit:,}", *(f"{best[n] / steps * 1e9:.1f} ns" for n in lookaheads))
+
+
 def cost_of_intervals():
     columns("Env", "Steps", "TD(0)", "Monte Carlo")
     for name in ("SuttonGrid-v0", "FrozenLake-v1", "Taxi-v4"):
@@ -146,3 +190,5 @@ if __name__ == "__main__":
     against_jax()
     cost_of_intervals()
     against_bare_env()
+    against_bare_vector_env()
+    n_step_times()

@@ -16,8 +16,7 @@ from evaluators.models.spaces import AnyEnv, Spaces
 from evaluators.numerics.arrays import Floats, Ints
 from evaluators.numerics.compiling import kernel
 from evaluators.sampling.chunk import Chunk, sealed
-from evaluators.sampling.source import Source
-from evaluators.sampling.stepping import first_states
+from evaluators.sampling.source import Source, first_states
 
 # Negative, unlike an outcome's index, and the nearer the miss the larger.
 _WRONG_REWARD, _WRONG_FLAG, _IMPOSSIBLE = -1, -2, -3

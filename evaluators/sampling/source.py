@@ -18,14 +18,14 @@ from evaluators.models.model_env import ModelEnv
 from evaluators.models.policy import Policy, distinct_rows, policy_table, same_policy
 from evaluators.models.spaces import AnyEnv, Spaces, has_finite_states
 from evaluators.models.trust import is_trusted
-from evaluators.numerics.arrays import Flags, Floats
+from evaluators.numerics.arrays import Flags, Floats, Ints
 from evaluators.numerics.threads import read_ahead
+from evaluators.sampling import stepping, vector_stepping
 from evaluators.sampling.budget import Budget, first_episodes
 from evaluators.sampling.chunk import CHUNK_STEPS, Chunk, joined
 from evaluators.sampling.ratios import Ratios
 from evaluators.sampling.rollouts import Rollouts
 from evaluators.sampling.simulator import simulate
-from evaluators.sampling.stepping import step_env, step_vector_env
 
 SourceLike = World | Rollouts
 
@@ -196,7 +196,7 @@ class _Stepped(Source):
         return self._model
 
     def _chunks(self, budget: Budget, seed: int | None, overlap: bool) -> Iterator[Chunk]:
-        step = step_vector_env if isinstance(self._env, gym.vector.VectorEnv) else step_env
+        step = vector_stepping.step_vector_env if isinstance(self._env, gym.vector.VectorEnv) else stepping.step_env
         return step(self._env, self.spaces, self._behaviour_rows, budget, arguments.seed_sequence(seed))
 
     def env(self) -> AnyEnv:
@@ -261,6 +261,12 @@ class _Replayed(Source):
     def _transitions(self, budget: Budget) -> Chunk:
         """Where the log stops, its last episode is cut."""
         return self.log.transitions if budget.unit == "steps" else self.log.transitions.cut_at(-1)
+
+
+def first_states(env: AnyEnv, spaces: Spaces, resets: int, seed: np.random.SeedSequence) -> Ints:
+    """Reset an env, or all the copies in a vector env, until there are this many start states."""
+    read = vector_stepping.first_states if isinstance(env, gym.vector.VectorEnv) else stepping.first_states
+    return read(env, spaces, resets, seed)
 
 
 def stream(

@@ -6,7 +6,7 @@ import pytest
 from gymnasium.vector import AutoresetMode
 
 import evaluators as ev
-from evaluators.sampling import budget, stepping
+from evaluators.sampling import budget, vector_stepping
 
 
 def lake():
@@ -29,7 +29,7 @@ SOURCES = {
 @pytest.mark.parametrize("kind", SOURCES)
 @pytest.mark.parametrize("episodes", [1, 100])
 def test_exactly_that_many_whole_episodes(kind, episodes, monkeypatch):
-    monkeypatch.setattr(stepping, "_BLOCK_STEPS", 1)  # So that a vector env's episodes span its blocks.
+    monkeypatch.setattr(vector_stepping, "_BLOCK_STEPS", 1)  # So that a vector env's episodes span its blocks.
     data = ev.collect(SOURCES[kind](), episodes=episodes, seed=0).transitions
     assert data.ends.sum() == episodes and data.ends[-1]
     assert (data.states[np.roll(data.ends, 1)] == 0).all()
