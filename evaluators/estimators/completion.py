@@ -160,17 +160,22 @@ def _add(
         # One look-up for each state of the episode is far fewer than one for each step.
         n_met = 0
         weight = 1.0
+        is_listing = 4 * len(records) > end + 1 - start  # In a long episode of few states, they are all looked at.
         for back in range(end + 1 - start):
             t = np.uint32(end - back)
-            in_next_episode = episodes.states[min(end + back + 1, len(counted) - 1)]
-            prefetch(records, in_next_episode * _RECORD_WIDTH)
             weight = max(gamma * weight, _VANISHED)
             if counted[t]:
                 state = episodes.states[t]
-                met[n_met] = state
-                n_met += records[state, _EPISODE_WEIGHT] == 0
+                if is_listing:
+                    in_next_episode = episodes.states[min(end + back + 1, len(counted) - 1)]
+                    prefetch(records, in_next_episode * _RECORD_WIDTH)
+                    met[n_met] = state
+                    n_met += records[state, _EPISODE_WEIGHT] == 0
                 records[state, _EPISODE_WEIGHT] += counted[t] * weight
                 records[state, _CUT_RETURNS] += counted[t]
+        for state in range(0 if is_listing else len(records)):
+            met[n_met] = state
+            n_met += records[state, _EPISODE_WEIGHT] > 0
 
         last_state = episodes.next_states[end]
         for state in met[:n_met]:

@@ -163,17 +163,16 @@ def sum_returns(totals: Floats, visits: Floats, episodes: Chunk, counted: Flags 
 
     A return counts once or not at all, or else as much as its weight.
     """
-    returns = np.empty(len(episodes.states))
-    g = 0.0
-    for t in range(len(returns) - 1, -1, -1):
-        if episodes.terminated[t] | episodes.truncated[t]:
-            g = 0.0  # An episode's last step. What a cut return lacks is added later.
-        g = episodes.rewards[t] + gamma * g
-        returns[t] = g
-    for t, state in enumerate(episodes.states):
-        if counted[t]:
-            totals[state] += counted[t] * returns[t]
-            visits[state] += counted[t]
+    start = 0
+    for end in np.flatnonzero(episodes.terminated | episodes.truncated):
+        g = 0.0  # What a cut return lacks is added later.
+        for back in range(end + 1 - start):
+            t = np.uint32(end - back)
+            g = episodes.rewards[t] + gamma * g
+            if counted[t]:
+                totals[episodes.states[t]] += counted[t] * g
+                visits[episodes.states[t]] += counted[t]
+        start = int(end) + 1
 
 
 @kernel
