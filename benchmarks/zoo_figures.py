@@ -1,9 +1,10 @@
 """The default step rule and `check` across the zoo, on seeds that no constant was chosen on.
 
-Usage: python benchmarks/zoo_figures.py [steps] [verdicts] [toy-text]
+Usage: python benchmarks/zoo_figures.py [steps] [verdicts] [advice] [toy-text]
 """
 
 import dataclasses
+import re
 import sys
 from collections import Counter
 from functools import partial
@@ -80,6 +81,19 @@ def verdicts(family):
     return [f"{tally['alarms']} of {tally['checks']}", f"{tally['fooled']} of {tally['wrong']}", passes]
 
 
+def advice(family):
+    """Return how many of the budgets that inconclusive checks said should decide, up to 3e7 steps, did so."""
+    decided = []
+    for task in (zoo.task(family, seed) for seed in TASK_SEEDS[:2]):
+        for method in (ev.monte_carlo, ev.td0):
+            run = partial(method, task.model, task.policy, gamma=task.gamma)
+            for steps in (10**3, 10**4, 10**5):
+                advised = re.search(r"About ([\d,]+)", ev.check(run(steps=steps, seed=0), task.exact).reason)
+                if advised and (more := int(advised[1].replace(",", ""))) <= 3e7:
+                    decided.append(ev.check(run(steps=more, seed=1), task.exact).verdict != "inconclusive")
+    return [f"{sum(decided)} of {len(decided)}"]
+
+
 def toy_text(name, runs=100):
     model, cells = ev.Model.from_env(gym.make(name)), []
     for gamma in (0.9, 0.99):
@@ -104,6 +118,7 @@ if __name__ == "__main__":
     parts = {
         "steps": (["Family", *METHODS, "Errors fall"], step_ratios, zoo.FAMILIES),
         "verdicts": (["Family", "False alarms", "Wrong tables passed", "Passes at 1e6"], verdicts, zoo.FAMILIES),
+        "advice": (["Family", "Advised budgets that decided"], advice, zoo.FAMILIES),
         "toy-text": (["Env", "Gamma 0.9", "Gamma 0.99"], toy_text, envs),
     }
     for part in sys.argv[1:] or parts:

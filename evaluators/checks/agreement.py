@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 
 from evaluators import arguments, display
+from evaluators.checks import budgets
 from evaluators.checks.cases import Case, case_of, unseen_case
 from evaluators.checks.rollouts import departure
 from evaluators.checks.verdict import Judgement, Verdict
@@ -37,7 +38,7 @@ class Agreement(Judgement):
 
     Attributes:
         follows_model: Whether the rollouts follow the model and the policy; None if they were not seen.
-        near_truth: Whether the estimate is as near the truth as these data allow.
+        near_truth: Whether the estimate is as near the truth as these data allow; None if nothing was judged.
         errors: The estimate minus the exact value, for each state or, for action values, each state and action.
         tolerances: The largest error that each state was allowed; infinite where it was not judged.
         resolution: The median tolerance: a typical state's error would have shown above this.
@@ -46,14 +47,14 @@ class Agreement(Judgement):
     verdict: Verdict
     reason: str
     follows_model: bool | None
-    near_truth: bool
+    near_truth: bool | None
     errors: Floats
     tolerances: Floats
     resolution: float
     false_alarm_rate: float
     estimate: Estimate | ActionEstimate
     exact: Evaluation | Optimum
-    _truth: Evaluation  # The exact values, of the states or of the pairs.
+    _truth: Evaluation | None  # The exact values, of the states or of the pairs.
     _limits: Floats  # Their tolerances, even where they are too wide to judge by.
 
     @property
@@ -72,6 +73,8 @@ class Agreement(Judgement):
             f"{self.estimate.method}: {self.verdict.upper()}. {self.reason}",
             f"The rollouts {rollouts[self.follows_model]}. The estimate is {estimate}.",
         ]
+        if self._truth is None:
+            return lines[0]
         if np.isfinite(self.resolution):
             widest = self.tolerances[np.isfinite(self.tolerances)].max()
             lines.append(
@@ -102,12 +105,29 @@ def check(
     """
     rate = arguments.open_fraction(false_alarm_rate, "false_alarm_rate")
     _refuse_mismatch(estimate, exact)
+    if budgets.is_too_thin(exact.model, estimate.steps):
+        return _unjudged(estimate, exact, rate)
     return _judge(estimate, exact, case_of(estimate, exact), rate)
 
 
 def check_unseen(estimate: Estimate, exact: Evaluation) -> Agreement:
     """`check`, for an estimate whose rollouts were not seen. Its visits stand for them."""
     return _judge(estimate, exact, unseen_case(estimate, exact), FALSE_ALARM_RATE)
+
+
+def _unjudged(estimate: Estimate | ActionEstimate, exact: Evaluation | Optimum, rate: float) -> Agreement:
+    holds_q = estimate.visits.ndim == 2
+    with np.errstate(invalid="ignore"):
+        errors = frozen(getattr(estimate, "q", 0.0) - exact.q if holds_q else estimate.values - exact.values)
+    growth = budgets.thin_growth(exact.model, estimate.steps) * (exact.model.n_actions if holds_q else 1)
+    reason = (
+        f"There are fewer than {budgets.FEWEST_VISITS} steps for each start state, so nothing was judged. "
+        f"{budgets.advice(estimate.steps, estimate.episodes, growth)}"
+    )
+    limits = frozen(np.full(errors.shape, np.inf))
+    return Agreement(
+        Verdict.INCONCLUSIVE, reason, None, None, errors, limits, np.inf, rate, estimate, exact, None, limits.ravel()
+    )
 
 
 def _judge(estimate: Estimate | ActionEstimate, exact: Evaluation | Optimum, case: Case, rate: float) -> Agreement:
@@ -142,7 +162,11 @@ def _judge(estimate: Estimate | ActionEstimate, exact: Evaluation | Optimum, cas
         or _off_pattern(values[judged], best_fit[judged], truth.values[judged], limits[judged], size)
     ):
         verdict = Verdict.INCONCLUSIVE
-        reason = f"{doubt}; use more steps."
+        excess = limits / (JUDGED_TOLERANCE * np.maximum(np.abs(finite_values(truth)), size or np.nan))
+        starts = (exact.model.starts * ~exact.model.over)[:, None] * np.broadcast_to(case.needed, unjudged_starts.shape)
+        needs = [(excess, visits, JUDGED_VISITS), (excess, starts.ravel(), 1.0 if unjudged_starts.any() else 0.0)]
+        needs.append((limits / (TYPICAL_TOLERANCE * size or np.nan), visits, 0.5))
+        reason = f"{doubt}. {budgets.advice(estimate.steps, estimate.episodes, budgets.growth(needs))}"
     else:
         verdict = Verdict.PASSED
         unjudged = int(((visits > 0) & ~judged).sum())

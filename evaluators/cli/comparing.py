@@ -115,7 +115,7 @@ def _text(study: Study) -> str:
         if study.variants[label].quantity == "Q*":
             values["DP (optimal)"] = display.value_grid(outcome.exact.values, spaces, form)
         values[label] = display.value_grid(estimate.values, spaces, form)
-        if isinstance(estimate, ev.Estimate) and estimate.has_intervals:
+        if isinstance(estimate, ev.Estimate) and estimate.has_intervals and outcome.near_truth is not None:
             low, high = estimate.interval()
             visits = estimate.visits.reshape(spaces.n_states, -1).sum(axis=1)  # Those of Q are by action too.
             radius = np.where(visits > 0, (high - low) / 2, np.nan)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from evaluators.checks.budgets import is_too_thin
 from evaluators.exact.evaluation import Evaluation
 from evaluators.files.study_versions import BLIND_FLOOR
 from evaluators.models.problem import Problem
@@ -30,7 +31,7 @@ def floor_curve(
     name: str | None, exact: Evaluation, source: Source, budget: Budget, marks: list[int], states: Flags
 ) -> Floats:
     """Return the RMS floor at each checkpoint, over those of `states` that it should visit; NaN while too few."""
-    if name is None:
+    if name is None or is_too_thin(exact.model, budget.steps):
         return frozen(np.full(len(marks), np.nan))
     assert source.behaviour is not None
     chain = Problem(exact.model, source.behaviour, exact.gamma).process.chain
