@@ -14,7 +14,7 @@ from evaluators.models.policy import Policy
 from evaluators.numerics.arrays import Floats
 from evaluators.sampling.chunk import Chunk
 from evaluators.sampling.source import Source, SourceLike
-from evaluators.statistics.counts import Counts
+from evaluators.statistics.counting import Counts
 
 
 def batch_td(

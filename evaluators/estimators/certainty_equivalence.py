@@ -18,7 +18,8 @@ from evaluators.models.policy import Policy
 from evaluators.numerics.arrays import Floats, frozen
 from evaluators.sampling.chunk import Chunk
 from evaluators.sampling.source import Source, SourceLike
-from evaluators.statistics.counts import CountedModel, Counts
+from evaluators.statistics.counting import Counts
+from evaluators.statistics.counts import CountedModel
 from evaluators.statistics.start_intervals import StartErrorBars
 from evaluators.statistics.starts import Starts
 from evaluators.statistics.target_intervals import TargetErrorBars

@@ -13,7 +13,7 @@ from evaluators.numerics.arrays import Floats, frozen
 from evaluators.sampling.budget import Budget
 from evaluators.sampling.chunk import Chunk
 from evaluators.sampling.source import Source
-from evaluators.statistics.counts import Counts
+from evaluators.statistics.counting import Counts
 from evaluators.statistics.intervals import ErrorBars
 from evaluators.statistics.target_intervals import TargetErrorBars
 

@@ -11,7 +11,8 @@ from evaluators.numerics.arrays import Floats
 from evaluators.sampling.budget import Budget
 from evaluators.sampling.chunk import Chunk
 from evaluators.sampling.source import Source
-from evaluators.statistics.counts import CountedModel, Counts
+from evaluators.statistics.counting import Counts
+from evaluators.statistics.counts import CountedModel
 
 Result = TypeVar("Result", bound=Sampled, covariant=True)
 

@@ -20,7 +20,7 @@ from evaluators.numerics.compiling import kernel
 from evaluators.sampling.chunk import Chunk
 from evaluators.sampling.rollouts import Rollouts
 from evaluators.sampling.source import Source
-from evaluators.statistics.counts import Counts
+from evaluators.statistics.counting import Counts
 from evaluators.statistics.start_intervals import StartErrorBars
 from evaluators.statistics.starts import Starts
 from evaluators.statistics.target_intervals import TargetErrorBars

@@ -77,3 +77,36 @@ def _no_prefetch(array: Any, index: Any) -> None:
 # prefetch(array, index), in a kernel, asks the processor to start loading an entry. It changes no result.
 prefetch: Callable[[Any, Any], None] = _no_prefetch if numba.config.DISABLE_JIT else intrinsic(_prefetch)
 LOOKAHEAD = 48
+
+
+ROW_WIDTH = 16
+
+
+def _combine_rows(_: Any, table: Any, row: Any, kept: Any, weight: Any, other: Any, other_row: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        vector = ir.VectorType(ir.FloatType(), ROW_WIDTH)
+
+        def address(place: int) -> Any:
+            data = context.make_array(signature.args[place])(context, builder, values[place]).data
+            number = context.cast(builder, values[place + 1], signature.args[place + 1], numba.intp)
+            return builder.gep(builder.bitcast(data, vector.as_pointer()), [number])
+
+        def times(place: int, pointer: Any) -> Any:
+            factor = context.cast(builder, values[place], signature.args[place], numba.float32)
+            first = builder.insert_element(vector(None), factor, cgutils.int32_t(0))
+            everywhere = builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, ROW_WIDTH)(None))
+            return builder.fmul(everywhere, builder.load(pointer, align=4))
+
+        target = address(0)
+        builder.store(builder.fadd(times(2, target), times(3, address(4))), target, align=4)
+
+    return numba.void(table, row, kept, weight, other, other_row), generate
+
+
+def _combine_rows_in_python(table: Any, row: Any, kept: Any, weight: Any, other: Any, other_row: Any) -> None:
+    table[row] = kept * table[row] + weight * other[other_row]
+
+
+# That line as one vector instruction, for C-ordered float32 tables of `ROW_WIDTH` columns. Numba unrolls so short a
+# loop and then leaves it scalar, which takes three times as long.
+combine_rows: Callable[..., None] = _combine_rows_in_python if numba.config.DISABLE_JIT else intrinsic(_combine_rows)

@@ -5,11 +5,11 @@ import dataclasses
 import numpy as np
 
 from evaluators.numerics import blas
-from evaluators.numerics.arrays import Floats, largest
+from evaluators.numerics.arrays import Floats
 from evaluators.numerics.linear import LinearSystem, dense_matrix
+from evaluators.numerics.probes import PROBES, mean_squares
 
-EXACT_STATES = 1500  # Inverting this many takes a quarter of a second, and the cost is cubic.
-PROBES = 16  # Past that, a variance is the mean square of this many Gaussian draws, each pushed through N.
+EXACT_STATES = 1500  # Inverting this many takes a quarter of a second. Past it, random probes are pushed through N.
 _PROBE_ACCURACY = 0.01  # Of a typical row's noise: far below the error of so few probes.
 _UNSPLIT_ROWS = 100  # Up to this many, finding the components takes longer than it saves.
 
@@ -61,15 +61,17 @@ class Propagation:
         return variances, diagonal
 
     def _by_probes(self, noises: tuple[Floats, ...]) -> list[Floats]:
-        rng = np.random.default_rng(0)
         variances = []
-        for noise in noises:
-            deviation = np.sqrt(noise)
-            accuracy = _PROBE_ACCURACY * float(np.median(deviation[deviation > 0])) if largest(deviation) else 0.0
-            squares = np.zeros(len(noise))
-            for _ in range(PROBES):
-                probe = deviation * rng.standard_normal(len(noise))
-                response = self.system.solve(probe, accuracy)[0]
-                squares += response**2
-            variances.append(squares / PROBES)
+        for deviations in map(np.sqrt, noises):
+            swept = mean_squares(self.system.chain, self.system.discount, deviations)
+            variances.append(self._by_solves(deviations) if swept is None else swept)
         return variances
+
+    def _by_solves(self, deviations: Floats) -> Floats:
+        """Over a long horizon, one good solve for each probe is quicker than sweeps for all."""
+        rng = np.random.default_rng(0)
+        accuracy = _PROBE_ACCURACY * float(np.median(deviations[deviations > 0]))
+        squares = np.zeros(len(deviations))
+        for _ in range(PROBES):
+            squares += self.system.solve(deviations * rng.choice([-1.0, 1.0], len(deviations)), accuracy)[0] ** 2
+        return squares / PROBES

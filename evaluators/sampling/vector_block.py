@@ -36,9 +36,8 @@ def empty_block(rows: int, copies: int, resets_at_once: bool) -> Block:
 
 def by_copy(block: Block, rows: int, copies: slice, first_state: int) -> Chunk:
     """Return the real steps of some copies, one copy after another."""
-    *columns, real = (table[:rows, copies].T.flatten() for table in block)
-    chunk = Chunk(*columns)
-    steps = _keep(chunk, real)
+    chunk = Chunk._make(table[:rows, copies].T.flatten() for table in block[:-1])
+    steps = _keep(chunk, block.real[:rows, copies].T.flatten())
     if first_state:
         chunk.states[:] -= first_state
         chunk.next_states[:] -= first_state

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -13,42 +12,10 @@ from evaluators.models.problem import NoFiniteValueError
 from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Flags, Floats, Ints, largest
 from evaluators.numerics.chain import Chain
-from evaluators.numerics.compiling import LOOKAHEAD, kernel, prefetch
-from evaluators.numerics.hash_table import HashTable, Slots, home_of, key_of, slot_of
 from evaluators.numerics.linear import LinearSystem
-from evaluators.sampling.chunk import Chunk
 
 _ENDLESS_VISITS = 1000  # A stay this long in a paying loop is taken to be endless, where no model says otherwise.
 _ACCURACY = 1e-12  # Of the counted model's values, as a share of its largest reward.
-
-
-class Counts:
-    """One record for each distinct state, action and next state, so memory follows those and not the steps."""
-
-    def __init__(self, spaces: Spaces) -> None:
-        self.spaces = spaces
-        # Rewards are summed as deviations from a record's first, so a large offset in them costs no precision.
-        self._table = HashTable("count", "first", "total", "squares")
-
-    def update(self, chunk: Chunk) -> None:
-        """Count more transitions."""
-        while chunk.steps:
-            done, added = _count(self._table.slots, self._table.room, chunk, self.spaces.n_actions)
-            self._table.used += added
-            chunk = chunk.part(done)
-            if chunk.steps:
-                self._table.grow()
-
-    def model(self, gamma: float) -> CountedModel:
-        """Return the transitions counted so far."""
-        pairs, columns, records = self._table.by_row(self.spaces.n_states * self.spaces.n_actions)
-        sources, actions = np.divmod(pairs, self.spaces.n_actions)
-        count = records["count"]
-        mean_deviation = records["total"] / count
-        mean = records["first"] + mean_deviation
-        scatter = np.maximum(records["squares"] - count * mean_deviation**2, 0.0)
-        targets = columns - 1  # Column 0 is termination.
-        return CountedModel(self.spaces, gamma, sources, actions, targets, count, mean, scatter)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -197,29 +164,3 @@ class CountedModel:
             return np.full(self.spaces.n_states, -1)
         terminates = self.total(self.targets < 0) > 0
         return self.chain.closed_classes(terminates | (self.visits == 0))
-
-
-@kernel
-def _count(slots: Slots, room: int, chunk: Chunk, n_actions: int) -> tuple[int, int]:
-    """Count until `room` new records are used up. Return how many steps and records that took."""
-    keys = np.empty(len(chunk.states), np.int64)
-    homes = np.zeros(len(keys) + LOOKAHEAD, np.uint32)
-    for t in range(len(keys)):
-        column = (chunk.next_states[t] + 1) * (not chunk.terminated[t])
-        keys[t] = key_of(chunk.states[t] * n_actions + chunk.actions[t], column)
-        homes[t] = home_of(slots, keys[t])
-    added = 0
-    for t, key in enumerate(keys):
-        prefetch(slots, homes[t + LOOKAHEAD])
-        record: Any = slots[slot_of(slots, int(key), homes[t])]
-        if record.key == 0:
-            if added >= room:
-                return t, added
-            record.key = key
-            record.first = chunk.rewards[t]
-            added += 1
-        deviation = chunk.rewards[t] - record.first
-        record.count += 1
-        record.total += deviation
-        record.squares += deviation**2
-    return len(keys), added

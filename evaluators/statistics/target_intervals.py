@@ -12,7 +12,8 @@ import numpy as np
 
 from evaluators.numerics.arrays import Flags, Floats, largest
 from evaluators.numerics.propagation import Propagation
-from evaluators.statistics.counts import CountedModel, Counts
+from evaluators.statistics.counting import Counts
+from evaluators.statistics.counts import CountedModel
 from evaluators.statistics.intervals import (
     MIN_VISITS,
     ErrorBars,

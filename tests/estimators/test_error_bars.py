@@ -1,10 +1,15 @@
 import pickle
 
+import gymnasium as gym
 import numpy as np
 import pytest
 
 import evaluators as ev
-from evaluators.statistics.counts import Counts
+from evaluators.models.problem import Problem
+from evaluators.numerics import probes, propagation
+from evaluators.numerics.linear import LinearSystem
+from evaluators.statistics import counting
+from evaluators.statistics.counting import Counts
 from gridworld_env import random_layout
 
 from helpers import model_of, one_action
@@ -105,3 +110,31 @@ def test_estimates_can_be_pickled(model):
     estimate = ev.td0(model, gamma=0.9, steps=1000, seed=0)
     interval = estimate.interval()
     np.testing.assert_equal(pickle.loads(pickle.dumps(estimate)).interval(), interval)
+
+
+def test_a_large_models_records_count_what_the_hash_table_does(monkeypatch):
+    rollouts = ev.collect(model_of("FrozenLake8x8-v1"), steps=20_000, seed=0)
+
+    def records():
+        counts = Counts(rollouts.spaces)
+        for start in range(0, rollouts.steps, 7000):
+            counts.update(rollouts.transitions.part(start, start + 7000))
+        counted = counts.model(0.9)
+        assert (np.diff(counted.pairs) >= 0).all()
+        return sorted(zip(counted.pairs, counted.targets, counted.count, counted.mean, counted.scatter, strict=True))
+
+    hashed = records()
+    monkeypatch.setattr(counting, "MANY_PAIRS", 0)
+    assert records() == hashed
+
+
+@pytest.mark.parametrize("gamma", [0, 0.9, probes.LARGEST_DISCOUNT, 0.995])  # The last is solved, and not swept.
+def test_probes_find_the_variances(gamma, monkeypatch):
+    model = ev.Model.from_env(gym.make("SuttonGrid-v0", layout=random_layout((30, 30), seed=0), slip=0.1))
+    policy = np.random.default_rng(0).dirichlet([0.1] * 4, model.n_states)  # Nearly fixed, so rows share little.
+    system = LinearSystem(Problem.of(model, policy, gamma).process.chain, gamma)
+    noise = np.random.default_rng(1).lognormal(0, 2, model.n_states) * 1e-20
+    inverse = np.linalg.inv(np.eye(model.n_states) - gamma * system.chain.matrix().toarray())
+    monkeypatch.setattr(propagation, "EXACT_STATES", 0)
+    ratios = propagation.Propagation(system).variances(noise)[0] / (inverse**2 @ noise)
+    assert np.mean(ratios) == pytest.approx(1, abs=0.15) and ratios.min() > 0.15  # 1 in 100,000 for 16 normal draws.
