@@ -1,6 +1,7 @@
 """What the book's iterative methods share. They are for watching: for answers, the other solvers are faster."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Iterable, Iterator
 
 from evaluators import display
@@ -10,13 +11,15 @@ from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Floats, Ints, frozen, largest
 
 MAX_SWEEPS = 1_000_000
+_BEFORE_FIRST = 0.1  # Where sweep 0 lies on a logarithmic scale: far enough from sweep 1 that both are kept.
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Sweep(ByName):
     """The values after sweep `number`, counted from 1, and the largest `change` that it made.
 
-    `policy` holds the actions that the sweep used, when it chose them.
+    `policy` holds the actions that the sweep used, when it chose them. The first sweep also holds the `initial`
+    values, if it started from any.
     """
 
     number: int
@@ -24,6 +27,7 @@ class Sweep(ByName):
     change: float
     spaces: Spaces
     policy: Ints | None = None
+    initial: Floats | None = None
 
     def __str__(self) -> str:
         grid = display.value_grid(self.values, self.spaces)
@@ -34,12 +38,13 @@ def until_settled(
     spaces: Spaces, sweep: Callable[[Floats], tuple[Floats, Ints | None]], values: Floats, threshold: float
 ) -> Iterator[Sweep]:
     """Repeat a sweep, which returns new values and any action indices that it chose, until it changes little."""
+    initial = frozen(values.copy())
     for number in range(1, MAX_SWEEPS + 1):
         new_values, actions = sweep(values)
         change = largest(new_values - values)
         values = new_values
         policy = None if actions is None else frozen(spaces.named_policy(actions))
-        yield Sweep(number, frozen(values.copy()), change, spaces, policy)
+        yield Sweep(number, frozen(values.copy()), change, spaces, policy, initial if number == 1 else None)
         if change < threshold:
             return
     raise ValueError(
@@ -59,12 +64,19 @@ def with_infinite_states(sweeps: Iterator[Sweep], part: FinitePart) -> Iterator[
     return map(whole, sweeps) if part.aside.any() else sweeps
 
 
+def from_the_start(sweeps: list[Sweep]) -> list[Sweep]:
+    """Put the initial values in front as sweep 0, if the first sweep holds them."""
+    if not sweeps or (initial := sweeps[0].initial) is None:
+        return sweeps
+    return [Sweep(0, initial, math.nan, sweeps[0].spaces), *sweeps]
+
+
 def thinned(sweeps: Iterable[Sweep], count: int) -> list[Sweep]:
     """Return at most `count` sweeps, in bounded memory: the last, the first few, and others ever further apart."""
     kept: list[Sweep] = []
     for sweep in sweeps:
         kept.append(sweep)
         if len(kept) > count:  # Drop the one whose neighbours are closest on a logarithmic scale.
-            gaps = {k: kept[k + 1].number / kept[k - 1].number for k in range(1, count)}
+            gaps = {k: kept[k + 1].number / max(kept[k - 1].number, _BEFORE_FIRST) for k in range(1, count)}
             del kept[min(gaps, key=gaps.__getitem__, default=0)]
     return kept
