@@ -73,6 +73,11 @@ class Gridworld:
             "walls": np.flatnonzero(self._dynamics.is_wall).tolist(),
             "jumps": [(layout.state(jump.source), layout.state(jump.target)) for jump in layout.jumps],
             "labels": layout.labels() | exits,
+            "jump_rewards": {layout.state(jump.source): jump.reward for jump in layout.jumps},
+            "starts": [layout.state(cell) for cell in layout.starts or ()],
+            "ends": {layout.state(cell): reward for cell, reward in layout.exit_rewards.items()},
+            "step_reward": layout.step_reward,
+            "wind": list(layout.wind),
         }
 
     def _plain_argument(self, name: str, value: Any) -> Any:

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import gymnasium as gym
 
@@ -13,6 +14,7 @@ from evaluators.cli.book_blackjack import importance_figure, optimal_figure, pre
 from evaluators.cli.book_planning import Drawing, Rows, car_rental_figure, gambler_figure
 from evaluators.cli.book_walks import batch_figure, n_step_figure, td_against_mc_figure
 from evaluators.cli.progress import showing
+from evaluators.exact.sweeps import from_the_start
 from evaluators.files import writing
 from evaluators.models.spaces import AnyEnv
 from evaluators.numerics.arrays import Floats
@@ -83,11 +85,11 @@ def _sweeps() -> Drawing:
     env = _make("CornerGrid-v0")
     sweeps = list(ev.iterative_evaluation(env, gamma=1))
     exact = ev.dynamic_programming(env, gamma=1)
-    shown = {f"k = {k}": sweeps[k - 1].values for k in (1, 2, 3, 10)}
-    shown["k = ∞"] = exact.values
-    figure, axes = panels(len(shown), size=(3.8, 3.8))
-    for ax, (title, values) in zip(axes, shown.items(), strict=True):
-        greedy = ev.greedy(ev.lookahead(env, values, gamma=1))
-        ev.plot_values(dataclasses.replace(exact, values=values), ax, policy=greedy, title=f"{title}, greedy")
+    chosen = [*from_the_start(sweeps[:3]), sweeps[9], dataclasses.replace(sweeps[-1], values=exact.values)]
+    figure, axes = panels(len(chosen), size=(3.8, 3.8))
+    greedy: list[Any] = [ev.greedy(ev.lookahead(env, sweep.values, gamma=1)) for sweep in chosen]
+    ev.plot_sweeps([dataclasses.replace(sweep, policy=ties) for sweep, ties in zip(chosen, greedy, strict=True)], axes)
+    for ax, k in zip(axes, [0, 1, 2, 3, 10, "∞"], strict=True):
+        ax.set_title(f"k = {k}, greedy")
     third = _grid_rows(sweeps[2].values, ["0.0 -2.4 -2.9 -3.0"], "sweep 3, ")
     return figure, third + _grid_rows(exact.values, ["0 -14 -20 -22", "-14 -18 -20 -20"], "limit, ")

@@ -23,13 +23,27 @@ COMPASS = {"N": "north", "S": "south", "W": "west", "E": "east"}
 
 @dataclasses.dataclass(frozen=True)
 class Grid:
-    """Geometry, for display only. `moves` has each action's compass letter, or is empty if unknown."""
+    """Geometry, for display only. Cells are given by state index.
+
+    Attributes:
+        moves: Each action's compass letter, or empty if unknown.
+        jumps, jump_rewards: Each jump's source and target; and what it pays, by source.
+        ends: The cells that end an episode, with what they pay. That and `step_reward` tell goals from holes.
+        cliff: The cells that throw an agent back, so that it never stands there.
+        wind: For each column, how many cells it pushes north.
+    """
 
     shape: tuple[int, int]
     moves: str = ""
     walls: Sequence[int] = ()
     jumps: Sequence[tuple[int, int]] = ()
     labels: Mapping[int, str] = dataclasses.field(default_factory=dict)
+    jump_rewards: Mapping[int, float] = dataclasses.field(default_factory=dict)
+    starts: Sequence[int] = ()
+    ends: Mapping[int, float] = dataclasses.field(default_factory=dict)
+    step_reward: float = 0.0
+    cliff: Sequence[int] = ()
+    wind: Sequence[int] = ()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -211,12 +225,13 @@ def _toy_text_grid(env: Any) -> Grid | None:
     from gymnasium.envs.toy_text import CliffWalkingEnv, FrozenLakeEnv
 
     # A subclass that builds its own world may lack its parent's attributes.
-    if isinstance(env, FrozenLakeEnv):
-        shape = np.shape(getattr(env, "desc", ()))
-        moves = "WSEN"
-    elif isinstance(env, CliffWalkingEnv):
-        shape = getattr(env, "shape", ())
-        moves = "NESW"
-    else:
-        return None
-    return Grid((int(shape[0]), int(shape[1])), moves) if len(shape) == 2 else None
+    starts = np.flatnonzero(getattr(env, "initial_state_distrib", ())).tolist()
+    if isinstance(env, FrozenLakeEnv) and np.ndim(getattr(env, "desc", ())) == 2:
+        letters = np.asarray(env.desc, "S1")
+        ends = {state: float(letter == b"G") for state, letter in enumerate(letters.flat) if letter in (b"G", b"H")}
+        return Grid((letters.shape[0], letters.shape[1]), "WSEN", starts=starts, ends=ends)
+    if isinstance(env, CliffWalkingEnv) and len(getattr(env, "shape", ())) == 2:
+        rows, columns = map(int, env.shape)
+        cliff = np.flatnonzero(getattr(env, "_cliff", ())).tolist()
+        return Grid((rows, columns), "NESW", starts=starts, ends={rows * columns - 1: -1}, step_reward=-1, cliff=cliff)
+    return None

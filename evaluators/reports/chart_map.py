@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Colormap, Normalize
 from matplotlib.ticker import MaxNLocator
 
-from evaluators import display
 from evaluators.charts import MAX_PANELS, Chart
 from evaluators.models.spaces import Axis, Spaces
 from evaluators.numerics.arrays import Floats
@@ -38,7 +37,7 @@ def draw_chart(
     policy: Floats | None,
     palette: Colormap,
     scale: Normalize,
-    digits: int,
+    form: str,
 ) -> bool:
     """Draw each panel, with the policy's actions in its cells. Return whether the values are written there too."""
     left_out = len(chart.titles) - MAX_PANELS
@@ -54,7 +53,6 @@ def draw_chart(
     has_numbers: bool = side <= NUMBERED_SIDE
     states = [state for state in chart.states.ravel().tolist() if side <= _LETTERED_SIDE]
     states = [state for state in states if not np.isnan(values[state])]
-    form = display.number_format(values, digits)
     symbols, key = _symbols(policy, states, spaces)
     numbers = {state: format(values[state], form) for state in states if has_numbers}
     texts = {state: f"{numbers.get(state, '')}\n{symbols.get(state, '')}".strip() for state in states}

@@ -10,13 +10,13 @@ from matplotlib.colors import Normalize
 
 from evaluators.grading.figures import counted
 from evaluators.grading.result import Grade
+from evaluators.models.landmarks import surveyed
 from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Floats
-from evaluators.reports.heat_map import VALUE_COLOURS, colour_scale, draw_errors, draw_map
+from evaluators.reports.heat_map import VALUE_COLOURS, colour_scale, draw_errors, draw_map, panel_size
+from evaluators.reports.style import panels
 
 COST_COLOURS = "Reds"
-_PANEL = (5.4, 4.6)  # Inches.
-_WIDE_PANEL = (7.0, 3.2)  # For a grid that is at least twice as wide as it is high.
 
 
 def plot_grade(grade: Grade, axes: Sequence[Axes] | None = None) -> list[Axes]:
@@ -29,9 +29,7 @@ def plot_grade(grade: Grade, axes: Sequence[Axes] | None = None) -> list[Axes]:
 
         rows = 1 if grade.errors is None else 2
         columns = math.ceil(len(drawings) / rows)
-        width, height = panel_size(grade.spaces)
-        figure = pyplot.figure(figsize=(width * columns, height * rows), layout="constrained")
-        axes = [figure.add_subplot(rows, columns, k + 1) for k in range(len(drawings))]
+        axes = panels(len(drawings), columns, panel_size(grade.spaces), pyplot.figure)[1]
     drawn: list[Axes] = list(np.ravel(axes))  # type: ignore[arg-type]
     if len(drawn) < len(drawings):
         raise ValueError(f"this grade has {len(drawings)} maps, so it needs as many axes; got {len(drawn)}")
@@ -44,37 +42,33 @@ def plot_grade(grade: Grade, axes: Sequence[Axes] | None = None) -> list[Axes]:
 
 def grade_panels(grade: Grade) -> list[Callable[[Axes], object]]:
     """Return a function that draws each map."""
+    spaces = surveyed(grade.exact.model)
     is_counted = counted(grade.exact.model)
     earned = np.where(is_counted, grade.exact.values, np.nan)
     best = np.where(is_counted, grade.optimum.values, np.nan)
     shared_scale = colour_scale(np.concatenate([earned, best]))
 
     def draw_values(values: Floats, arrows: Floats, title: str, ax: Axes) -> None:
-        draw_map(ax, values, grade.spaces, VALUE_COLOURS, "value", arrows, shared_scale).set_title(title)
+        draw_map(ax, values, spaces, VALUE_COLOURS, "value", arrows, shared_scale).set_title(title)
 
-    panels: list[Callable[[Axes], object]] = [
+    maps: list[Callable[[Axes], object]] = [
         partial(draw_values, earned, grade.policy, "The policy's exact values"),
         partial(draw_values, best, grade.optimum.best_actions.astype(np.float64), "Optimal values"),
-        partial(_draw_costs, grade),
+        partial(_draw_costs, grade, spaces),
     ]
-    return panels if grade.errors is None else [*panels, partial(_draw_errors, grade)]
+    return maps if grade.errors is None else [*maps, partial(_draw_errors, grade, spaces)]
 
 
-def panel_size(spaces: Spaces) -> tuple[float, float]:
-    """Return the width and the height of one map."""
-    return _WIDE_PANEL if spaces.grid and spaces.grid.shape[1] >= 2 * spaces.grid.shape[0] else _PANEL
-
-
-def _draw_costs(grade: Grade, ax: Axes) -> None:
+def _draw_costs(grade: Grade, spaces: Spaces, ax: Axes) -> None:
     costs = np.where(counted(grade.exact.model), grade.costs, np.nan)
     scale = Normalize(0, colour_scale(costs).vmax or 1.0)
-    draw_map(ax, costs, grade.spaces, COST_COLOURS, "cost", arrows=None, scale=scale, digits=2, colours_infinity=True)
+    draw_map(ax, costs, spaces, COST_COLOURS, "cost", arrows=None, scale=scale, digits=2, colours_infinity=True)
     ax.set_title(f"Each state's part of the regret, {grade.regret:.4g}")
 
 
-def _draw_errors(grade: Grade, ax: Axes) -> None:
+def _draw_errors(grade: Grade, spaces: Spaces, ax: Axes) -> None:
     assert grade.errors is not None
     errors = grade.errors.reshape(grade.spaces.n_states, -1)
     worst = np.where(np.isnan(errors), -1.0, np.abs(errors)).argmax(axis=1)
-    draw_errors(ax, errors[np.arange(len(errors)), worst], grade.spaces)
+    draw_errors(ax, errors[np.arange(len(errors)), worst], spaces)
     ax.set_title(f"Learned minus {grade.against}" + (": each state's largest" if grade.errors.ndim == 2 else ""))

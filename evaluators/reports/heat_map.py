@@ -8,25 +8,37 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.ticker import MaxNLocator
 
+from evaluators import display
 from evaluators.charts import chart_of, is_charted
-from evaluators.models.spaces import Spaces
+from evaluators.models.landmarks import landmarks
+from evaluators.models.spaces import Grid, Spaces
 from evaluators.numerics.arrays import Floats
 from evaluators.reports.chart_map import draw_chart
 from evaluators.reports.dots import draw_dots
-from evaluators.reports.marks import NUMBERED_SIDE, draw_arrows, draw_jumps, write_cells
+from evaluators.reports.marks import NUMBERED_SIDE, draw_arrows, write_cells
+from evaluators.reports.scenery import INKS, draw_scenery
 from evaluators.reports.style import ink
 
 VALUE_COLOURS = "viridis"
 ERROR_COLOURS = "PuOr_r"
 NO_VALUE_COLOUR = "#d9d9d9"
 
-# Beyond these, marks would crowd each other out.
-_ARROWED_SIDE = 40
-_DRAWN_JUMPS = 12
-
+_ARROWED_SIDE = 40  # Beyond this, arrows would crowd each other out.
+_PANEL = (5.4, 4.6)  # Inches.
+_WIDE_PANEL = (7.0, 3.2)  # For a grid that is at least twice as wide as it is high.
 _MAX_ASPECT = 8  # A large grid that is longer than this for its width is stretched, or it would be a sliver.
 _MANY_CELLS = 2000  # With more, the colours span only these quantiles of the values:
 _COLOUR_QUANTILES = [0.001, 0.999]
+
+
+def is_wide(spaces: Spaces) -> bool:
+    """Whether the states' map needs a wide panel."""
+    return spaces.grid is not None and spaces.grid.shape[1] >= 2 * spaces.grid.shape[0]
+
+
+def panel_size(spaces: Spaces) -> tuple[float, float]:
+    """Return the width and the height of one map."""
+    return _WIDE_PANEL if is_wide(spaces) else _PANEL
 
 
 def colour_scale(values: Floats) -> Normalize:
@@ -41,9 +53,17 @@ def colour_scale(values: Floats) -> Normalize:
     return Normalize(known.min(), known.max())
 
 
+def standing(values: Floats, spaces: Spaces) -> Floats:
+    """Return values with NaN in the walls and the cliff, where no agent stands."""
+    shown = np.array(values)
+    if spaces.grid:
+        shown[[*spaces.grid.walls, *spaces.grid.cliff]] = np.nan
+    return shown
+
+
 def draw_errors(ax: Axes, errors: Floats, spaces: Spaces) -> Axes:
     """Draw signed errors, on a colour scale whose middle is 0."""
-    reach = colour_scale(np.abs(errors)).vmax or 1.0
+    reach = colour_scale(np.abs(standing(errors, spaces))).vmax or 1.0
     return draw_map(ax, errors, spaces, ERROR_COLOURS, "error", arrows=None, scale=Normalize(-reach, reach), digits=2)
 
 
@@ -61,19 +81,18 @@ def draw_map(
     """Draw values, with a policy's arrows. An infinite one is grey or, on a grid if asked, at the end of the scale."""
     grid = spaces.grid
     palette = colormaps[colours].with_extremes(bad=NO_VALUE_COLOUR)
+    shown = standing(values, spaces)
+    scale = scale or colour_scale(shown)
+    form = display.number_format(np.array([scale.vmin, scale.vmax]), digits)  # Maps on one scale share their decimals.
     if is_charted(spaces):
-        scale = scale or colour_scale(values)
         chart = chart_of(spaces, ~np.isnan(values))
-        has_numbers = draw_chart(ax, chart, values, spaces, arrows, palette, scale, digits)
+        has_numbers = draw_chart(ax, chart, values, spaces, arrows, palette, scale, form)
         if not has_numbers:
             _add_colour_bar(ax, values, scale, quantity)
         return ax
     if grid is None:
         draw_dots(ax, values, spaces, quantity)
         return ax
-    shown = np.array(values)
-    shown[list(grid.walls)] = np.nan
-    scale = scale or colour_scale(shown)
     side = max(grid.shape)
     square_cells = side <= _ARROWED_SIDE or side <= _MAX_ASPECT * min(grid.shape)
     aspect: Literal["equal", "auto"] = "equal" if square_cells else "auto"
@@ -82,16 +101,21 @@ def draw_map(
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     ax.yaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     ax.tick_params(length=0, labelsize=8)
-    inks = [ink(colour) for colour in palette(scale(np.ma.masked_invalid(coloured)))] if side <= _ARROWED_SIDE else []
+    inks = _inks(palette(scale(np.ma.masked_invalid(coloured))), grid) if side <= _ARROWED_SIDE else []
     if side <= NUMBERED_SIDE:
-        write_cells(ax, shown, grid, inks, digits, arrows is not None)
+        write_cells(ax, shown, grid, inks, form, arrows is not None)
     else:
         _add_colour_bar(ax, shown, scale, quantity)
     if arrows is not None and grid.moves and side <= _ARROWED_SIDE:
         draw_arrows(ax, arrows * ~np.isnan(shown)[:, None], grid, inks)
-    if len(grid.jumps) <= _DRAWN_JUMPS:
-        draw_jumps(ax, grid)
+    draw_scenery(ax, grid)
     return ax
+
+
+def _inks(colours: Floats, grid: Grid) -> list[str]:
+    """Return the colour of the text in each cell."""
+    on_shapes = {state: INKS[kind] for state, kind in landmarks(grid).items() if kind in INKS}
+    return [on_shapes.get(state) or ink(colour) for state, colour in enumerate(colours)]
 
 
 def _add_colour_bar(ax: Axes, values: Floats, scale: Normalize, quantity: str) -> None:

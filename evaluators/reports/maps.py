@@ -1,32 +1,40 @@
 """The values and errors of results, or of plain arrays, as maps."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeGuard
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
 
 from evaluators.charts import is_charted
 from evaluators.estimators.estimate import ActionEstimate, Estimate
 from evaluators.exact.control import Optimum
 from evaluators.exact.evaluation import Evaluation
-from evaluators.exact.sweeps import Sweep, thinned
-from evaluators.models.model import World, spaces_of
+from evaluators.exact.sweeps import Sweep, from_the_start, thinned
+from evaluators.models.landmarks import surveyed
+from evaluators.models.model import Model, World, spaces_of
 from evaluators.models.policy import Policy, policy_table
 from evaluators.models.spaces import Spaces
 from evaluators.models.tabulating import Learned
 from evaluators.numerics.arrays import Floats
 from evaluators.reports.dots import FEW_STATES, draw_intervals
-from evaluators.reports.heat_map import VALUE_COLOURS, draw_errors, draw_map
+from evaluators.reports.heat_map import (
+    VALUE_COLOURS,
+    colour_scale,
+    draw_errors,
+    draw_map,
+    is_wide,
+    panel_size,
+    standing,
+)
 from evaluators.reports.plain import Plain, plain
-from evaluators.reports.style import axes_or_new, literal
+from evaluators.reports.style import axes_or_new, literal, panels
 
 Result = Plain | Evaluation | Optimum | Estimate | ActionEstimate | Sweep  # Whatever has values to draw.
 
 MAX_SWEEPS = 6  # Two rows of panels.
-_SWEEP_COLUMNS = 3
 
 
 def plot_values(
@@ -37,13 +45,13 @@ def plot_values(
     title: str | None = None,
     env: World | None = None,
 ) -> Axes:
-    """Draw the values of any result as a heat map, with the jumps and the policy's arrows.
+    """Draw the values of any result as a heat map, with the world's landmarks and the policy's arrows.
 
     The arrows are those of `policy`; by default, the result's own, unless it is the same in every action.
     Plain values are laid out as the states of `env` are or, with none, as the array is.
     """
     result = _as_result(result, _spaces(env))
-    spaces = result.spaces
+    spaces = _scene(result)
     own = getattr(result, "policy", None)
     if policy is not None or not isinstance(result, Optimum):
         table = policy_table(own if policy is None else policy, spaces)
@@ -71,7 +79,7 @@ def plot_errors(
     if estimate.values.shape != exact.values.shape:
         raise ValueError("the estimate and the exact values are for different numbers of states")
     errors = estimate.values - np.where(np.isfinite(exact.values), shown_values(exact), np.nan)
-    ax = draw_errors(axes_or_new(ax), errors, exact.spaces)
+    ax = draw_errors(axes_or_new(ax), errors, _scene(exact))
     ax.set_title(literal(f"{_title(estimate)} minus exact"))
     return ax
 
@@ -79,25 +87,42 @@ def plot_errors(
 def plot_sweeps(
     sweeps: Iterable[Sweep | Learned], axes: Sequence[Axes] | None = None, *, env: World | None = None
 ) -> list[Axes]:
-    """Draw sweeps, or plain values, side by side on one colour scale. If more than fit, the later ones thin out."""
-    kept = thinned(_as_sweeps(sweeps, _spaces(env)), MAX_SWEEPS if axes is None else np.size(axes))  # type: ignore[arg-type]
+    """Draw sweeps, or plain values, side by side on one scale. If more than fit, the later ones thin out.
+
+    The initial values come first, as sweep 0, unless the sweeps fill the axes exactly.
+    """
+    room = MAX_SWEEPS if axes is None else np.size(axes)  # type: ignore[arg-type]
+    kept = sweeps_to_draw(_as_sweeps(sweeps, _spaces(env)), room)
     if not kept:
         raise ValueError("there are no sweeps to draw; an iterator of sweeps can be read only once")
     if axes is None:
         from matplotlib import pyplot
 
-        rows, columns = math.ceil(len(kept) / _SWEEP_COLUMNS), min(len(kept), _SWEEP_COLUMNS)
-        figure = pyplot.figure(figsize=(4.2 * columns, 3.6 * rows), layout="constrained")
-        axes = [figure.add_subplot(rows, columns, k + 1) for k in range(len(kept))]
-    finite = np.concatenate([sweep.values[np.isfinite(sweep.values)] for sweep in kept])
-    scale = Normalize(finite.min(), finite.max()) if len(finite) else Normalize(0, 1)
+        axes = sweep_panels(kept, pyplot.figure)[1]
+    scale = colour_scale(np.concatenate([standing(shown_values(sweep), sweep.spaces) for sweep in kept]))
     drawn: list[Axes] = list(np.ravel(axes))  # type: ignore[arg-type]
     for ax, sweep in zip(drawn, kept, strict=False):
         arrows = None if sweep.policy is None else policy_table(sweep.policy, sweep.spaces)
         draw_map(ax, shown_values(sweep), sweep.spaces, VALUE_COLOURS, "value", arrows, scale).set_title(_title(sweep))
+    dotted = [ax for ax in drawn[: len(kept)] if not ax.images]  # Dots have a height in place of a colour.
+    limits = [limit for ax in dotted for limit in ax.get_ylim()]
+    for ax in dotted:
+        ax.set_ylim(min(limits), max(limits))
     for ax in drawn[len(kept) :]:
         ax.set_axis_off()
     return drawn
+
+
+def sweep_panels(sweeps: list[Sweep], make: Callable[..., Figure] = Figure) -> tuple[Figure, list[Axes]]:
+    """Return a figure with axes for each sweep."""
+    spaces = sweeps[0].spaces
+    return panels(len(sweeps), 2 if is_wide(spaces) else 3, panel_size(spaces), make)
+
+
+def sweeps_to_draw(sweeps: Iterable[Sweep], room: int) -> list[Sweep]:
+    """Choose the sweeps for this many panels."""
+    kept = thinned(sweeps, room + 1)
+    return kept if len(kept) == room else thinned(from_the_start(kept), room)
 
 
 def shown_values(result: Result) -> Floats:
@@ -113,7 +138,15 @@ def _is_result(given: object) -> TypeGuard[Result]:
 
 
 def _spaces(env: World | None) -> Spaces | None:
+    if isinstance(env, Model):
+        return surveyed(env)
     return None if env is None else spaces_of(env)
+
+
+def _scene(result: Result) -> Spaces:
+    """Return the spaces to draw in. A result with no model has only the landmarks that its env described."""
+    model = getattr(result, "model", None)
+    return surveyed(model) if model else result.spaces
 
 
 def _as_result(given: Any, spaces: Spaces | None) -> Result:

@@ -6,11 +6,20 @@ from functools import partial
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from evaluators.exact.sweeps import Sweep, thinned
+from evaluators.exact.sweeps import Sweep
 from evaluators.grading.result import Grade
 from evaluators.reports.curves import plot_bias_variance, plot_convergence, plot_dp_convergence
-from evaluators.reports.grade_maps import grade_panels, panel_size
-from evaluators.reports.maps import MAX_SWEEPS, Result, plot_errors, plot_sweeps, plot_values
+from evaluators.reports.grade_maps import grade_panels
+from evaluators.reports.heat_map import is_wide, panel_size
+from evaluators.reports.maps import (
+    MAX_SWEEPS,
+    Result,
+    plot_errors,
+    plot_sweeps,
+    plot_values,
+    sweep_panels,
+    sweeps_to_draw,
+)
 from evaluators.reports.sensitivity import plot_sensitivity
 from evaluators.reports.style import literal, panels
 from evaluators.studies.result import Study
@@ -69,7 +78,7 @@ def error_sheet(subject: tuple[Study, str]) -> Figure:
 
 def values_sheet(result: Result) -> Figure:
     """Draw one result's values."""
-    return sheet([partial(plot_values, result)], size=(6.4, 5.4))
+    return sheet([partial(plot_values, result)], size=(8.6, 3.8) if is_wide(result.spaces) else (6.4, 5.4))
 
 
 def grade_sheet(grade: Grade) -> Figure:
@@ -79,7 +88,7 @@ def grade_sheet(grade: Grade) -> Figure:
 
 def sweeps_sheet(sweeps: Iterable[Sweep]) -> Figure:
     """Draw up to six of the sweeps."""
-    kept = thinned(sweeps, MAX_SWEEPS)
-    figure, axes = panels(len(kept))
+    kept = sweeps_to_draw(sweeps, MAX_SWEEPS)
+    figure, axes = sweep_panels(kept)
     plot_sweeps(kept, axes)
     return figure

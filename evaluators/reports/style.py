@@ -1,7 +1,7 @@
 """What all figures share: colours that colour-blind readers can tell apart, and how they are saved."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -66,11 +66,13 @@ def axes_or_new(ax: Axes | None) -> Axes:
     return pyplot.subplots(layout="constrained")[1]
 
 
-def panels(count: int, columns: int = 3, size: tuple[float, float] = (4.6, 3.9)) -> tuple[Figure, list[Axes]]:
-    """Return a figure that needs no screen, and `count` axes in rows."""
+def panels(
+    count: int, columns: int = 3, size: tuple[float, float] = (4.6, 3.9), make: Callable[..., Figure] = Figure
+) -> tuple[Figure, list[Axes]]:
+    """Return a figure, by default one that needs no screen, and `count` axes in rows."""
     columns = min(columns, count)
     rows = math.ceil(count / columns)
-    figure = Figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
+    figure = make(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, k + 1) for k in range(count)]
 
 
