@@ -4,6 +4,7 @@ import html
 import math
 import sys
 from collections.abc import Callable, Sequence
+from typing import Protocol
 
 import numpy as np
 
@@ -19,16 +20,37 @@ _MOST_NAMES = 48  # Named states take more room, so this many are a screenful.
 _LINE_WIDTH = 100  # Named states are set in as many columns as fit this.
 _COLUMN_GAP = "    "
 _MIN_FIXED, _MAX_FIXED = 1e-4, 1e9  # Beyond these, an exponent is easier to read than a run of digits.
+_TEXT = '<div style="white-space:pre-wrap;min-height:.6em">{}</div>'
+# The classes keep notebooks from typesetting a user's dollar signs as mathematics.
+_OUTPUT = '<div class="tex2jax_ignore mathjax_ignore" style="overflow-x:auto">{}</div>'
+
+
+class Block(Protocol):
+    """A part of a result that prints as text, and has its own form in a notebook. See `evaluators.blocks`."""
+
+    def html(self) -> str:
+        """Return it as HTML, with users' text escaped."""
+
+
+Blocks = list[str | Block]
 
 
 class Printable:
-    """A result whose `__str__` is also what a prompt, a notebook and a failed assertion show."""
+    """A result that says the same at a prompt, in a failed assertion and in a notebook."""
+
+    def _blocks(self) -> Blocks:
+        """Return its lines of text, tables and maps. An empty line separates paragraphs."""
+        raise NotImplementedError
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self._blocks()))
 
     def __repr__(self) -> str:
         return str(self)
 
     def _repr_html_(self) -> str:
-        return f'<pre style="line-height:1.35">{html.escape(str(self))}</pre>'
+        parts = [_TEXT.format(html.escape(part)) if isinstance(part, str) else part.html() for part in self._blocks()]
+        return _OUTPUT.format("".join(parts))
 
 
 def table(rows: Sequence[Sequence[str]], left: int = 1) -> str:
@@ -69,13 +91,26 @@ def value_grid(values: Floats, spaces: Spaces, form: str | None = None) -> str:
 
 def action_grid(chosen: Floats | Flags, spaces: Spaces) -> str:
     """Lay out the actions that have a positive entry in an `(S, A)` array: arrows on a grid, else their names."""
-    joint = "" if spaces.grid and spaces.grid.moves else ","
     taken = np.greater(chosen, 0) & ~np.isnan(spaces.blanked(np.zeros(spaces.n_states)))[:, None]
 
     def cell(state: int) -> str:
-        return one_line(joint.join(map(spaces.action_symbol, np.flatnonzero(taken[state]).tolist()))) or "."
+        return action_symbols(taken[state], spaces) or "."
 
     return _by_state(cell, np.asarray(taken.any(axis=1)), spaces)
+
+
+def action_symbols(marked: Flags, spaces: Spaces) -> str:
+    """Return the arrows, or else the names, of one state's marked actions."""
+    joint = "" if spaces.grid and spaces.grid.moves else ","
+    return one_line(joint.join(map(spaces.action_symbol, np.flatnonzero(marked).tolist())))
+
+
+def standing(values: Floats, spaces: Spaces) -> Floats:
+    """Return values with NaN in the walls and the cliff, where no agent stands."""
+    shown = np.array(values)
+    if spaces.grid:
+        shown[[*spaces.grid.walls, *spaces.grid.cliff]] = np.nan
+    return shown
 
 
 def _by_state(cell: Callable[[int], str], known: Flags, spaces: Spaces) -> str:
@@ -107,7 +142,7 @@ def _charted(cell: Callable[[int], str], known: Flags, spaces: Spaces) -> str:
         lines += [" " * margin + "  " + one_line(chart.columns.title), line(header)]
         lines += [line([str(number), *map(cell, row)]) for number, row in zip(chart.rows.numbers, block, strict=True)]
         panels.append("\n".join(lines))
-    note = [_shown_note(chart.states.size, spaces)] if chart.states.size < whole.states.size else []
+    note = [shown_note(chart.states.size, spaces)] if chart.states.size < whole.states.size else []
     return "\n".join(["\n\n".join(panels), *note])
 
 
@@ -119,11 +154,12 @@ def _named(cell: Callable[[int], str], known: Flags, spaces: Spaces) -> str:
     columns = max(1, _LINE_WIDTH // (len(pairs[0]) + len(_COLUMN_GAP)))
     height = len(pairs) if len(pairs) <= _CORNER_SIDE else math.ceil(len(pairs) / columns)
     lines = [_COLUMN_GAP.join(pairs[row::height]) for row in range(height)]
-    note = [_shown_note(len(states), spaces)] if len(states) < spaces.n_states else []
+    note = [shown_note(len(states), spaces)] if len(states) < spaces.n_states else []
     return "\n".join([*lines, *note])
 
 
-def _shown_note(count: int, spaces: Spaces) -> str:
+def shown_note(count: int, spaces: Spaces) -> str:
+    """Say that only some of the states are shown."""
     return f"({count} of {spaces.n_states:,} states shown)"
 
 
@@ -149,5 +185,5 @@ def _lay_out(cells: dict[int, str], spaces: Spaces) -> str:
         margin = "" if spaces.grid else f"{spaces.states.name(state)!s:>4}:"
         line = lines.get(state // columns, margin)
         lines[state // columns] = line + ("#" if state in walls else text).rjust(width + 1)
-    rest = [_shown_note(len(cells), spaces)] if len(cells) < spaces.n_states else []
+    rest = [shown_note(len(cells), spaces)] if len(cells) < spaces.n_states else []
     return "\n".join([*lines.values(), *rest])

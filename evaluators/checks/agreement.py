@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 
 from evaluators import arguments, display
+from evaluators.blocks import Table
 from evaluators.checks import budgets
 from evaluators.checks.cases import Case, case_of, unseen_case
 from evaluators.checks.rollouts import departure
@@ -66,10 +67,10 @@ class Agreement(Judgement):
             used = np.where(errors == 0, 0.0, errors / self._limits)[shown]
         return [int(state) for state in shown[np.argsort(-np.where(np.isnan(used), np.inf, used))[:_WORST_SHOWN]]]
 
-    def __str__(self) -> str:
+    def _blocks(self) -> display.Blocks:
         rollouts = {True: "follow the model", False: "do not follow the model", None: "were not seen"}
         estimate = "within the noise of these data" if self.near_truth else "further off than noise can explain"
-        lines = [
+        lines: display.Blocks = [
             f"{self.estimate.method}: {self.verdict.upper()}. {self.reason}",
             f"The rollouts {rollouts[self.follows_model]}. The estimate is {estimate}.",
         ]
@@ -88,8 +89,8 @@ class Agreement(Judgement):
                 truth = self._truth.values[state]
                 numbers = [f"{truth + error:.5g}", f"{truth:.5g}", f"{error:+.2g}", f"{self._limits[state]:.2g}"]
                 rows.append([self._truth.spaces.state_name(state), *numbers])
-            lines.append(display.table(rows))
-        return "\n".join(lines)
+            lines.append(Table(rows))
+        return lines
 
 
 def check(

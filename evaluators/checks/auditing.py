@@ -8,6 +8,7 @@ from scipy.special import bdtr, bdtrc
 
 from evaluators import arguments
 from evaluators.checks.verdict import Judgement, Verdict
+from evaluators.display import Blocks
 from evaluators.models import readers, trust
 from evaluators.models.model import Model
 from evaluators.models.model_env import ModelEnv
@@ -51,7 +52,7 @@ class Audit(Judgement):
         """The share of the reachable state-action pairs that were tried."""
         return self.tried / self.reachable
 
-    def __str__(self) -> str:
+    def _blocks(self) -> Blocks:
         only_starts = list(self.findings) == [_WRONG_START]
         headline = {
             "passed": "step() follows P",
@@ -63,7 +64,7 @@ class Audit(Judgement):
             f"({self.coverage:.0%}; false alarms: at most {100 * self.false_alarm_rate:g}%)."
         )
         found = [f"- {kind}: {text}" for kind, text in self.findings.items()]
-        return "\n".join([f"{self.verdict.upper()}. {headline}.", *found, scope])
+        return [f"{self.verdict.upper()}. {headline}.", *found, scope]
 
 
 def audit(

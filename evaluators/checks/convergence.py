@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from evaluators import arguments, display
+from evaluators.blocks import Table
 from evaluators.checks import mistakes
 from evaluators.checks.attribution import culprits
 from evaluators.checks.battery import run_probes
@@ -51,23 +52,23 @@ class Convergence(Judgement):
     floor_ratio: float = np.nan
     probes: Mapping[str, "Convergence"] = dataclasses.field(default_factory=dict)
 
-    def __str__(self) -> str:
+    def _blocks(self) -> display.Blocks:
         headline = f"{self.verdict.upper()}. {self.diagnosis}"
-        parts = ["\n".join(textwrap.fill(line, _TEXT_WIDTH) for line in headline.splitlines())]
+        parts: display.Blocks = ["\n".join(textwrap.fill(line, _TEXT_WIDTH) for line in headline.splitlines())]
         if self.errors:
             rows = [
                 ["Steps", *(f"{n:,}" for n in self.errors)],
                 ["RMS error", *map("{:.3g}".format, self.errors.values())],
             ]
-            parts.append(display.table(rows))
+            parts += ["", Table(rows)]
         if self.probes:
             rows = [[name, probe.verdict] for name, probe in self.probes.items()]
-            parts.append(display.table([["Probe", "Verdict"], *rows], left=2))
+            parts += ["", Table([["Probe", "Verdict"], *rows], left=2)]
         if self.unexposed and not self.mistakes:
             where = "The probes" if self.probes else "This env, policy and budget"
             remedy = "" if self.probes else " Leave out the env to run probes that can."
-            parts.append(textwrap.fill(f"{where} cannot expose: {'; '.join(self.unexposed)}.{remedy}", _TEXT_WIDTH))
-        return "\n\n".join(parts)
+            parts += ["", textwrap.fill(f"{where} cannot expose: {'; '.join(self.unexposed)}.{remedy}", _TEXT_WIDTH)]
+        return parts
 
 
 def check_estimator(

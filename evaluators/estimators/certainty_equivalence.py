@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any
 
+from evaluators.display import Blocks
 from evaluators.estimators.driver import estimate
 from evaluators.estimators.estimate import Estimate
 from evaluators.estimators.estimator import Predictor
@@ -34,8 +35,8 @@ class CountedEstimate(Estimate, StartEstimate):
         """The `(S, A)` action values. An unavailable action is worth -inf."""
         return frozen(self._start_bars.bars.model.q)
 
-    def __str__(self) -> str:
-        return f"{self._shown(self.values)}\n{self._start_report()}"
+    def _blocks(self) -> Blocks:
+        return [*self._shown(self.values), *self._start_report()]
 
 
 def certainty_equivalence(

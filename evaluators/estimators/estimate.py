@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from evaluators import arguments, display
+from evaluators.blocks import ValueMap
 from evaluators.lookup import ByName
 from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Floats, Ints
@@ -83,10 +84,10 @@ class Sampled(ByName):
             raise ValueError("this estimate was made with intervals=False, so it has no error bars")
         return self._error_bars
 
-    def _shown(self, values: Floats) -> str:
+    def _shown(self, values: Floats) -> display.Blocks:
         episodes = "" if self.episodes is None else f" in {self.episodes:,} episodes"
         title = f"{self.method} at gamma {self.gamma:.12g}, from {self.steps:,} steps{episodes}"
-        return f"{title}\n{display.value_grid(values, self.spaces)}"
+        return [title, ValueMap(values, self.spaces)]
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -101,7 +102,7 @@ class Estimate(Sampled):
         radius = self.error_bars.radius(self.values, 1 - arguments.open_fraction(level, "level"))
         return _around(self.values, radius)
 
-    def __str__(self) -> str:
+    def _blocks(self) -> display.Blocks:
         return self._shown(self.values)
 
 
@@ -133,7 +134,7 @@ class ActionEstimate(Sampled):
         tried = np.where(np.isneginf(self.q), np.nan, self.q)  # An unavailable action is worth -inf.
         return np.asarray(np.fmax.reduce(tried, axis=1), np.float64)
 
-    def __str__(self) -> str:
+    def _blocks(self) -> display.Blocks:
         return self._shown(self.values)
 
 

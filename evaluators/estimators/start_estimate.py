@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from evaluators import arguments, display
+from evaluators.blocks import Table
 from evaluators.numerics.arrays import Floats
 from evaluators.sampling.source import Source
 from evaluators.statistics.start_intervals import StartErrorBars
@@ -47,16 +48,17 @@ class StartEstimate(display.Printable):
         """The policy's discounted chance of running into one of the `missing` pairs."""
         return self._start_bars.gap_share
 
-    def __str__(self) -> str:
-        return f"{self.method} at gamma {self.gamma:.12g}, from {self.steps:,} steps\n{self._start_report()}"
+    def _blocks(self) -> display.Blocks:
+        return [f"{self.method} at gamma {self.gamma:.12g}, from {self.steps:,} steps", *self._start_report()]
 
-    def _start_report(self) -> str:
+    def _start_report(self) -> display.Blocks:
         bars = self._start_bars
         low, high = self.start_interval()
         form = display.number_format(np.array([self.start_value]), _DIGITS)
         value = "unknown" if math.isnan(self.start_value) else format(self.start_value, form)
         interval = f"{low:{form}} to {high:{form}}" if math.isfinite(high) else "unbounded"
-        lines = [f"Start value {value}, 95% interval {interval}"]
+        rows = [["Start value", "95% interval"], [value, interval]]
+        lines: display.Blocks = [Table(rows, left=0, sentence=f"Start value {value}, 95% interval {interval}")]
         if self.reason:
             lines.append(f"No weights can give it: {display.one_line(self.reason)}.")
         if (samples := bars.starts.samples) is not None:
@@ -67,7 +69,7 @@ class StartEstimate(display.Printable):
                 lines.append("The interval assumes that they hold nothing better or worse than the log shows.")
         elif not bars.has_varied:
             lines.append("The returns never varied, so the log cannot tell how rare a surprise is.")
-        return "\n".join(lines)
+        return lines
 
     def gap_report(self) -> str:
         """Name the most needed of the `missing` pairs, in words."""

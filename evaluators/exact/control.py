@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from evaluators import arguments, display
+from evaluators.blocks import ActionMap, ValueMap
 from evaluators.exact import certificate
 from evaluators.exact.backup import action_sizes, action_values, start_value
 from evaluators.exact.backward_induction import backward_induction
@@ -53,15 +54,17 @@ class Optimum(ByName):
         """The value averaged over the start distribution."""
         return start_value(self.model, self.values)
 
-    def __str__(self) -> str:
+    def _blocks(self) -> display.Blocks:
         shown = self.best_actions * ~self.model.over[:, None]
         horizon = "" if self.horizon is None else f", horizon {self.horizon}"
         when = "" if self.horizon is None else " at the first step"
-        return (
-            f"Optimal values at gamma {self.gamma:.12g}{horizon} (error at most {self.error_bound:.1e})\n"
-            f"{display.value_grid(self.values, self.spaces)}\n\n"
-            f"Best actions{when}\n{display.action_grid(shown, self.spaces)}"
-        )
+        return [
+            f"Optimal values at gamma {self.gamma:.12g}{horizon} (error at most {self.error_bound:.1e})",
+            ValueMap(self.values, self.spaces),
+            "",
+            f"Best actions{when}",
+            ActionMap(shown, self.values, self.spaces),
+        ]
 
 
 def optimal(

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from evaluators import arguments, display
+from evaluators.blocks import ValueMap
 from evaluators.exact import certificate
 from evaluators.exact.backup import action_values, start_value
 from evaluators.exact.infinite import infinite_values
@@ -100,10 +101,10 @@ class Evaluation(ByName):
         scale = Scale(smallest_reward(self.model.reward), largest(self.values[finite]))
         return size if size > scale.share(self.error_bound, np.array(size)) else self.reward_size or 1.0
 
-    def __str__(self) -> str:
+    def _blocks(self) -> display.Blocks:
         horizon = "" if self.horizon is None else f", horizon {self.horizon}"
         title = f"Exact values at gamma {self.gamma:.12g}{horizon} (error at most {self.error_bound:.1e})"
-        return f"{title}\n{display.value_grid(self.values, self.spaces)}"
+        return [title, ValueMap(self.values, self.spaces)]
 
 
 def dynamic_programming(

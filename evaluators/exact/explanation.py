@@ -67,13 +67,13 @@ class Backup(display.Printable):
         branches = [(self._heading(branch), self._lines(branch)) for branch in self.actions]
         return title, branches, f"{name} = {terms} = {self.value:z.4g}"
 
-    def __str__(self) -> str:
+    def _blocks(self) -> display.Blocks:
         title, branches, total = self.outline()
         text = [title]
         for heading, lines in branches:
             text.append(f"  {heading}")
             text.extend(f"      {line}" for line in lines)
-        return "\n".join([*text, total])
+        return [*text, total]
 
     def _heading(self, branch: Branch) -> str:
         words = {0.0: "never taken", 1.0: "always taken"}

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 
 from evaluators import display
+from evaluators.blocks import ValueMap
 from evaluators.exact.finite_part import FinitePart
 from evaluators.lookup import ByName
 from evaluators.models.spaces import Spaces
@@ -29,9 +30,8 @@ class Sweep(ByName):
     policy: Ints | None = None
     initial: Floats | None = None
 
-    def __str__(self) -> str:
-        grid = display.value_grid(self.values, self.spaces)
-        return f"Sweep {self.number} (largest change {self.change:.3g})\n{grid}"
+    def _blocks(self) -> display.Blocks:
+        return [f"Sweep {self.number} (largest change {self.change:.3g})", ValueMap(self.values, self.spaces)]
 
 
 def until_settled(

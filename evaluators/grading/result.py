@@ -6,6 +6,7 @@ import textwrap
 import numpy as np
 
 from evaluators import display
+from evaluators.blocks import Table
 from evaluators.exact.occupancy import is_continuing, reached_classes
 from evaluators.grading.figures import Figures, counted
 
@@ -16,17 +17,20 @@ _NAMED_STATES = 3
 class Grade(Figures, display.Printable):
     """What an agent learned, against the truth: `regret`, `costliest()`, `errors`, `rms_error` and `weighted_error`."""
 
-    def __str__(self) -> str:
+    def _blocks(self) -> display.Blocks:
         parts = [self._regret_lines(), self._cost_lines(), self._error_lines()]
-        return "\n\n".join("\n".join(lines) for lines in parts if lines)
+        return [block for lines in parts if lines for block in ["", *lines]][1:]
 
-    def _regret_lines(self) -> list[str]:
+    def _regret_lines(self) -> display.Blocks:
         subject = "the policy"
         if self.against_optimum:
             subject = "the greedy policy of " + ("q" if self._holds_q else "the values")
-        lines = [
+        earned = f"{self.exact.start_value:z.6g}"
+        best = f"{self.optimum.start_value:z.6g}"
+        rows = [["From the start it earns", "The best is"], [earned, best]]
+        lines: display.Blocks = [
             f"Regret of {subject} at gamma {self.exact.gamma:.12g}: {self.regret:.4g}",
-            f"From the start it earns {self.exact.start_value:z.6g}, and the best is {self.optimum.start_value:z.6g}.",
+            Table(rows, left=0, sentence=f"From the start it earns {earned}, and the best is {best}."),
         ]
         if self.against_optimum and (tied := int(((self.policy.max(axis=1) < 1) & counted(self.exact.model)).sum())):
             lines.append(f"It chooses evenly among tied actions in {_count(tied, 'state')}.")
@@ -43,7 +47,7 @@ class Grade(Figures, display.Printable):
         where = f"state{'s' * (len(states) > 1)} {names}{more}"
         return f"{chance}{'it' if chance else 'It'} never terminates: it stays for ever in {where}.{undefined}"
 
-    def _cost_lines(self) -> list[str]:
+    def _cost_lines(self) -> display.Blocks:
         costs = self.costliest() if self.regret else []
         if not costs:
             return []
@@ -59,12 +63,12 @@ class Grade(Figures, display.Printable):
         rest = np.delete(self.costs, [cost.index for cost in costs])
         if others := int((rest > 0).sum()):
             rows.append([f"{others:,} more", "", "", f"{rest.sum():.4g}"])
-        return [display.table(rows, left=3)]
+        return [Table(rows, left=3)]
 
-    def _error_lines(self) -> list[str]:
+    def _error_lines(self) -> display.Blocks:
         if self.learned is None or self.errors is None or self.truth is None:
             return []
-        lines = [
+        lines: display.Blocks = [
             f"Error against {self.against}: {self.rms_error:.4g} RMS, {self.weighted_error:.4g} weighted on-policy"
         ]
         if not np.isnan(self.errors).all():

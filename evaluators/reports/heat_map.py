@@ -53,17 +53,9 @@ def colour_scale(values: Floats) -> Normalize:
     return Normalize(known.min(), known.max())
 
 
-def standing(values: Floats, spaces: Spaces) -> Floats:
-    """Return values with NaN in the walls and the cliff, where no agent stands."""
-    shown = np.array(values)
-    if spaces.grid:
-        shown[[*spaces.grid.walls, *spaces.grid.cliff]] = np.nan
-    return shown
-
-
 def draw_errors(ax: Axes, errors: Floats, spaces: Spaces) -> Axes:
     """Draw signed errors, on a colour scale whose middle is 0."""
-    reach = colour_scale(np.abs(standing(errors, spaces))).vmax or 1.0
+    reach = colour_scale(np.abs(display.standing(errors, spaces))).vmax or 1.0
     return draw_map(ax, errors, spaces, ERROR_COLOURS, "error", arrows=None, scale=Normalize(-reach, reach), digits=2)
 
 
@@ -81,7 +73,7 @@ def draw_map(
     """Draw values, with a policy's arrows. An infinite one is grey or, on a grid if asked, at the end of the scale."""
     grid = spaces.grid
     palette = colormaps[colours].with_extremes(bad=NO_VALUE_COLOUR)
-    shown = standing(values, spaces)
+    shown = display.standing(values, spaces)
     scale = scale or colour_scale(shown)
     form = display.number_format(np.array([scale.vmin, scale.vmax]), digits)  # Maps on one scale share their decimals.
     if is_charted(spaces):

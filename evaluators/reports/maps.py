@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from evaluators.charts import is_charted
+from evaluators.display import standing
 from evaluators.estimators.estimate import ActionEstimate, Estimate
 from evaluators.exact.control import Optimum
 from evaluators.exact.evaluation import Evaluation
@@ -27,7 +28,6 @@ from evaluators.reports.heat_map import (
     draw_map,
     is_wide,
     panel_size,
-    standing,
 )
 from evaluators.reports.plain import Plain, plain
 from evaluators.reports.style import axes_or_new, literal, panels

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from evaluators import display
+from evaluators.blocks import Table
 from evaluators.checks.verdict import Verdict
 from evaluators.files import studies, study_rows
 from evaluators.files.writing import PathLike
@@ -180,8 +181,8 @@ class Study(display.Printable):
             "Check": self.verdicts.get(label, "unchecked"),
         }
 
-    def __str__(self) -> str:
-        return "\n".join([self.title(), display.table(self.summary()), *self.failures.values()])
+    def _blocks(self) -> display.Blocks:
+        return [self.title(), Table(self.summary()), *self.failures.values()]
 
 
 def _cell(number: float, form: str = ".3g") -> str:

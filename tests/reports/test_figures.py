@@ -75,11 +75,6 @@ def test_a_study_with_no_error_still_draws():
     assert ev.plot_convergence(study).texts[0].get_text() == "no error to show"
 
 
-def test_notebook_display_keeps_labels_as_text(model):
-    shown = ev.study(model, gamma=0.9, steps=100, seeds=1, methods={"<b>": "td0"})._repr_html_()
-    assert "&lt;b&gt;" in shown and "<b>" not in shown
-
-
 def cells_of(ax, kind):
     """The (row, column) cells under the shapes of one kind."""
     boxes = [

@@ -5,7 +5,9 @@ import textwrap
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from evaluators.blocks import Table
 from evaluators.checks.verdict import Judgement, Verdict
+from evaluators.display import Blocks
 
 _TEXT_WIDTH = 100
 
@@ -29,10 +31,20 @@ class Review(Judgement):
     mistakes: tuple[str, ...] = ()
     example: str = ""
 
-    def __str__(self) -> str:
+    def _blocks(self) -> Blocks:
         lines = f"{self.verdict.upper()}. {self.diagnosis}".splitlines()
         text = "\n".join(line if line.startswith(" ") else textwrap.fill(line, _TEXT_WIDTH) for line in lines)
-        return f"{text}\n\n{self.example}".rstrip()
+        found = {"Algorithm": self.algorithm, **self.settings, "Mistakes": "; ".join(self.mistakes) or None}
+        rows = [
+            ["Verdict", self.verdict],
+            *([name, _setting(value)] for name, value in found.items() if value is not None),
+        ]
+        summary = Table([*rows, ["Diagnosis", self.diagnosis]], left=2, sentence=text.rstrip())
+        return [summary, "", self.example.rstrip()] if self.example else [summary]
+
+
+def _setting(value: Any) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
 class Fault(NamedTuple):
