@@ -2,77 +2,107 @@
 
 import base64
 import io
-from importlib.resources import files as package_files
+from typing import Any
 
 import jinja2
 import matplotlib
-import numpy as np
-from matplotlib.colors import Normalize, to_hex
 
-from evaluators import display
+from evaluators.boards import NO_STATE
 from evaluators.charts import is_named
+from evaluators.exact.sweeps import Sweep
 from evaluators.files import writing
-from evaluators.numerics.arrays import Floats
-from evaluators.reports import heat_map, maps, sheets
-from evaluators.reports.style import DPI, ink
+from evaluators.models.landmarks import captions, landmarks, surveyed, wind_marks
+from evaluators.models.spaces import Spaces
+from evaluators.reports import sheets
+from evaluators.reports.page_cells import LEGEND, Cell, Painter, shades
+from evaluators.reports.style import DPI
+from evaluators.studies import account
+from evaluators.studies.exhibits import Comparison, comparisons
 from evaluators.studies.result import Study
 from evaluators.studies.showcase import showcase
 
 
 def write_report(study: Study, path: writing.PathLike) -> None:
-    """Write the verdict, the values, the curves, a slider over DP's sweeps and each cell's backup tree."""
+    """Write what was run, the verdict, the values side by side, each cell's backup tree, the curves and DP's sweeps."""
     exact = study.exact
     if exact is None:
         raise ValueError("a report needs the model, which a stored study lacks; pass the result of study()")
-    shown = showcase(exact)
-    states = shown.states
-    scale = heat_map.colour_scale(maps.shown_values(exact)[states])
-    form = display.number_format(exact.values[states])
-
-    def cells(values: Floats) -> list[list[str]]:
-        return _cells(np.where(shown.blank, np.nan, values), scale, form)
-
-    frames = [
-        {"label": f"Sweep {s.number}: largest change {s.change:.3g}", "cells": cells(s.values)} for s in shown.sweeps
+    compared = comparisons(study, exact)
+    shown = showcase(exact, [exhibit for comparison in compared for exhibit in comparison.exhibits])
+    painters = {comparison: Painter(comparison, shown) for comparison in compared}
+    groups = [_group(comparison, painter) for comparison, painter in painters.items()]
+    sweeps = [(_sweep_label(sweep), painters[compared[0]].plain(sweep.values)) for sweep in shown.sweeps]
+    estimates = [cell for group in groups for _, cells in group["estimates"] for cell in cells]
+    values = [cell for cells in [*(group["exact"] for group in groups), *dict(sweeps).values()] for cell in cells]
+    details = [
+        [row for c, painter in painters.items() for exhibit in c.exhibits if (row := painter.details(exhibit, state))]
+        for state in shown.states
     ]
-    whole = len(states) == len(exact.values)
-    pictures = ({} if whole and not shown.chart else sheets.map_panels(study)) | sheets.curve_panels(study)
-    trees = [backup.outline() for backup in shown.backups]
-    checks = {label: study.checks[label] for label in study.highlights() if label in study.checks}
-    grid = exact.spaces.grid
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    template = environment.from_string(package_files(__package__).joinpath("page.html").read_text("utf-8"))
-    page = template.render(
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+    )
+    environment.globals.update(
+        shown=shown,
+        no_state=NO_STATE,
+        place={state: k for k, state in enumerate(shown.states)},
+        characters=max(len(cell.text) for cell in [*estimates, *values]),
+        **_scenery(surveyed(exact.model), shown.states),
+    )
+    page = environment.get_template("page.html").render(
         study=study,
-        columns=shown.columns,
-        names=[exact.spaces.state_name(state) for state in states],
-        chart=shown.chart,
-        named=is_named(exact.spaces),
-        marks=[grid.labels.get(s, "") if grid else "" if shown.chart else exact.spaces.states.text(s) for s in states],
-        walls=np.isin(states, grid.walls if grid else []).tolist(),
-        exact=cells(exact.values[states]),
-        checks=checks,
-        estimates={label: cells(outcome.estimate.values[states]) for label, outcome in checks.items()},
-        total=None if whole else f"{len(exact.values):,}",
-        pictures={text: _picture(panel) for text, panel in pictures.items()},
-        data={"frames": frames, "trees": trees},
+        spaces=exact.spaces,
+        heading=account.heading(study, exact),
+        facts=account.facts(study, exact),
+        best=account.best_methods(study),
+        meanings=account.COLUMNS,
+        groups=groups,
+        legend={look: entry for look, entry in LEGEND.items() if any(look in cell.look.split() for cell in estimates)},
+        has_intervals=any(cell.note for cell in estimates),
+        first_sweep=sweeps[0][1],
+        shades=shades(),
+        maps={} if shown.is_whole else _pictures(sheets.map_panels(study)),
+        curves=_pictures(sheets.curve_panels(study)),
+        data={
+            "sweeps": [[label, [[cell.text, cell.look] for cell in cells]] for label, cells in sweeps],
+            "trees": [backup.outline() for backup in shown.backups],
+            "details": details,
+        },
     )
     writing.write_text(path, page)
 
 
-def _cells(values: Floats, scale: Normalize, form: str) -> list[list[str]]:
-    """Return each value's text, background and ink."""
-    palette = matplotlib.colormaps[heat_map.VALUE_COLOURS].with_extremes(bad=heat_map.NO_VALUE_COLOUR)
-    colours = palette(scale(np.ma.masked_invalid(values))).tolist()
-    return [
-        ["·" if np.isnan(value) else format(value, form), to_hex(colour), ink(colour)]
-        for value, colour in zip(values, colours, strict=True)
-    ]
+def _group(comparison: Comparison, painter: Painter) -> dict[str, Any]:
+    """Return the boards that stand in one row."""
+    estimates: list[tuple[Any, list[Cell]]] = [(one, painter.estimates(one)) for one in comparison.exhibits]
+    return {"comparison": comparison, "exact": painter.exact(), "estimates": estimates}
+
+
+def _scenery(spaces: Spaces, states: list[int]) -> dict[str, Any]:
+    """Return what every board shows of the world: by state, its words and its kind; and each column's wind."""
+    grid = spaces.grid
+    if grid is None:
+        names = {state: spaces.states.text(state) for state in states if is_named(spaces)}
+        return {"words": names, "kinds": {}, "wind": []}
+    walls = dict.fromkeys(grid.walls, "wall")
+    return {"words": captions(grid) | walls, "kinds": {**landmarks(grid), **walls}, "wind": wind_marks(grid)}
+
+
+def _sweep_label(sweep: Sweep) -> str:
+    if not sweep.number:
+        return "Sweep 0: the initial values"
+    return f"Sweep {sweep.number:,}: largest change {sweep.change:.3g}"
+
+
+def _pictures(panels: dict[str, sheets.Panel]) -> dict[str, str]:
+    return {text: _picture(panel) for text, panel in panels.items()}
 
 
 def _picture(panel: sheets.Panel) -> str:
     """Return a figure as a data address: a photograph-like map as JPEG, and lines as SVG."""
-    figure = sheets.sheet([panel], size=(4.6, 3.6))
+    figure = sheets.sheet([panel], size=(4.2, 3.4))
     buffer = io.BytesIO()
     kind = "jpeg" if figure.axes[0].images else "svg"
     with matplotlib.rc_context({"svg.fonttype": "none"}):

@@ -1,86 +1,103 @@
-"""What a report shows of DP at work: a window of states, their values sweep by sweep, and their backups."""
+"""Which states a report shows, and DP at work on them: their values sweep by sweep, and their backups."""
 
 import dataclasses
+from itertools import zip_longest
 
 import numpy as np
 
-from evaluators.charts import Chart, chart_of, is_charted, is_named
+from evaluators import display
+from evaluators.boards import Board, board_of, furthest_from_zero
+from evaluators.charts import is_charted
 from evaluators.exact.evaluation import Evaluation
 from evaluators.exact.explanation import Backup, backups
 from evaluators.exact.iterative_evaluation import limited_sweeps
-from evaluators.exact.sweeps import Sweep, thinned
-from evaluators.numerics.arrays import Flags, Floats
+from evaluators.exact.sweeps import Sweep, from_the_start, thinned
+from evaluators.numerics.arrays import Flags, largest
+from evaluators.studies.exhibits import Exhibit
 
-_WHOLE_CELLS = 225  # Up to this many states, and this many to a side, all are shown.
-_WHOLE_SIDE = 21
-_WINDOW = 10  # Otherwise a square of this side is.
-_WHOLE_CHART = 450  # Room for Blackjack's two panels, or for Jack's 21x21.
-_NAMED_COLUMNS = 4  # Cells that hold a name are wide.
+_FIRST_WINDOW = 7  # The side of the first window on a large board,
+_WINDOW = 5  # and of the others.
 _MOST_SWEEPS = 100
-_SWEPT_CELLS = 4000  # Sweeps times cells, which keeps the page small.
+_SETTLED = 1e-3  # Sweeps are done if they are within this share of the largest value.
+# These keep the page small.
+_MOST_CELLS = 3000  # States times methods. The first window is shown whatever it takes.
+_SWEPT_CELLS = 8000  # States times sweeps.
 
 
 @dataclasses.dataclass(frozen=True)
 class Showcase:
-    """`states` in rows of `columns`. The sweeps hold only those states' values.
+    """The whole board, or `windows` on it.
 
-    If the states form a `chart`, its panels follow one another. States that are `blank` show no value.
+    Attributes:
+        states: Those in any window. The sweeps and the backups are of these alone.
+        blank: The states, of all, that show no value.
+        places: The states worth a look that are in some window, under the reason why.
+        sweep_error: How far the last sweep is from the exact values, in the worst of all states.
+        has_settled: Whether that is too little to matter. Sweeps that would take long are cut short.
     """
 
+    windows: list[Board]
+    is_whole: bool
     states: list[int]
-    columns: int
-    sweeps: list[Sweep]
-    backups: list[Backup]
-    chart: Chart | None
     blank: Flags
+    places: dict[str, list[int]]
+    sweeps: list[Sweep]
+    sweep_error: float
+    has_settled: bool
+    backups: list[Backup]
 
 
-def showcase(exact: Evaluation) -> Showcase:
+def showcase(exact: Evaluation, exhibits: list[Exhibit]) -> Showcase:
     """Choose the states, and work out what is shown of them."""
-    blank = np.isnan(exact.spaces.blanked(np.zeros(len(exact.values))))
-    chart = None
-    if is_charted(exact.spaces):
+    spaces = exact.spaces
+    blank = np.isnan(display.standing(spaces.blanked(np.zeros(spaces.n_states)), spaces))
+    if is_charted(spaces):
         blank |= exact.model.over | np.isnan(exact.values)
-        chart = _chart_window(exact, blank)
-        window = np.concatenate(list(chart.states)).tolist()
-    else:
-        window = _window(exact)
-    states = [state for row in window for state in row]
-    seen = (dataclasses.replace(sweep, values=sweep.values[states]) for sweep in limited_sweeps(exact))
-    sweeps = thinned(seen, min(_MOST_SWEEPS, _SWEPT_CELLS // len(states)))
-    return Showcase(states, len(window[0]), sweeps, backups(exact.problem, exact.values, states), chart, blank[states])
+    blank &= ~blank.all()
+    places = {
+        "Likeliest start": [int(np.where(blank, -1, exact.model.starts).argmax())],
+        "Largest value in size": [furthest_from_zero(np.where(blank, np.nan, exact.values))],
+    }
+    if np.ptp(exact.model.starts[exact.model.starts > 0]) == 0 and np.count_nonzero(exact.model.starts) > 1:
+        del places["Likeliest start"]
+    places |= {f"Worst for {one.label}": [s for s in one.worst_states() if not blank[s]] for one in exhibits}
+    whole = board_of(spaces, ~blank)
+    windows = [whole] if whole.is_small else _windows(whole, places, _MOST_CELLS // (1 + len(exhibits)))
+    states = list(dict.fromkeys(state for window in windows for state in window.listed))
+    sweeps, error = _sweeps(exact, states, ~blank & np.isfinite(exact.values))
+    return Showcase(
+        windows,
+        whole.is_small,
+        states,
+        blank,
+        {why: kept for why, listed in places.items() if (kept := [state for state in listed if state in states])},
+        sweeps,
+        error,
+        error <= _SETTLED * largest(exact.values[np.isfinite(exact.values)]) + exact.error_bound,
+        backups(exact.problem, exact.values, states),
+    )
 
 
-def _chart_window(exact: Evaluation, blank: Flags) -> Chart:
-    """Return the whole chart, or the part of one panel around the largest finite value."""
-    chart = chart_of(exact.spaces, ~blank)
-    _, rows, columns = chart.states.shape
-    if chart.states.size <= _WHOLE_CHART and columns <= _WHOLE_SIDE:
-        return chart
-    panel, row, column = map(int, np.unravel_index(_largest(exact.values[chart.states]), chart.states.shape))
-    return chart.part(slice(panel, panel + 1), _around(row, rows), _around(column, columns))
+def _windows(whole: Board, places: dict[str, list[int]], most_states: int) -> list[Board]:
+    """Return windows around the places: each method's worst state, then each one's second worst, while they fit."""
+    first, *others = (state for rank in zip_longest(*places.values()) for state in rank if state is not None)
+    windows = [whole.around(first, _FIRST_WINDOW)]
+    for state in others:
+        covered = [listed for window in windows for listed in window.listed]
+        if state not in covered and len(covered) + _WINDOW**2 <= most_states:
+            windows.append(whole.around(state, _WINDOW))
+    return windows
 
 
-def _window(exact: Evaluation) -> list[list[int]]:
-    """Return the rows of states to show: all of them, or those around the largest finite value."""
-    size = len(exact.values)
-    grid = exact.spaces.grid
-    width = _NAMED_COLUMNS if is_named(exact.spaces) else _WINDOW
-    rows, columns = grid.shape if grid else (-(-size // width), min(size, width))
-    shown_rows = range(rows)
-    shown_columns = range(columns)
-    if size > _WHOLE_CELLS or (grid and max(rows, columns) > _WHOLE_SIDE):
-        row, column = divmod(_largest(exact.values), columns)
-        shown_rows = shown_rows[_around(row, rows)]
-        shown_columns = shown_columns[_around(column, columns)]
-    return [[s for column in shown_columns if (s := row * columns + column) < size] for row in shown_rows]
+def _sweeps(exact: Evaluation, states: list[int], counted: Flags) -> tuple[list[Sweep], float]:
+    """Return some sweeps of these states, from sweep 0 on, and the last one's largest error in those counted."""
+    last = exact.values
 
+    def of_states(sweep: Sweep) -> Sweep:
+        nonlocal last
+        last = sweep.values
+        initial = None if sweep.initial is None else sweep.initial[states]
+        return dataclasses.replace(sweep, values=sweep.values[states], initial=initial)
 
-def _largest(values: Floats) -> int:
-    """Return the flat index of the finite value that is furthest from 0."""
-    return int(np.where(np.isfinite(values), np.abs(values), 0.0).argmax())
-
-
-def _around(middle: int, length: int) -> slice:
-    first = max(min(middle - _WINDOW // 2, length - _WINDOW), 0)
-    return slice(first, min(first + _WINDOW, length))
+    kept = thinned(map(of_states, limited_sweeps(exact)), min(_MOST_SWEEPS, _SWEPT_CELLS // len(states)))
+    return from_the_start(kept), largest(last[counted] - exact.values[counted])

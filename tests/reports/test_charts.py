@@ -2,6 +2,7 @@
 
 import dataclasses
 import io
+import re
 
 import gymnasium as gym
 import numpy as np
@@ -76,5 +77,5 @@ def test_the_page_keeps_names_as_text(tmp_path, monkeypatch, values, spaces, cel
     study = ev.study(model_worth(values, spaces), gamma=0.9, steps=200, seeds=1, methods={"TD": "td0"})
     ev.write_report(study, path := tmp_path / "report.html")
     page = path.read_text(encoding="utf-8")
-    assert "<i>" not in page and "&lt;i&gt;" in page
-    assert page.count('<button class="cell') == cells
+    assert "<i>$" not in page and "&lt;i&gt;" in page
+    assert len(set(re.findall(r'<td [^>]*data-place="(\d+)"', page))) == cells

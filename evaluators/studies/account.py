@@ -1,0 +1,134 @@
+"""A study in words: what was run, which method did best, and what the columns of its table mean."""
+
+import numpy as np
+
+from evaluators.exact.control import optimal
+from evaluators.exact.evaluation import Evaluation
+from evaluators.models.policy import policy_table, same_policy
+from evaluators.numerics.arrays import Floats, largest
+from evaluators.studies.result import ENV, Study
+
+_NAMED_STATES = 8
+_ROUNDING = 10  # Times the error bound: a gain below this may be none.
+_AVERAGED = "Mean over episodes"
+
+COLUMNS = {
+    "Method": "DP solves the Bellman equation from the model. The others learn from sampled steps.",
+    "Of": "What the errors are in: the policy's state values V, its action values Q, or the optimal Q*.",
+    "RMS error": "The root mean square of estimate minus exact, over the states and the runs, at the full budget. "
+    "A state that was never visited counts at its initial value. For DP, this is a proven bound.",
+    _AVERAGED: "The RMS error after each episode, averaged over the episodes and the runs.",
+    "Bias": "The part of the error that averaging more runs would not remove.",
+    "Std dev": "The part that changes from run to run. Its square and that of the bias add up to the error's.",
+    "MSE / floor": "The mean squared error over the least that an unbiased method can expect from this much data. "
+    "Near 1, little is left to gain. Luck or bias can bring it below 1.",
+    "Seconds": "The time for one run, sampling included.",
+    "Check": "Whether the first run is as near the exact values as its data allow. "
+    "Inconclusive means that the data were too few to tell.",
+}
+
+
+def heading(study: Study, exact: Evaluation) -> str:
+    """Name the world, the policy and the discount."""
+    source = study.settings["source"]
+    if source == repr(exact.model):  # A bare model has no name.
+        grid = exact.spaces.grid
+        source = f"A {grid.shape[0]}x{grid.shape[1]} grid" if grid else f"A model of {exact.model.n_states:,} states"
+    return f"{source}, {_policy_name(study, exact)} policy, gamma {exact.gamma:.12g}"
+
+
+def facts(study: Study, exact: Evaluation) -> dict[str, str]:
+    """Return what one needs to know to run the study again."""
+    settings = study.settings
+    model = exact.model
+    how = "stepping the env" if settings["sampled"] == "env" else "simulating its model"
+    runs = f"{len(study.seeds):,}"
+    if study.interrupted or ENV in study.failures:
+        runs += f" ({'interrupted' if study.interrupted else 'stopped'}; {settings['planned_runs']:,} were planned)"
+    found = {
+        "World": f"{model.n_states:,} states, {model.n_actions:,} actions"
+        + (f", time limit {model.time_limit:,}" if model.time_limit else ""),
+        "Sampled by": how,
+        "Actions from": _behaviour_name(study, exact),
+        "Runs": f"{runs}, with {study.checkpoints[-1]:,} {study.unit} in each",
+        "Seed": "none given" if settings["seed"] is None else str(settings["seed"]),
+        "Checked": f"run 1, whose own seed is {study.seeds[0]}",
+    }
+    if states := settings.get("states"):
+        more = f" and {len(states) - _NAMED_STATES:,} more" if len(states) > _NAMED_STATES else ""
+        found["Errors in states"] = "; ".join(states[:_NAMED_STATES]) + more
+    return found
+
+
+def best_methods(study: Study) -> list[str]:
+    """Say which method had the least error. Those that learn different things are not compared."""
+    is_averaged = bool(study.grid) and study.has_every_episode
+    quantities = dict.fromkeys(variant.quantity for variant in study.variants.values())
+    sentences = []
+    for quantity in quantities:
+        scores = {
+            label: study.error(label) if is_averaged else float(np.sqrt(curve.mse[-1]))
+            for label, curve in study.curves.items()
+            if study.variants[label].quantity == quantity
+        }
+        ranked = sorted((label for label in scores if np.isfinite(scores[label])), key=scores.__getitem__)
+        if len(scores) < 2 or not ranked:
+            continue
+        where = f" in {quantity}" if len(quantities) > 1 else ""
+        best, *others = ranked
+        if len(exact := [label for label in ranked if not study.is_noise(scores[label])]) > 1:
+            sentences.append(f"No error{where} beyond rounding: {'; '.join(exact)}.")
+            continue
+        measure = "mean error over the episodes" if is_averaged else "RMS error"
+        sentence = f"{best} did best{where}, with {'a' if is_averaged else 'an'} {measure} of {scores[best]:.3g}."
+        if others:
+            sentence += f" Next was {others[0]}, with {scores[others[0]]:.3g}."
+        if others and len(study.seeds) > 1:
+            ours, theirs = (_errors_by_run(study, label, is_averaged) for label in (best, others[0]))
+            sentence += f" The first beat it in {(ours < theirs).sum()} of {len(ours)} runs."
+        sentences.append(sentence)
+    return sentences
+
+
+def _errors_by_run(study: Study, label: str, is_averaged: bool) -> Floats:
+    errors = study.curves[label].errors
+    return errors.mean(axis=1) if is_averaged else errors[:, -1]
+
+
+def _policy_name(study: Study, exact: Evaluation) -> str:
+    if name := study.settings.get("policy"):
+        return str(name)
+    kind = _kind(exact.policy, exact)
+    return "optimal" if kind != "uniform" and _is_optimal(exact) else kind
+
+
+def _behaviour_name(study: Study, exact: Evaluation) -> str:
+    if not study.settings["off_policy"]:
+        return "the policy itself"
+    tables = [check.estimate.behaviour for check in study.checks.values() if check.estimate.behaviour is not None]
+    name = study.settings.get("behaviour") or (_kind(tables[0], exact) if tables else None)
+    return f"another policy ({name})" if name else "another policy"
+
+
+def _kind(policy: Floats, exact: Evaluation) -> str:
+    if same_policy(policy, policy_table(None, exact.spaces)):
+        return "uniform"
+    return "deterministic" if (policy.max(axis=1) == 1)[exact.model.live & ~exact.model.over].all() else "stochastic"
+
+
+def _is_optimal(exact: Evaluation) -> bool:
+    """Whether the policy earns V* in every state that an agent can act in."""
+    acting = exact.model.live & ~exact.model.over
+    values = exact.values[acting]
+    if not np.isfinite(values).all():
+        return False
+    rounding = _ROUNDING * exact.error_bound
+    if (exact.q[acting].max(axis=1) > values + rounding).any():  # One step of policy improvement would gain.
+        return False
+    if exact.gamma < 1:
+        return True
+    try:  # With no discount, that proves too little: a loop that pays nothing may beat every way out.
+        best = optimal(exact.model, gamma=1)
+    except ValueError:
+        return False
+    return largest(best.values[acting] - values) <= rounding + best.error_bound

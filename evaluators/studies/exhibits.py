@@ -1,0 +1,118 @@
+"""The state values that a report sets side by side: the exact ones, and each method's with how far to trust them."""
+
+import dataclasses
+from enum import StrEnum
+
+import numpy as np
+
+from evaluators.checks.agreement import Agreement
+from evaluators.estimators.estimate import Estimate
+from evaluators.exact.control import Optimum, optimal
+from evaluators.exact.evaluation import Evaluation
+from evaluators.models.policy import policy_table, same_policy
+from evaluators.numerics.arrays import Flags, Floats, Ints
+from evaluators.studies.result import Study
+
+
+class Standing(StrEnum):
+    """What the check made of one state's estimate."""
+
+    AGREES = "agrees"
+    DISAGREES = "disagrees"
+    UNJUDGED = "unjudged"
+    UNVISITED = "unvisited"
+    UNCHECKED = "unchecked"
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Exhibit:
+    """One method's values: those of the run that was checked or, with no `check`, their mean over the runs.
+
+    Attributes:
+        radius: Half the width of each 95% interval, if the method has them.
+        visits: None if its rollouts were not seen.
+    """
+
+    label: str
+    values: Floats
+    check: Agreement | None = None
+    radius: Floats | None = None
+    visits: Ints | None = None
+
+    def standing(self, state: int) -> Standing:
+        """Return the check's finding in a state. A value made of action values is judged if those all are."""
+        if self.check is None:
+            return Standing.UNCHECKED
+        if self.visits is not None and not self.visits[state]:
+            return Standing.UNVISITED
+        errors = np.atleast_1d(self.check.errors[state])
+        tolerances = np.atleast_1d(self.check.tolerances[state])
+        if (np.isfinite(tolerances) & ~(np.abs(errors) <= tolerances)).any():
+            return Standing.DISAGREES
+        return Standing.AGREES if np.isfinite(tolerances[_used(self.check, state)]).all() else Standing.UNJUDGED
+
+    def worst_states(self) -> list[int]:
+        """Return the check's worst states or, if it judged none, the one with the largest error."""
+        if self.check is None:
+            return []
+        errors = self.check.errors
+        entries = self.check.worst_states or [int(np.nan_to_num(np.abs(errors), nan=0.0, posinf=0.0).argmax())]
+        return list(dict.fromkeys(int(np.unravel_index(entry, errors.shape)[0]) for entry in entries))
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Comparison:
+    """Exact values, and the methods that aim at them."""
+
+    truth: Evaluation | Optimum
+    exhibits: list[Exhibit]
+
+    @property
+    def is_of_optimum(self) -> bool:
+        """Whether these are V*, and not the values of the study's policy."""
+        return isinstance(self.truth, Optimum)
+
+    @property
+    def policy(self) -> Floats | None:
+        """The `(S, A)` weights of the actions that earn the exact values; None for the uniform policy."""
+        if isinstance(self.truth, Optimum):
+            return self.truth.best_actions.astype(np.float64)
+        return None if same_policy(self.truth.policy, policy_table(None, self.truth.spaces)) else self.truth.policy
+
+
+def comparisons(study: Study, exact: Evaluation) -> list[Comparison]:
+    """Return the comparison with the policy's values and, if any method learns Q*, the one with V*."""
+    labels = [label for label in study.highlights() if not np.isnan(study.curves[label].mean_values).all()]
+    of_policy = [_exhibit(study, label) for label in labels if study.variants[label].quantity != "Q*"]
+    of_optimum = [_exhibit(study, label) for label in labels if study.variants[label].quantity == "Q*"]
+    found = [Comparison(exact, of_policy)]
+    if of_optimum:
+        check = of_optimum[0].check
+        found.append(
+            Comparison(check.exact if check is not None else optimal(exact.model, gamma=exact.gamma), of_optimum)
+        )
+    return found
+
+
+def _exhibit(study: Study, label: str) -> Exhibit:
+    check = study.checks.get(label)
+    if check is None:
+        return Exhibit(label, study.curves[label].mean_values)
+    estimate = check.estimate
+    if check.follows_model is None:  # A user's method. Its visits only stand for those of any such run.
+        return Exhibit(label, estimate.values, check)
+    visits = estimate.visits.reshape(len(estimate.values), -1).sum(axis=1)
+    if not isinstance(estimate, Estimate):
+        return Exhibit(label, estimate.values, check, visits=visits)
+    low, high = estimate.interval()
+    return Exhibit(label, estimate.values, check, (high - low) / 2, visits)
+
+
+def _used(check: Agreement, state: int) -> Flags | list[int]:
+    """Return the entries of a state's row that its value rests on."""
+    if check.errors.ndim == 1:
+        return [0]
+    if isinstance(check.exact, Evaluation):
+        return np.asarray(check.exact.policy[state] > 0)
+    learned = np.nan_to_num(check.exact.q[state] + check.errors[state], nan=-np.inf)
+    return [int(learned.argmax()), int(check.exact.q[state].argmax())]
