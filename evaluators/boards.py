@@ -79,7 +79,7 @@ def board_of(spaces: Spaces, known: Flags) -> Board:
 
 
 def furthest_from_zero(values: Floats) -> int:
-    """Return the index of the largest finite value in size. NaN comes last."""
+    """Return the index of the finite value that is largest in size. An infinite one counts as 0, and NaN as less."""
     return int(np.nan_to_num(np.abs(values), nan=-1.0, posinf=0.0).argmax())
 
 

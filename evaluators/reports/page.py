@@ -59,7 +59,7 @@ def write_report(study: Study, path: writing.PathLike) -> None:
         best=account.best_methods(study),
         meanings=account.COLUMNS,
         groups=groups,
-        legend={look: entry for look, entry in LEGEND.items() if any(look in cell.look.split() for cell in estimates)},
+        legend={look: entry for look, entry in LEGEND.items() if any(cell.look == look for cell in estimates)},
         has_intervals=any(cell.note for cell in estimates),
         first_sweep=sweeps[0][1],
         shades=shades(),

@@ -69,7 +69,7 @@ class Painter:
         return [cell._replace(note=_cut(text)) for cell, text in zip(cells, symbols, strict=True)]
 
     def estimates(self, exhibit: Exhibit) -> list[Cell]:
-        """Return a method's values, with their intervals. Those that cannot be trusted have no colour."""
+        """Return a method's values, with their intervals. Those that cannot be trusted have no shade."""
         return [self._estimate(exhibit, state) for state in self._shown.states]
 
     def details(self, exhibit: Exhibit, state: int) -> list[str]:
@@ -95,7 +95,7 @@ class Painter:
         if standing is Standing.UNVISITED:
             return Cell(_NOTHING, standing)
         text, shade, _ = self._cell(exhibit.values[state])
-        look = standing if standing is Standing.UNJUDGED else f"{shade} {standing}"
+        look = standing if standing in _MARKS else shade
         note = "" if exhibit.radius is None else f"±{self._radius(exhibit.radius[state])}"
         return Cell(text + _MARKS.get(standing, ""), look, note)
 

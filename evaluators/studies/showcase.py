@@ -54,13 +54,7 @@ def showcase(exact: Evaluation, exhibits: list[Exhibit]) -> Showcase:
     if is_charted(spaces):
         blank |= exact.model.over | np.isnan(exact.values)
     blank &= ~blank.all()
-    places = {
-        "Likeliest start": [int(np.where(blank, -1, exact.model.starts).argmax())],
-        "Largest value in size": [furthest_from_zero(np.where(blank, np.nan, exact.values))],
-    }
-    if np.ptp(exact.model.starts[exact.model.starts > 0]) == 0 and np.count_nonzero(exact.model.starts) > 1:
-        del places["Likeliest start"]
-    places |= {f"Worst for {one.label}": [s for s in one.worst_states() if not blank[s]] for one in exhibits}
+    places = _places(exact, exhibits, blank)
     whole = board_of(spaces, ~blank)
     windows = [whole] if whole.is_small else _windows(whole, places, _MOST_CELLS // (1 + len(exhibits)))
     states = list(dict.fromkeys(state for window in windows for state in window.listed))
@@ -76,6 +70,18 @@ def showcase(exact: Evaluation, exhibits: list[Exhibit]) -> Showcase:
         error <= _SETTLED * largest(exact.values[np.isfinite(exact.values)]) + exact.error_bound,
         backups(exact.problem, exact.values, states),
     )
+
+
+def _places(exact: Evaluation, exhibits: list[Exhibit], blank: Flags) -> dict[str, list[int]]:
+    """Return the states worth a look, under the reason why."""
+    starts = exact.model.starts
+    likeliest = np.flatnonzero(starts == starts.max()).tolist()
+    places = {
+        "Likeliest start" if starts.max() < 1 else "Start": likeliest if len(likeliest) == 1 else [],
+        "Largest value in size": [furthest_from_zero(np.where(blank, np.nan, exact.values))],
+        **{f"Worst for {exhibit.label}": exhibit.worst_states() for exhibit in exhibits},
+    }
+    return {why: [state for state in states if not blank[state]] for why, states in places.items()}
 
 
 def _windows(whole: Board, places: dict[str, list[int]], most_states: int) -> list[Board]:

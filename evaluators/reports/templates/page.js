@@ -59,7 +59,7 @@ function showSweep() {
 }
 
 function showOverflow() {
-  for (const board of all(".scroll")) board.nextElementSibling.hidden = board.scrollWidth <= board.clientWidth + 1;
+  for (const board of all(".scroll")) board.previousElementSibling.hidden = board.scrollWidth <= board.clientWidth + 1;
 }
 
 function move(event) {
