@@ -33,7 +33,9 @@ def surveyed(model: Model) -> Spaces:
     if len(endings):
         endings = endings[~model.over[sources] & model.over[model.next_state[endings]]]
     ends = dict(zip(model.next_state[endings].tolist(), model.reward[endings].tolist(), strict=True))
-    jump_rewards = {source: float(model.reward[model.offsets[source * model.n_actions]]) for source, _ in grid.jumps}
+    jump_rewards = {
+        source: sum(p * reward for p, _, reward, _ in model.outcomes(source, 0)) for source, _ in grid.jumps
+    }
     grid = dataclasses.replace(
         grid,
         starts=np.flatnonzero(model.starts).tolist(),

@@ -10,6 +10,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from evaluators.models import trust
 from evaluators.models.naming import Naming, Numbered, Product
 from evaluators.numerics.arrays import Flags, Floats, Ints
 
@@ -94,7 +95,7 @@ class Spaces:
             raise ValueError(f"the observations of {space} cannot be counted from the space alone")
         actions = action_naming(env)
         axes = tuple(map(Axis, states.titles, states.parts)) if isinstance(states, Product) else ()
-        return cls(states, actions, _grid(env.unwrapped, states.size, actions.size), axes)
+        return cls(states, actions, _grid(env, states.size, actions.size), axes)
 
     @property
     def n_states(self) -> int:
@@ -212,10 +213,13 @@ def naming_of(space: Any) -> Naming | None:
 
 
 def _grid(env: Any, n_states: int, n_actions: int) -> Grid | None:
-    geometry = env.describe_grid() if hasattr(env, "describe_grid") else None
-    grid = Grid(**geometry) if geometry else _toy_text_grid(env)
+    bare = env.unwrapped
+    geometry = bare.describe_grid() if hasattr(bare, "describe_grid") else None
+    grid = Grid(**geometry) if geometry else _toy_text_grid(bare)
     if grid is None:
         return None
+    if not all(map(trust.is_harmless, trust.wrappers(env))):  # A wrapper may change what the jumps pay.
+        grid = dataclasses.replace(grid, jump_rewards={})
     fits = grid.shape[0] * grid.shape[1] == n_states and len(grid.moves) in (0, n_actions)
     return grid if fits else None
 

@@ -117,6 +117,7 @@ def test_landmarks_and_rewards_come_from_the_model(env):
     doubled = ev.dynamic_programming(gym.wrappers.TransformReward(env, lambda reward: 2 * reward), gamma=0.9)
     ax = ev.plot_values(doubled)
     assert "A +20" in texts_of(ax) and not cells_of(ax, "start")  # Episodes start anywhere.
+    assert "+10" not in doubled._repr_html_()
     table = [[[(1, 0, 0, True)]], [[(0.5, 0, -1, True), (0.5, 2, 1, True)]], [[(1, 2, 0, True)]]]
     model = ev.Model.from_table(table, starts=[0, 1, 0], shape=(1, 3), labels={})
     ax = ev.plot_values(ev.dynamic_programming(model, gamma=1))
