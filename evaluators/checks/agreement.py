@@ -59,6 +59,12 @@ class Agreement(Judgement):
     _limits: Floats  # Their tolerances, even where they are too wide to judge by.
 
     @property
+    def disagrees(self) -> Flags:
+        """The entries of `errors` that noise cannot explain. An error can be that large even where none was judged."""
+        is_missing = np.isfinite(self.tolerances) & np.isnan(self.errors)
+        return np.asarray((np.abs(self.errors) > self._limits.reshape(self.errors.shape)) | is_missing)
+
+    @property
     def worst_states(self) -> list[int]:
         """The indices of the states that used up the most of their tolerance: judged ones, and any that failed."""
         errors = np.abs(self.errors.ravel())

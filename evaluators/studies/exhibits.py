@@ -2,6 +2,7 @@
 
 import dataclasses
 from enum import StrEnum
+from functools import cached_property
 
 import numpy as np
 
@@ -43,13 +44,17 @@ class Exhibit:
         """Return the check's finding in a state. A value made of action values is judged if those all are."""
         if self.check is None:
             return Standing.UNCHECKED
+        if self._disagrees[state].any():
+            return Standing.DISAGREES
         if self.visits is not None and not self.visits[state]:
             return Standing.UNVISITED
-        errors = np.atleast_1d(self.check.errors[state])
         tolerances = np.atleast_1d(self.check.tolerances[state])
-        if (np.isfinite(tolerances) & ~(np.abs(errors) <= tolerances)).any():
-            return Standing.DISAGREES
         return Standing.AGREES if np.isfinite(tolerances[_used(self.check, state)]).all() else Standing.UNJUDGED
+
+    @cached_property
+    def _disagrees(self) -> Flags:
+        assert self.check is not None
+        return self.check.disagrees
 
     def worst_states(self) -> list[int]:
         """Return the check's worst states or, if it judged none, the one with the largest error."""

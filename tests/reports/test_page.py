@@ -12,6 +12,7 @@ import pytest
 
 import evaluators as ev
 from evaluators.studies import account
+from evaluators.studies.exhibits import comparisons
 from gridworld_env import random_layout
 
 from helpers import FIGURE_3_2, FIGURE_3_5, model_of
@@ -159,6 +160,15 @@ def test_a_policy_that_one_step_cannot_improve_is_not_called_optimal_unless_it_i
     assert "deterministic policy" in account.heading(study, study.exact)
     named = dataclasses.replace(study, settings={**study.settings, "policy": "mine.csv"})
     assert "mine.csv policy" in account.heading(named, study.exact)
+
+
+def test_an_error_too_large_for_any_tolerance_is_marked_even_where_the_data_are_few():
+    methods = {"huge": lambda env, policy, gamma, steps, seed: np.full(25, 1e12)}
+    study = ev.study(model_of("SuttonGrid-v0"), gamma=0.9, steps=20_000, seeds=1, methods=methods)
+    (exhibit,) = comparisons(study, study.exact)[0].exhibits
+    assert np.isinf(exhibit.check.tolerances).any() and {exhibit.standing(state) for state in range(25)} == {
+        "disagrees"
+    }
 
 
 def test_the_grids_stand_in_one_row_on_the_first_screen(visit):
