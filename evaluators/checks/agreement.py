@@ -81,7 +81,7 @@ class Agreement(Judgement):
             f"The rollouts {rollouts[self.follows_model]}. The estimate is {estimate}.",
         ]
         if self._truth is None:
-            return lines[0]
+            return lines[:1]
         if np.isfinite(self.resolution):
             widest = self.tolerances[np.isfinite(self.tolerances)].max()
             lines.append(
