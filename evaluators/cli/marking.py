@@ -22,6 +22,7 @@ from evaluators.cli.progress import showing
 from evaluators.files import writing
 
 _WIDEST_NOTE = 60
+_WHILE_LOADING = ' That was while the file was being loaded. Put top-level work under `if __name__ == "__main__":`.'
 
 
 @dataclasses.dataclass(frozen=True)
@@ -81,22 +82,15 @@ class Marking:
         return [(str(file), name) for file in files]
 
     def _mark(self, file: str, name: str, running: set[subprocess.Popen[bytes]]) -> list[Mark]:
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             results = Path(folder, "results.jsonl")
             results.touch()
-            # -P keeps the working folder off the path, where a student's random.py would stand in for Python's.
-            command = [
-                sys.executable,
-                "-P",
-                "-m",
-                "evaluators.cli.marker",
-                file,
-                name,
-                self.algorithm or "",
-                str(results),
-            ]
+            task = [str(Path(file).resolve()), name, self.algorithm or "", str(results)]
+            command = [sys.executable, "-m", "evaluators.cli.marker", *task]
             quiet: Any = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-            process = subprocess.Popen(command, env=os.environ | {"MPLBACKEND": "Agg"}, start_new_session=True, **quiet)
+            settings = os.environ | {"MPLBACKEND": "Agg", "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+            # Whatever it saves goes into the temporary folder.
+            process = subprocess.Popen(command, cwd=folder, env=settings, start_new_session=True, **quiet)
             running.add(process)
             try:
                 ending = f"ended its process, with status {process.wait(self.seconds)}"
@@ -108,7 +102,7 @@ class Marking:
         # The first line lists the functions, and each of the others is the review of one.
         names = json.loads(lines[0]) if lines else [name]
         reviews = [_review(json.loads(line)) for line in lines[1:]]
-        reviews += [Review(Verdict.BROKEN, f"It {ending}.")] * (len(names) - len(reviews))
+        reviews += [Review(Verdict.BROKEN, f"It {ending}.{_WHILE_LOADING * (not lines)}")] * (len(names) - len(reviews))
         return [Mark(file, *pair) for pair in zip(names, reviews, strict=True)]
 
 

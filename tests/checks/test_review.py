@@ -17,7 +17,7 @@ NAMED = {
     "d02.py": "terminating step",
     "d04.py": "overwrite",
     "d10.py": "gamma left at 1",
-    "d16.py": None,
+    "d16.py": "lacks abs",
     "d18.py": "meant to be SARSA",
     "d20.py": "first outcome",
     "d28.py": "starts from 0",
@@ -56,6 +56,21 @@ def learn(env, episodes, alpha=0.1, gamma=0.9, epsilon=0.1):
             Q[s, a] += alpha * (r + gamma * Q[after].max() * (not terminated) - Q[s, a])
             s, over = after, terminated or truncated
     return Q, Q.argmax(axis=1)
+"""
+VALUE_ITERATION = """
+def learn(P, gamma, theta=1e-8):
+    V = np.zeros(len(P))
+    def q(s, masks=1):
+        return [sum(p * (r + gamma * V[after] * (1 - masks * end)) for p, after, r, end in P[s][a]) for a in P[s]]
+    for _ in range(10**6):
+        delta = 0
+        for s in P:
+            v = max(q(s))
+            delta = max(delta, abs(v - V[s]))
+            V[s] = v
+        if delta < theta:
+            break
+    return V, [np.argmax(q(s)) for s in P]
 """
 
 
@@ -104,8 +119,18 @@ def test_the_settings_are_the_functions_own():
         (Q_LEARNING, "return Q, Q", "return Q", "correct", "Q-learning"),
         (Q_LEARNING, "Q.argmax(axis=1)", "Q.argmin(axis=1)", "wrong", "not greedy"),
         (Q_LEARNING, "< epsilon", "> epsilon", "wrong", "not epsilon-greedy"),
-        (Q_LEARNING, "randrange(env.nA)", "randrange(env.nA - 1)", "wrong", "never explored"),
+        (Q_LEARNING, "randrange(env.nA)", "randrange(env.nA - 1)", "wrong", "does not explore"),
         (Q_LEARNING, "Q[s].argmax()", "Q[s].argmin()", "wrong", "does not favour"),
+        (Q_LEARNING, "Q.argmax(axis=1)", "Q.argmax(axis=0)", "wrong", "malformed"),
+        (Q_LEARNING, "Q, Q.argmax(axis=1)", "Q.argmax(axis=0)", "broken", "4 indices"),
+        (Q_LEARNING, "return Q, Q.argmax(axis=1)", "pass", "broken", "returned None"),
+        (Q_LEARNING, "r, terminated, truncated", "r, truncated, terminated", "wrong", "flags swapped"),
+        (TD_LAMBDA, "z[:] = 0", "z *= z.any() and truncated", "wrong", "a time limit cuts"),
+        (VALUE_ITERATION, "", "", "correct", "exact answers"),
+        (VALUE_ITERATION, "for s in P:", "for s in range(len(P) - 1):", "wrong", "not those of"),
+        (VALUE_ITERATION, "range(10**6)", "range(60)", "wrong", "stops before its threshold"),
+        (VALUE_ITERATION, "max(delta, abs(v - V[s]))", "abs(v - V[s])", "wrong", "only the last state"),
+        (VALUE_ITERATION, "argmax(q(s))", "argmax(q(s, 0))", "textbook only", "staying 0"),
         (Q_LEARNING, "+= alpha", "+= (1 - alpha)", "wrong", "swapped"),
     ],
     ids=lambda value: "" if "\n" in value else value,

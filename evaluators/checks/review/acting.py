@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evaluators.checks.review.result import Fault
+from evaluators.checks.review.result import Fault, misshapen
 from evaluators.checks.review.stage import N_ACTIONS, N_STATES, TERMINAL, Episode, Script, Step
 from evaluators.checks.review.subject import Run, Subject
 from evaluators.checks.user_code.roles import Role
@@ -34,14 +34,19 @@ def policy_fault(subject: Subject, policy: Floats) -> Fault | None:
     state = int(is_off.argmax())
     shares = (taken[state] / visits[state]).round(2).tolist()
     evidence = f"In state {state}, the policy's probabilities were {policy[state].tolist()}, and it took {shares}."
-    return Fault("it does not follow the policy", evidence)
+    if (taken.max(axis=1) == visits[:, 0]).all() and (taken.argmax(axis=1) == policy.argmax(axis=1))[
+        visits[:, 0] > 0
+    ].all():
+        return Fault("it always takes the likeliest action, which suits only a deterministic policy", evidence)
+    return Fault("it does not follow the policy", evidence, is_cause=False)
 
 
 def control_fault(subject: Subject, algorithm: str) -> Fault | None:
     """Say how it fails to both explore and favour the best action, if it does."""
     first_step = 0 if algorithm == "mc_control" else 1  # Only Monte Carlo can do with exploring starts.
     if not any(_tries_everything(subject, seed, first_step) for seed in range(_EXPLORING_RUNS)):
-        return Fault("some action is never explored", "It was not tried in hundreds of visits, run after run.")
+        evidence = "After an episode's first step, some action was not tried in hundreds of visits, run after run."
+        return Fault("it does not explore enough", evidence, is_cause=False)
     share, margin = _best_actions_share(subject, _EPISODES)
     if algorithm != "q_learning" and abs(share - _UNIFORM) <= margin:  # Its epsilon may just be slow to fall.
         share, margin = _best_actions_share(subject, _MANY_EPISODES)
@@ -62,6 +67,8 @@ def control_fault(subject: Subject, algorithm: str) -> Fault | None:
 
 def result_fault(runs: list[Run]) -> Fault | None:
     """Say how a policy or V that it returned beside Q fails to go with it, if one does."""
+    if fault := misshapen([run.results for run in runs]):
+        return fault
     for run in runs:
         v, q, policy = run.results.v, run.results.q, run.results.policy
         if q is None:
@@ -70,6 +77,8 @@ def result_fault(runs: list[Run]) -> Fault | None:
             row = np.nan_to_num(q[state])  # An action with no entry counts as 0, or not at all.
             is_best = row >= np.nanmax(q[state], initial=-np.inf) - _ROUNDING
             shown = f"In state {state}, its Q is {row.round(3).tolist()}"
+            if policy is not None and not policy[state].any():
+                return Fault("its policy is malformed", f"It has no action for state {state}, which it visited.")
             if policy is not None and not is_best[policy[state] > 0].all():
                 return Fault(
                     "the policy that it returns is not greedy", f"{shown}, and it takes {policy[state].argmax()}."

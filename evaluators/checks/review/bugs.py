@@ -76,6 +76,9 @@ _NEXT_VALUES: dict[str, dict[str, Callable[[list[float], list[float], int, float
         "the expectation uses the probabilities of the state that it left": lambda row, own, a, e: (
             (1 - e) * row[own.index(max(own))] + e * sum(row) / len(row)
         ),
+        "each of several tied actions gets all of 1 - epsilon": lambda row, own, a, e: (
+            (1 - e) * max(row) * row.count(max(row)) + e * sum(row) / len(row)
+        ),
         "the next action values are summed with no weights": lambda row, *_: sum(row),
     },
 }
@@ -161,7 +164,7 @@ def mistaken_forms(right: Hypothesis) -> Iterator[Hypothesis]:
         for mistake, discounts in _N_STEP_DISCOUNTS.items():
             yield with_(mistake, update=partial(replays.n_step, n=n, discounts=discounts))
     elif trace := right.settings.get("trace"):
-        update = partial(replays.traces, replaces=trace == "replacing", alpha_by_entry=False, resets=False)
+        update = partial(replays.traces, trace=trace, alpha_by_entry=False, resets=False)
         yield with_("its trace is never reset", update=update)
     else:
         for mistake, next_value in _NEXT_VALUES.get(right.algorithm, {}).items():

@@ -59,7 +59,7 @@ class Case:
     def nearest_mistake(self) -> Fit:
         """Fit the known mistakes. One more is to be right for the wrong n."""
         claimed = [form for form in self.right_forms if self.is_claimed(form)] or self.right_forms
-        plain = [form for form in claimed if "online" not in form.settings][:_PLAIN_FORMS]
+        plain = [form for form in claimed if not {"online", "softmax"} & form.settings.keys()][:_PLAIN_FORMS]
         forms = [mistaken for form in plain for mistaken in mistaken_forms(form)]
         if n := self.subject.declared(Role.N):
             for other, name in ((n - 1, "n - 1"), (n + 1, "n + 1")):

@@ -93,10 +93,15 @@ def _lambda_faults(subject: Subject, fit: Fit) -> Iterator[Fault]:
         yield _other_value("lambda", fit.lam, None, {})
 
 
+def _has_one_epsilon(fit: Fit) -> bool:
+    hypothesis = fit.hypothesis
+    return "epsilon" in hypothesis.fits and fit.epsilon_schedule == CONSTANT and "softmax" not in hypothesis.settings
+
+
 def _other_faults(subject: Subject, fit: Fit) -> Iterator[Fault]:
     hypothesis = fit.hypothesis
     epsilon = subject.declared(Role.EPSILON)
-    if "epsilon" in hypothesis.fits and fit.epsilon_schedule == CONSTANT and epsilon is not None:
+    if _has_one_epsilon(fit) and epsilon is not None:
         found = float(fit.epsilons[0])
         among_others = epsilon * N_ACTIONS / (N_ACTIONS - 1)  # Some spread epsilon over the other actions only.
         if not (_is_near(found, epsilon) or _is_near(found, among_others)):
@@ -122,7 +127,7 @@ def settings_of(subject: Subject, fit: Fit) -> dict[str, Any]:
     found: dict[Role, Any] = {Role.GAMMA: round(fit.gamma, _DIGITS), Role.STEP_SIZE: _step_size(fit)}
     if "lam" in fit.hypothesis.fits:
         found[Role.LAM] = round(fit.lam, _DIGITS)
-    if "epsilon" in fit.hypothesis.fits and fit.epsilon_schedule == CONSTANT:
+    if _has_one_epsilon(fit):
         found[Role.EPSILON] = round(float(fit.epsilons[0]), _DIGITS)
     if "n" in fit.hypothesis.settings:
         found[Role.N] = fit.hypothesis.settings["n"]
@@ -132,15 +137,19 @@ def settings_of(subject: Subject, fit: Fit) -> dict[str, Any]:
     return settings
 
 
-def described(algorithm: str, settings: dict[str, Any]) -> str:
-    """Return an algorithm's name, with its form and constants."""
+def title_of(algorithm: str, settings: dict[str, Any]) -> str:
+    """Return an algorithm's name, with its form."""
     title = TITLES[algorithm]
     if algorithm == "sarsa":
         title = "SARSA(λ)" if "lam" in settings else "n-step SARSA" if "n" in settings else title
     if "first_visit" in settings:
         title = f"{'first' if settings['first_visit'] else 'every'}-visit {title}"
-    if settings.get("online") is False:
-        title = f"off-line {title}"
+    return f"off-line {title}" if settings.get("online") is False else title
+
+
+def described(algorithm: str, settings: dict[str, Any]) -> str:
+    """Return that, with its constants."""
+    title = title_of(algorithm, settings)
     step = settings["step_size"]
     parts = ["sample means" if step == _MEAN else f"a step {step}" if "changing" in str(step) else f"step {step}"]
     parts += [f"{name} {settings[key]}" for key, name in (("n", "n"), ("lam", "λ")) if key in settings]

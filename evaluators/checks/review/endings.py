@@ -14,6 +14,7 @@ from evaluators.numerics.arrays import largest
 _VALUED = 7
 _PATH = (8, 9, 10, _VALUED)
 _REWARDS = (7 / 3, -22 / 7, 12 / 7)  # Round results would look as if the function had rounded them.
+_AFTERWARDS = Episode((11, TERMINAL), (61 / 7,))  # It must change nothing that came before.
 _WARM_UPS = [
     [Episode((_VALUED, TERMINAL), (sign * size,)) for size in (7.3, 5.1, 8.6, 6.2, 9.4, 4.7)]
     for sign in (1, -1, -1, -1)
@@ -30,11 +31,13 @@ def endings(bench: Bench, fit: Fit) -> tuple[list[str], Fault | None]:
             conventions.append(found)
         elif found:
             return conventions, Fault("only while episodes end plainly", found, is_cause=False)
+    if conventions == [result.TRUNCATION, result.TERMINAL_VALUE]:
+        return [], Fault("it zeroes the future on `truncated`, and not on `terminated`", "Are the two flags swapped?")
     return conventions, None
 
 
 def _ending(bench: Bench, fit: Fit, is_cut: bool) -> str | None:
-    evidence, runs = bench.observe([[*warm_up, Episode(_PATH, _REWARDS, is_cut)] for warm_up in _WARM_UPS])
+    evidence, runs = bench.observe([[*warm_up, Episode(_PATH, _REWARDS, is_cut), _AFTERWARDS] for warm_up in _WARM_UPS])
     if is_cut and runs[0].stage.steps_after_the_end:
         return result.STEPS_ON
     steps = evidence.steps.but(terminated=evidence.steps.ends)

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from evaluators.checks.review.stage import N_ACTIONS, N_STATES, Outcome, Table
-from evaluators.numerics.arrays import Floats
+from evaluators.numerics.arrays import Floats, largest
 
 _SWEEPS = 200  # Every table ends an episode within a few steps.
 _ROUNDS = 30
+_THRESHOLD = 1e-6
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Planner:
         choose: From `(S, A)` action values to state values, when it optimises.
         improving_gamma: The discount that the policy is chosen with, if not gamma.
         follows: From the given policy to the one that is evaluated.
+        change: From a sweep's changes to the number that is compared with the threshold.
     """
 
     read: Callable[[list[Outcome]], list[Outcome]] = list
@@ -30,7 +32,8 @@ class Planner:
     choose: Callable[[Floats], Floats] = lambda q: q.max(axis=1)
     improving_gamma: float | None = None
     follows: Callable[[Floats], Floats] = np.array
-    sweeps: int = _SWEEPS
+    change: Callable[[Floats], float] = largest
+    in_place: bool = False
 
     def solve(
         self, table: Table, policy: Floats | None, gamma: float, iterates_policies: bool
@@ -46,8 +49,12 @@ class Planner:
 
         def swept(backup: Callable[[Floats], Floats]) -> Floats:
             values = np.zeros(N_STATES)
-            for _ in range(self.sweeps):
-                values = backup(of_reward * rewards + of_future * moves @ values)
+            for _ in range(_SWEEPS):
+                before = values.copy()
+                for states in range(N_STATES) if self.in_place else [slice(None)]:
+                    values[states] = backup(of_reward * rewards + of_future * moves @ values)[states]
+                if self.change(values - before) < _THRESHOLD:
+                    break
             return values
 
         def lookahead(values: Floats) -> Floats:
@@ -87,8 +94,12 @@ _MISTAKES: list[tuple[str, dict[str, Any]]] = [
         "the probability does not multiply the reward",
         {"read": lambda row: [(chance, after, reward / chance, ends) for chance, after, reward, ends in row]},
     ),
-    ("it stops after one synchronous sweep", {"sweeps": 1}),
 ]
+_STOPPING_TESTS: dict[str, Callable[[Floats], float]] = {
+    "its stopping test lacks abs(), so falling values end the sweeps": np.max,
+    "its stopping test sees only the last state's change": lambda changes: abs(changes[-1]),
+    "it stops after one sweep, as when the old values are not a copy": lambda _: 0.0,
+}
 _OF_EVALUATION: list[tuple[str, dict[str, Any]]] = [
     ("the policy is ignored, and all actions weigh the same", {"follows": lambda p: np.full(p.shape, 1 / N_ACTIONS)}),
     ("only the policy's likeliest action is used", {"follows": lambda p: np.eye(N_ACTIONS)[p.argmax(axis=1)]}),
@@ -107,3 +118,5 @@ def mistaken_planners(evaluates: bool) -> Iterator[tuple[str, Planner]]:
     """Yield each mistake with the sweeps that have it."""
     for mistake, changes in _MISTAKES + (_OF_EVALUATION if evaluates else _OF_OPTIMISING):
         yield mistake, Planner(**changes)
+    for mistake, change in _STOPPING_TESTS.items():
+        yield from ((mistake, Planner(change=change, in_place=in_place)) for in_place in (False, True))

@@ -19,10 +19,15 @@ def gamma_table() -> Table:
     return table_of({0: [[_ends(LARGE)]], 1: [[(1.0, 0, 0.0, False)]]})
 
 
+def slow_table() -> Table:
+    """Return a table whose sweeps settle only as fast as the discount lets them."""
+    return table_of({0: [[(0.999, 0, 100.0, False), _ends(100.0, 0.001)]]})
+
+
 def valued_terminal_table() -> Table:
     """Return a table whose terminal state has a row that goes on, as in Gymnasium's CliffWalking."""
     return _random(np.random.default_rng(1), range(5), -LARGE, LARGE / 2) | {
-        TERMINAL: {action: [(1.0, 0, -LARGE, False)] for action in range(N_ACTIONS)}
+        TERMINAL: {action: [(1.0, 0, -20 * LARGE, False)] for action in range(N_ACTIONS)}
     }
 
 
@@ -39,6 +44,10 @@ def plain_tables() -> list[Table]:
         {0: [[(0.25, 1, 0.0, False), (0.75, 1, 0.0, False)]], 1: [[_ends(100)]]},
         {0: [[(1.0, 1, 0.0, False)], [_ends(99.5)]], 1: [[_ends(100)]]},  # The discount decides.
         {0: [[_ends(10)], [(1.0, 1, 0.0, False)]], 1: [[_ends(10)], [_ends(100)]]},  # It takes two improvements.
+        {
+            TERMINAL: [[(1.0, 1, 100.0, True)]],
+            0: [[(1.0, TERMINAL, 0.0, False)]],
+        },  # The last state may be an ordinary one.
         {0: [[_ends(2.7)]], 1: [[(1.0, 0, 0.8, False)]]},  # Whole numbers would not do.
     ]
     rng = np.random.default_rng(0)
@@ -55,9 +64,10 @@ def plain_tables() -> list[Table]:
 
 def _random(rng: np.random.Generator, states: range, low: float, high: float) -> Table:
     def outcomes() -> list[Outcome]:
-        chances = (1 - _ENDING) * rng.dirichlet([2, 2, 2])
+        ending = rng.uniform(_ENDING, 2 * _ENDING)
+        chances = (1 - ending) * rng.dirichlet([2, 2, 2])
         going = zip(chances.tolist(), rng.choice(states, 3).tolist(), rng.uniform(low, high, 3).tolist(), strict=True)
-        listed = [*((*outcome, False) for outcome in going), _ends(rng.uniform(low, high), _ENDING)]
+        listed = [*((*outcome, False) for outcome in going), _ends(rng.uniform(low, high), ending)]
         return [listed[k] for k in rng.permutation(len(listed))]
 
     return table_of({state: [outcomes() for _ in range(N_ACTIONS)] for state in states})

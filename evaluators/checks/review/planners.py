@@ -7,8 +7,8 @@ import numpy as np
 from evaluators.checks.review import planner_tables, result
 from evaluators.checks.review.claims import OPTIMISERS, TITLES, claimed_algorithm
 from evaluators.checks.review.planner_bugs import Planner, mistaken_planners
-from evaluators.checks.review.result import Fault, Review, with_conventions
-from evaluators.checks.review.stage import N_ACTIONS, N_STATES, TERMINAL, Drawn, Table
+from evaluators.checks.review.result import Fault, Review, misshapen, with_conventions
+from evaluators.checks.review.stage import N_ACTIONS, N_STATES, Drawn, Table
 from evaluators.checks.review.subject import Subject
 from evaluators.checks.user_code.calling import BrokenError
 from evaluators.checks.user_code.results import Results
@@ -24,6 +24,7 @@ _OWN_THRESHOLD = 0.15  # What stopping at a change of 0.02 can leave on these ta
 _GIVEN_THRESHOLD = 1e-3
 _SHOWN_OUTCOMES = 12
 _DIGITS = 4
+_LONG_GAMMA = 0.95  # Two hundred sweeps are enough for it.
 _EVALUATION = "policy_evaluation"
 _UNIFORM = np.full((N_STATES, N_ACTIONS), 1 / N_ACTIONS)
 
@@ -40,7 +41,8 @@ class _Trial:
     def states(self) -> Flags:
         """Those in which something can happen. What a terminal state is given is of no account."""
         acts = [self.table[state][0] != [(1.0, state, 0.0, True)] for state in range(N_STATES)]
-        return np.asarray(np.array(acts) & (np.arange(N_STATES) != TERMINAL))
+        ends = [outcome[1] for rows in self.table.values() for row in rows.values() for outcome in row if outcome[3]]
+        return np.asarray(np.array(acts) & ~np.isin(np.arange(N_STATES), ends))
 
     def fault(self, policy: Floats | None, gamma: float) -> str | None:
         """Say where its results differ from a policy's exact values or, with no policy, from the optimal ones."""
@@ -92,6 +94,12 @@ def review_planner(subject: Subject, algorithm: str | None) -> Review:
                 return Review(Verdict.WRONG, f"Its answers are not those of {title}.", example=example)
             diagnosis = f"This is {title}, but {Fault(mistakes[0]).clause}."
             return Review(Verdict.WRONG, diagnosis, name, settings, mistakes, example)
+    if fault := misshapen([trial.results for trial in trials]):
+        return Review(
+            Verdict.WRONG, f"This is {title}, but {fault.name}. {fault.evidence}", name, settings, (fault.name,)
+        )
+    if early := _early_stop(subject, policy):
+        return Review(Verdict.WRONG, f"This is {title}, but it stops before its threshold is met.", example=early)
     if algorithm and algorithm != name:
         mistake = f"it is meant to be {TITLES[algorithm]}"
         return Review(Verdict.WRONG, f"This is {title}, but {mistake}.", name, settings, (mistake,))
@@ -104,6 +112,17 @@ def review_planner(subject: Subject, algorithm: str | None) -> Review:
 def _trial(subject: Subject, table: Table) -> _Trial:
     slack = _GIVEN_THRESHOLD if Role.THRESHOLD in subject.given.values() else _OWN_THRESHOLD
     return _Trial(table, subject.run(Drawn(table, starts=(0,))).results, slack)
+
+
+def _early_stop(subject: Subject, policy: Floats | None) -> str | None:
+    """A function that takes a threshold, and no limit on its sweeps, must keep to it over a longer horizon too."""
+    roles = subject.roles.values()
+    if Role.SWEEPS in roles or not {Role.GAMMA, Role.THRESHOLD} <= set(subject.given.values()):
+        return None
+    patient = dataclasses.replace(subject, constants={**subject.constants, Role.GAMMA: _LONG_GAMMA})
+    trial = _trial(patient, planner_tables.slow_table())
+    difference = trial.fault(policy, _LONG_GAMMA)
+    return difference and _shown(trial, policy, _LONG_GAMMA, difference)
 
 
 def _own_gamma(subject: Subject) -> float:

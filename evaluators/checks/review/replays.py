@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple
@@ -22,6 +23,7 @@ from evaluators.numerics.arrays import Floats, Ints
 from evaluators.numerics.windows import discounted_windows
 from evaluators.sampling.chunk import Chunk
 
+_COLDEST = 1e-3
 _LOOKAHEADS = range(2, 11)  # The n that are tried for a function that does not say.
 
 
@@ -79,14 +81,17 @@ def right_hypotheses(holds_q: bool, policy: Floats | None, n: int | None) -> Ite
     for trace in ("accumulating", "replacing", "dutch"):
         yield Hypothesis(named("td_lambda"), partial(td_lambda, trace=trace), fits=("lam",), settings={"trace": trace})
     yield from _other_orders(named, n)
+    if holds_q:
+        softmax = partial(one_step, next_value=softmax_mean)
+        yield Hypothesis("expected_sarsa", softmax, fits=("epsilon",), settings={"softmax": True})
 
 
 def _other_orders(named: Callable[[str], str], n: int | None) -> Iterator[Hypothesis]:
     """Yield forms that make the same updates at other times, or that apply a changing step size in another way."""
     yield Hypothesis(named("td0"), td0_in_order, partial(visits, kept=None, backwards=True), settings={"online": False})
-    for trace in ("accumulating", "replacing"):
+    for trace in ("accumulating", "replacing", "dutch"):
         for by_entry in (True, False):
-            update = partial(traces, replaces=trace == "replacing", alpha_by_entry=by_entry)
+            update = partial(traces, trace=trace, alpha_by_entry=by_entry)
             yield Hypothesis(named("td_lambda"), update, fits=("lam",), settings={"trace": trace})
     for is_summed in (False, True):
         offline: dict[str, Any] = {"online": False}
@@ -185,6 +190,12 @@ def epsilon_greedy_mean(row: list[float], own_row: list[float], action: int, eps
     return (1 - epsilon) * max(row) + epsilon * sum(row) / len(row)
 
 
+def softmax_mean(row: list[float], own_row: list[float], action: int, temperature: float) -> float:
+    """Return their mean under the softmax policy. Its temperature is fitted in epsilon's place."""
+    weights = [math.exp((value - max(row)) / max(temperature, _COLDEST)) for value in row]
+    return sum(weight * value for weight, value in zip(weights, row, strict=True)) / sum(weights)
+
+
 def one_step(steps: Recording, initial: Floats, constants: Constants, next_value: Callable[..., float]) -> Floats:
     """A one-step method whose `next_value` is any function of the two states' rows, the action and epsilon."""
     q = initial.reshape(-1, steps.width).tolist()
@@ -197,7 +208,7 @@ def one_step(steps: Recording, initial: Floats, constants: Constants, next_value
 
 
 def traces(
-    steps: Recording, initial: Floats, constants: Constants, replaces: bool, alpha_by_entry: bool, resets: bool = True
+    steps: Recording, initial: Floats, constants: Constants, trace: str, alpha_by_entry: bool, resets: bool = True
 ) -> Floats:
     """TD(lambda) with the book's z, times the step size of this transition or the latest one of each entry."""
     values = initial.tolist()
@@ -210,7 +221,7 @@ def traces(
         if time == 0:  # Another run.
             z.clear()
         td_error = reward + (0.0 if terminated else constants.gamma * values[following]) - values[entry]
-        z[entry] = 1.0 if replaces else z.get(entry, 0.0) + 1
+        z[entry] = {"accumulating": 1.0, "replacing": 0.0, "dutch": 1 - alpha}[trace] * z.get(entry, 0.0) + 1
         latest[entry] = alpha
         for recent in z:
             values[recent] += (latest[recent] if alpha_by_entry else alpha) * td_error * z[recent]

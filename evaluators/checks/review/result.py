@@ -2,10 +2,11 @@
 
 import dataclasses
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from evaluators.blocks import Table
+from evaluators.checks.user_code.results import Results
 from evaluators.checks.verdict import Judgement, Verdict
 from evaluators.display import Blocks
 
@@ -66,12 +67,19 @@ STEPS_ON = "truncation ignored"
 TERMINAL_VALUE = "terminal states taken to be worth 0"
 FIXES = {
     TRUNCATION: "It takes a time limit for the end of the future. Zero the future only when `terminated`; after "
-    "`truncated`, bootstrap from the last state.",
+    "`truncated`, go on from the last state's value, in TD's target or in Monte Carlo's return.",
     DISCARDED: "It throws away what a time limit cuts, which favours short episodes. Bootstrap from the last state.",
     STEPS_ON: "It steps on after `truncated`, which never ends in an env that cannot terminate. Reset on either flag.",
     TERMINAL_VALUE: "It relies on a terminal state's value staying 0, which Gymnasium's CliffWalking and Taxi do not "
     "promise. Multiply the next value by `not terminated`.",
 }
+
+
+def misshapen(results: Sequence[Results]) -> Fault | None:
+    """Return the fault of a result that has the wrong shape in every run, and so is no history or count."""
+    if all(each.misshapen for each in results):
+        return Fault("its policy is malformed", f"It returns {results[0].misshapen}.")
+    return None
 
 
 def with_conventions(review: Review, conventions: list[str]) -> Review:

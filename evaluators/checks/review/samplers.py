@@ -55,12 +55,12 @@ def _recognised(case: Case, fit: Fit) -> Review:
     """The updates are explained. What is left is the constants, the actions and the endings."""
     hypothesis = fit.hypothesis
     settings = constants.settings_of(case.subject, fit)
-    what = f"This is {constants.described(hypothesis.algorithm, settings)}"
 
     def wrong(faults: list[Fault], example: str = "") -> Review:
-        diagnosis = f"{what}, but {'; and '.join(fault.clause for fault in faults)}. {faults[0].evidence}".rstrip()
+        clauses = "; and ".join(fault.clause for fault in faults)
+        diagnosis = f"This is {constants.title_of(hypothesis.algorithm, settings)}, but {clauses}. {faults[0].evidence}"
         causes = tuple(fault.name for fault in faults if fault.is_cause)
-        return Review(Verdict.WRONG, diagnosis, hypothesis.algorithm, settings, causes, example)
+        return Review(Verdict.WRONG, diagnosis.rstrip(), hypothesis.algorithm, settings, causes, example)
 
     faults = [Fault(hypothesis.mistake)] if hypothesis.mistake else constants.faults(case, fit)
     if not faults and case.claim and not case.is_claimed(hypothesis):
@@ -74,7 +74,8 @@ def _recognised(case: Case, fit: Fit) -> Review:
         return wrong([fault])
     if case.runs[0].stage.steps_after_the_end and result.TERMINAL_VALUE not in conventions:
         conventions.append(result.TERMINAL_VALUE)
-    diagnosis = f"{what}. It matches the book to rounding on {len(case.evidence.steps.ends)} steps."
+    what = constants.described(hypothesis.algorithm, settings)
+    diagnosis = f"This is {what}. It matches the book to rounding on {len(case.evidence.steps.ends)} steps."
     return with_conventions(Review(Verdict.CORRECT, diagnosis, hypothesis.algorithm, settings), conventions)
 
 
@@ -119,8 +120,8 @@ def _by_its_limit(
     limit = limit_of(subject, gamma if declared is None else declared)
     updates = f"Its updates are not those of {TITLES[claim]}" if claim else "Its updates were not recognised"
     if limit.verdict is Verdict.WRONG or (claim and example):
-        outcome = ", and it does not reach the truth" if limit.verdict is Verdict.WRONG else ""
-        return Review(Verdict.WRONG, f"{updates}{outcome}. {limit.evidence}", example=example)
+        outcome = f", and it does not reach the truth. {limit.evidence}" if limit.verdict is Verdict.WRONG else "."
+        return Review(Verdict.WRONG, updates + outcome, example=example)
     if claim or is_suspect or limit.verdict is Verdict.INCONCLUSIVE:
         diagnosis = f"{updates}, and its limit does not decide. {limit.evidence}"
         return Review(Verdict.INCONCLUSIVE, diagnosis, example=example)

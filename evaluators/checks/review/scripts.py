@@ -14,6 +14,8 @@ from evaluators.numerics.arrays import Floats
 _LENGTHS = (1, 2, 3, 4, 5, 6, 11)  # In another order in each run, so that a step's number says nothing of its place.
 # Each run's number of states and range of rewards. Few states give many visits, and bugs in a maximum need one sign.
 _RUNS = [(7, -9, 9), (3, -9, -1), (7, 1, 9), (5, -9, 9), (7, -9, 9), (2, -9, -1)] * 2
+# Greedy code tries each action of state 1 once, at one cost. Then they tie, at a value that is not 0.
+_TIES = [Episode((1, TERMINAL), (-37 / 7,))] * 4 + [Episode((0, 1, TERMINAL), (11 / 7, -37 / 7))] * 2
 _ZERO_REWARDS = 0.1  # The share of steps that pay nothing.
 
 
@@ -26,7 +28,8 @@ def plain_scripts() -> list[list[Episode]]:
         rewards = rng.uniform(low, high, length) * (rng.random(length) > _ZERO_REWARDS * (low < 0 < high)) + 0.0
         return Episode([*rng.integers(n_states, size=length).tolist(), TERMINAL], rewards.tolist())
 
-    return [[episode(length, *run) for length in rng.permutation(_LENGTHS)] for run in _RUNS]
+    varied = [[episode(length, *run) for length in rng.permutation(_LENGTHS)] for run in _RUNS]
+    return [*varied, *[_TIES] * 2]
 
 
 class Bench:

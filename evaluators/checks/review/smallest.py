@@ -9,6 +9,7 @@ import numpy as np
 from evaluators.checks.review.case import Case
 from evaluators.checks.review.claims import TITLES, claims_first_visit
 from evaluators.checks.review.fitting import BY_EPISODE, CONSTANT, POWER, Evidence, Fit
+from evaluators.checks.review.replays import Hypothesis
 from evaluators.checks.review.scripts import plain_scripts
 from evaluators.checks.review.stage import TERMINAL, Episode, Step
 from evaluators.checks.user_code.roles import Role
@@ -70,6 +71,9 @@ def _book_forms(case: Case, fit: Fit) -> list[Fit]:
     subject = case.subject
     forms = [form for form in case.right_forms if case.claim and case.is_claimed(form)]
     forms = forms or [form for form in case.right_forms if form.algorithm == fit.hypothesis.algorithm]
+    for role in (Role.LAM, Role.N):
+        if subject.declared(role) is None and not (case.matches(fit) and _uses(fit.hypothesis, role)):
+            forms = [form for form in forms if not _uses(form, role)] or forms
     if (first_visit := claims_first_visit(subject.function)) is not None:
         forms = [form for form in forms if form.settings.get("first_visit", first_visit) == first_visit]
     if case.matches(fit):  # Then its updates are made when the book's are.
@@ -83,6 +87,10 @@ def _book_forms(case: Case, fit: Fit) -> list[Fit]:
     elif not is_told_its_step or (case.matches(fit) and fit.alpha_schedule != CONSTANT):
         own |= {"alphas": fit.alphas, "alpha_schedule": fit.alpha_schedule}
     return [dataclasses.replace(start, **own) for start in case.starts(forms)]
+
+
+def _uses(form: Hypothesis, constant: Role) -> bool:
+    return constant in (*form.fits, *form.settings)
 
 
 def _gaps(fit: Fit, evidence: Evidence) -> Floats:

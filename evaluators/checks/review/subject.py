@@ -122,12 +122,15 @@ class Subject:
             handed = {name: value for name, value in (named | swapped).items() if role_of(name) in (Role.V, Role.Q)}
             filled = results_in(handed, N_STATES, N_ACTIONS)
             results = dataclasses.replace(results, v=filled.v, q=filled.q)
-        if results.q is None and self.policy is None and not self.is_planner:  # Control code may keep Q to itself.
+        gives_something = results.v is not None or results.policy is not None
+        if gives_something and results.q is None and self.policy is None and stage.episodes:  # It kept Q to itself.
             results = dataclasses.replace(results, q=_kept_q(stage))
         stage.callers.clear()
         if self.places is None and results.v is None and results.q is None and results.policy is None:
-            found = "None" if returned is None else f"a {type(returned).__name__}"
-            raise BrokenError(f"returned {found}, in which there is no V, Q or policy for {N_STATES} states")
+            found = results.misshapen or (
+                "None" if returned is None else f"{type(returned).__name__} {getattr(returned, 'shape', '')}".strip()
+            )
+            raise BrokenError(f"returned {found}. That holds no V, Q or policy for {N_STATES} states.")
         return Run(stage, results)
 
     def _is_given(self, name: str, role: Role) -> bool:

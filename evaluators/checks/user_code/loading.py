@@ -2,6 +2,7 @@
 
 import runpy
 import sys
+import traceback
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,9 @@ def run_file(path: str) -> dict[str, Any]:
     try:
         return runpy.run_path(path)
     except (Exception, SystemExit) as error:
-        raise ValueError(f"running {path} raised {type(error).__name__}: {error}") from None
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]
+        where = f" at line {lines[0]}" if lines else ""
+        raise ValueError(f"running {path} raised {type(error).__name__}{where}: {error}") from None
 
 
 def function_in(names: dict[str, Any], name: str, path: str) -> Callable[..., Any]:

@@ -14,6 +14,7 @@ import numpy as np
 from evaluators.checks.user_code.roles import Role, role_of
 from evaluators.numerics.arrays import Floats
 
+_ROUNDING = 1e-6
 _DEPTH = 2  # A tuple may hold an object that holds the table.
 _MOST_PARTS = 12  # A longer list is a history, and not a collection of results.
 
@@ -25,13 +26,15 @@ Places = Mapping[str, Place]  # For each of "v", "q" and "policy".
 class Results:
     """The first V, Q and policy that were found. What a dict lacks is its default, or else NaN.
 
-    The `policy` is `(S, A)`, and marks the actions that it likes best.
+    The `policy` is `(S, A)`, and marks the actions that it likes best. `misshapen` describes a part that
+    looks like a policy gone wrong.
     """
 
     v: Floats | None = None
     q: Floats | None = None
     policy: Floats | None = None
     places: Places = dataclasses.field(default_factory=dict)
+    misshapen: str | None = None
 
 
 def results_in(
@@ -50,7 +53,27 @@ def results_in(
     found = {kind: tables[place] for kind, place in places.items() if place in tables}
     if "policy" in found:
         found["policy"] = _favourites(found["policy"], n_actions)
-    return Results(**found, places=places)
+    parts = [part for _, part in _parts(returned)] if isinstance(returned, tuple) else [returned]
+    misshapen = next(filter(None, (_misshapen(part, n_states, n_actions) for part in parts)), None)
+    return Results(**found, places=places, misshapen=misshapen)
+
+
+def _misshapen(part: Any, n_states: int, n_actions: int) -> str | None:
+    if not isinstance(part, np.ndarray) or not part.size:
+        return None
+    if (
+        part.dtype.kind == "i"
+        and part.shape in ((n_actions,), (n_states - 1,))
+        and 0 <= part.min() <= part.max() < n_states
+    ):
+        return f"{len(part)} indices, where a policy has an action for each of the {n_states} states"
+    if _holds_probabilities(part, n_actions) and part.min() > 0 and part.sum(axis=1).max() > 1 + _ROUNDING:
+        return "rows of probabilities that sum to more than 1"
+    return None
+
+
+def _holds_probabilities(table: Floats, n_actions: int) -> bool:
+    return table.shape[1:] == (n_actions,) and bool(0 <= table.min() < table.max() <= 1)
 
 
 def _is_same(first: Floats, second: Any) -> bool:
@@ -132,7 +155,7 @@ def _looks_like_a_policy(table: Floats, n_actions: int) -> bool:
     if table.ndim == 1:  # Some mark a terminal state with -1.
         return bool(np.isin(table[~np.isnan(table)], np.arange(-1, n_actions)).all())
     sums = np.nansum(table, axis=1)
-    return bool(not (table < 0).any() and sums.any() and np.allclose(sums[sums > 0], 1))
+    return _holds_probabilities(np.nan_to_num(table), n_actions) or bool((table >= 0).all() and np.allclose(sums, 1))
 
 
 def _looks_like_counts(table: Floats) -> bool:
