@@ -1,4 +1,5 @@
 from fractions import Fraction
+from functools import partial
 
 import gymnasium as gym
 import numpy as np
@@ -85,7 +86,7 @@ def test_extreme_horizons(model, exact):
 
 @pytest.mark.parametrize("gamma", [-0.1, 1.01, np.nan, "0.9", None])
 def test_bad_gamma(model, gamma):
-    for call in (ev.dynamic_programming, ev.optimal, ev.iterative_evaluation, ev.td0):
+    for call in (ev.dynamic_programming, ev.optimal, ev.iterative_evaluation, partial(ev.td0, steps=10)):
         with pytest.raises(ValueError, match="gamma"):
             call(model, gamma=gamma)
 
