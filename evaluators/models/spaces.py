@@ -134,7 +134,7 @@ class Spaces:
 
     def named_policy(self, actions: Ints) -> Any:
         """Return a solver's action indices, whose last axis is the states, as the names of real actions."""
-        return self.actions.names(np.arange(self.n_actions))[self.real_actions(actions)]
+        return self.actions.names(np.arange(self.n_actions)).take(self.real_actions(actions), axis=0)
 
     def blanked(self, values: Floats, also_final: bool = False) -> Floats:
         """Return values to show, with NaN for the states that no agent ever observes."""

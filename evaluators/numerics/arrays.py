@@ -9,6 +9,9 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
 
+# Sums of magnitudes are cut off here, since some people mask an action with the lowest float there is.
+LARGEST_FLOAT = float(np.finfo(np.float64).max)
+
 _Array = TypeVar("_Array", bound=NDArray[Any])
 
 
@@ -21,6 +24,12 @@ def frozen(array: _Array) -> _Array:
 def largest(array: Floats) -> float:
     """Return the largest magnitude in an array, or NaN if it holds one."""
     return float(np.abs(array).max(initial=0.0))
+
+
+def largest_change(old: Floats, new: Floats) -> float:
+    """Return `largest(new - old)`. On large arrays a second temporary one can make that ten times as slow."""
+    changes = new - old
+    return float(np.abs(changes, out=changes).max(initial=0.0))
 
 
 def rms(array: Floats) -> float:
