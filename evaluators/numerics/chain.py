@@ -9,7 +9,7 @@ import numpy as np
 
 from evaluators.numerics.arrays import Flags, Floats, Ints
 from evaluators.numerics.compiling import kernel
-from evaluators.numerics.graph import reachable
+from evaluators.numerics.graph import reachable, reversed_edges
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -52,6 +52,11 @@ class Chain:
         """Return `constants + discount * P @ values`."""
         return _affine(self.offsets, self.targets, self.weights, constants, discount, values)
 
+    def residual(self, constants: Floats, discount: float, values: Floats) -> tuple[Floats, float, float]:
+        """Return `backup` less `values`, its largest magnitude or NaN, and the largest magnitude of `values`."""
+        residual = self.backup(constants, discount, values)
+        return residual, *_subtract(residual, values)
+
     def without_rows(self, rows: Flags) -> Chain:
         """Return the chain in which these rows are empty, so that it stops there."""
         kept = ~rows[self.sources()]
@@ -61,8 +66,10 @@ class Chain:
 
     def leads_to(self, goals: Flags) -> Flags:
         """Return the nodes from which some goal can be reached, the goals included."""
-        back = Chain.of_matrix(self.matrix().T)
-        return reachable(back.offsets, back.targets, back.weights > 0, goals)
+        possible = self.weights > 0
+        targets = self.targets if possible.all() else np.where(possible, self.targets, self.sources())
+        offsets, sources = reversed_edges(self.offsets, targets, len(self))
+        return reachable(offsets, sources, np.ones(len(sources), np.bool_), goals)
 
     def components(self) -> list[Ints]:
         """Return the weakly connected components that have two or more nodes."""
@@ -73,9 +80,13 @@ class Chain:
 
     def closed_classes(self, can_stop: Flags) -> Ints:
         """Label each node that is never left behind with the number of its class, and the others -1."""
+        if self.leads_to(can_stop).all():  # The usual case, and far quicker to see.
+            return np.full(len(self), -1, np.int32)
         from scipy.sparse.csgraph import connected_components
 
-        count, labels = connected_components(self.matrix(), connection="strong")
+        matrix = self.matrix().copy()
+        matrix.sum_duplicates()  # SciPy's search needs each edge once.
+        count, labels = connected_components(matrix, connection="strong")
         is_open = np.zeros(count, np.bool_)
         source_labels = labels[self.sources()]
         leaves_class = source_labels != labels[self.targets]
@@ -95,6 +106,18 @@ def _affine(
             expected += weights[k] * values[np.uint32(targets[k])]
         result[row] = constants[row] + discount * expected
     return result
+
+
+@kernel
+def _subtract(backed_up: Floats, values: Floats) -> tuple[float, float]:
+    size = value_size = 0.0
+    has_nan = False
+    for row in range(len(values)):
+        backed_up[row] -= values[row]
+        has_nan |= np.isnan(backed_up[row])
+        size = max(size, abs(backed_up[row]))
+        value_size = max(value_size, abs(values[row]))
+    return np.nan if has_nan else size, value_size
 
 
 @kernel

@@ -5,6 +5,39 @@ import numpy as np
 from evaluators.numerics.arrays import Flags, Ints
 from evaluators.numerics.compiling import kernel
 
+_SAMPLED_ROWS = 97  # At most this many are looked at to tell whether a graph is scattered.
+_FAR = 1 / 8  # Of the nodes. Three in four edges of a random graph span more, and none of a large grid's.
+_SCATTERED_SHARE = 0.4  # More edges that go far than this: a random or shuffled graph.
+
+
+@kernel
+def is_scattered(offsets: Ints, targets: Ints, rows_per_node: int) -> bool:
+    """Return whether many of a sample of edges lead far from their node."""
+    edges = far = 0
+    n_nodes = (len(offsets) - 1) // rows_per_node
+    for node in range(0, n_nodes, n_nodes // _SAMPLED_ROWS + 1):
+        for edge in range(offsets[node * rows_per_node], offsets[(node + 1) * rows_per_node]):
+            edges += 1
+            far += abs(float(targets[edge]) - node) > _FAR * n_nodes
+    return far > _SCATTERED_SHARE * edges
+
+
+@kernel
+def reversed_edges(offsets: Ints, targets: Ints, n_nodes: int) -> tuple[Ints, Ints]:
+    """Return offsets and targets that list, for each node, the rows that have an edge to it."""
+    starts = np.zeros(n_nodes + 2, np.int32)  # One place late, so that filling in the rows moves them into place.
+    for target in targets:
+        starts[np.uint32(target) + 2] += 1
+    for node in range(n_nodes):
+        starts[node + 2] += starts[node + 1]
+    rows = np.empty(len(targets), np.int32)
+    for row in range(len(offsets) - 1):
+        for edge in range(np.uint32(offsets[row]), np.uint32(offsets[row + 1])):
+            place = np.uint32(targets[edge]) + 1
+            rows[np.uint32(starts[place])] = row
+            starts[place] += 1
+    return starts[:-1], rows
+
 
 @kernel
 def reachable(offsets: Ints, targets: Ints, usable: Flags, sources: Flags) -> Flags:

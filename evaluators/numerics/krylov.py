@@ -19,6 +19,10 @@ from evaluators.numerics.compiling import inline, vector_kernel
 Triangle = tuple[Floats, Ints, Ints, Floats]
 
 _FILL_SHARE = 0.99  # All of it would make pivots vanish at discount 1.
+# A row with more than this weight on one move drifts, as a policy does on a slippery grid, and its slow errors are not
+# smooth. A smaller share halves the iterations there. A random walk on a grid has 0.25.
+_DRIFT_WEIGHT = 0.3
+_DRIFT_FILL_SHARE = 0.85
 # A sparse residual, such as a single entry, would soon be orthogonal to itself. So its shadow is spread out,
 # by adding up to this much to each row: little beside a right-hand side that is scaled to 1.
 _SHADOW_SPREAD = 1e-3
@@ -84,11 +88,14 @@ def _factor(
     n_low = n_up = 0
     for row in range(len(pivots)):
         own = 1.0
+        returning = 0.0
         fill = 0.0
+        heaviest = 0.0
         up_sum = 0.0
         for k in range(np.uint32(offsets[row]), np.uint32(offsets[row + 1])):
             column = np.uint32(targets[k])
             weight = discount * weights[k]
+            heaviest = max(heaviest, 0.0 if column == row else weights[k])
             if column == row:
                 own -= weight
             elif column == row + 1:
@@ -96,7 +103,8 @@ def _factor(
                 up_sum += weight
             elif column == row - 1:  # What leads straight back here is no fill-in, and counts in full.
                 before[row] += weight
-                fill += weight * (after[column] + _FILL_SHARE * (up_sums[column] - after[column]))
+                returning += weight * after[column]
+                fill += weight * (up_sums[column] - after[column])
             elif column > row:
                 up_columns[n_up] = column
                 up[n_up] = weight
@@ -106,8 +114,13 @@ def _factor(
                 low_columns[n_low] = column
                 low[n_low] = weight
                 n_low += 1
-                fill += weight * _FILL_SHARE * up_sums[column]
-        pivots[row] = own - fill if own > fill else own
+                first_up = up_offsets[column]  # On a tree, and in a grid's row above, it is the only one.
+                leads_back = first_up < up_offsets[column + 1] and up_columns[first_up] == row
+                straight_back = up[first_up] if leads_back else 0.0
+                returning += weight * straight_back
+                fill += weight * (up_sums[column] - straight_back)
+        moved = returning + fill * (_DRIFT_FILL_SHARE if heaviest > _DRIFT_WEIGHT else _FILL_SHARE)
+        pivots[row] = own - moved if own > moved else own
         low_offsets[row + 1] = n_low
         up_offsets[row + 1] = n_up
         inverse = 1 / pivots[row]

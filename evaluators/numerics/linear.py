@@ -9,12 +9,13 @@ from functools import partial
 
 import numpy as np
 
-from evaluators.numerics import blas
 from evaluators.numerics.arrays import Floats, Ints, largest
 from evaluators.numerics.chain import Chain
-from evaluators.numerics.compiling import kernel, vector_kernel
-from evaluators.numerics.graph import successors_first
+from evaluators.numerics.compiling import kernel
+from evaluators.numerics.dense import Elimination
+from evaluators.numerics.graph import is_scattered, successors_first
 from evaluators.numerics.krylov import Krylov
+from evaluators.numerics.mixing import ShiftedSweeps
 
 ROUNDOFF = 2.0**-53  # The largest relative error of one float64 operation.
 _NOISE = 4 * ROUNDOFF  # Times the solution: a residual this small may be nothing but rounding.
@@ -22,12 +23,9 @@ _MOST_REDUCTION = 1e-13  # No one correction is asked to shrink the residual fur
 _LEAST_PROGRESS = 4  # A method that divides the residual by less than this has stalled.
 
 # These choose among the methods, so they decide the time taken and not the accuracy.
-_DENSE_ROWS = 99  # Up to here LAPACK is quickest.
-_SAMPLED_ENTRIES = 97  # At most this many are looked at to tell whether a chain is scattered.
-_SCATTERED_SHARE = 0.1  # Fewer entries beside the diagonal than this: a random or shuffled chain, not a grid.
+DENSE_ROWS = 99  # Up to here elimination is quickest.
 _MIXING_WIDTH = 1.5  # Mean entries in a row. Separates chains that branch, and so may mix, from single paths.
 _PATH_WIDTH = 2  # Mean entries in a row. One-way and two-way paths have no more.
-_MIXING_RATE = 0.75  # Plain sweeps go on while every two of them shrink the residual below this share.
 # Iterations that BiCGSTAB may take to halve the residual.
 _FIRST_PATIENCE = 12  # Short, because reordering is still to be tried.
 _REORDERED_PATIENCE = 100  # Long, because only the direct solver is left.
@@ -47,20 +45,22 @@ class LinearSystem:
 
     def solve(self, right: Floats, target: float = 0.0, start: Floats | None = None) -> tuple[Floats, float]:
         """Return a solution and its largest residual: at most `target`, unless rounding prevents that."""
-        solution = np.zeros(len(right)) if start is None else start
-        residual = right if start is None else self.chain.backup(right, self.discount, start) - start
-        size = largest(residual)
+        if start is None:
+            solution = np.zeros(len(right))
+            residual, size, solution_size = right, largest(right), 0.0
+        else:
+            solution = start
+            residual, size, solution_size = self.chain.residual(right, self.discount, start)
         while size > target:
             self._method = self._method or next(self._untried)
-            noise = _NOISE * max(largest(solution), size)
+            noise = _NOISE * max(solution_size, size)
             with np.errstate(all="ignore"):
                 proposal = solution + self._method(residual, max(target, noise, _MOST_REDUCTION * size))
-                new_residual = self.chain.backup(right, self.discount, proposal) - proposal
-            new_size = largest(new_residual)
+            new_residual, new_size, proposal_size = self.chain.residual(right, self.discount, proposal)
             stalled = not new_size < size / _LEAST_PROGRESS
             if new_size < size:
-                solution, residual, size = proposal, new_residual, new_size
-            noise = _NOISE * largest(solution)
+                solution, residual, size, solution_size = proposal, new_residual, new_size, proposal_size
+            noise = _NOISE * solution_size
             if size <= max(target, noise) or (stalled and size <= noise * self._most_terms()):
                 break
             if stalled:
@@ -75,18 +75,13 @@ class LinearSystem:
         return int(np.diff(self.chain.offsets).max()) + 2
 
 
-def dense_matrix(chain: Chain, discount: float) -> Floats:
-    """Return `I - discount P` as an array."""
-    return _dense(chain.offsets, chain.targets, chain.weights, discount)
-
-
 def _methods(chain: Chain, discount: float) -> Iterator[Method]:
-    if len(chain) <= _DENSE_ROWS:
-        yield partial(_solve_dense, dense_matrix(chain, discount))
+    if len(chain) <= DENSE_ROWS:
+        yield Elimination(chain, discount).solve
         return
-    scattered = _neighbour_share(chain) < _SCATTERED_SHARE
+    scattered = is_scattered(chain.offsets, chain.targets, 1)
     if scattered and len(chain.targets) > _MIXING_WIDTH * len(chain):
-        yield partial(_solve_mixing, chain, discount)
+        yield ShiftedSweeps(chain, discount).solve
     # The factorisation is exact on a chain or a tree whose rows are in order, and finding one is cheap.
     must_reorder = scattered or len(chain.targets) <= _PATH_WIDTH * len(chain)
     if not must_reorder:
@@ -102,48 +97,10 @@ def _methods(chain: Chain, discount: float) -> Iterator[Method]:
     yield _direct(chain, discount)
 
 
-def _neighbour_share(chain: Chain) -> float:
-    """Return the share of a sample of entries that lead to the next or the previous row."""
-    stride = len(chain.targets) // _SAMPLED_ENTRIES + 1
-    sample = np.arange(0, len(chain.targets), stride, dtype=np.int32)
-    rows = chain.offsets.searchsorted(sample, side="right") - 1
-    distances = chain.targets[sample] - rows
-    return np.count_nonzero(np.abs(distances) == 1) / max(len(sample), 1)
-
-
-def _solve_mixing(chain: Chain, discount: float, right: Floats, target: float) -> Floats:
-    """Plain sweeps, each followed by the shift that makes the mean residual zero, while they converge fast.
-
-    Where the chain forgets its start quickly, as random and dense ones do, that shift removes the only
-    slow error, and no Krylov method does better. On the random chains of docs/benchmarks.md, a whole solve is
-    1.6 to 2.8 times as fast as with the BiCGSTAB of SciPy.
-    """
-    solution = np.zeros(len(right))
-    residual = right.copy()
-    zeros = np.zeros(len(right))
-    row_sums = 1 - chain.backup(zeros, discount, np.ones(len(right)))  # Of I - discount P.
-    norms = [np.inf, np.inf]
-    while True:
-        size, norm = _shift(solution, residual, row_sums)
-        if size <= target or not norm < _MIXING_RATE * norms[-2]:
-            return solution
-        norms.append(norm)
-        solution += residual
-        residual = chain.backup(zeros, discount, residual)
-
-
 def _disorder(chain: Chain) -> float:
     """Return the weight that one sweep, in the better direction, cannot carry beyond the next row."""
     distance = chain.targets - chain.sources()
     return float(min(chain.weights[distance > 1].sum(), chain.weights[distance < -1].sum()))
-
-
-def _solve_dense(matrix: Floats, right: Floats, _: float) -> Floats:
-    try:
-        with blas.one_thread():
-            return np.asarray(np.linalg.solve(matrix, right), np.float64)
-    except np.linalg.LinAlgError:  # Singular after rounding. The residual will show it.
-        return np.zeros_like(right)
 
 
 def _solve_reordered(krylov: Krylov, order: Ints, right: Floats, target: float) -> Floats:
@@ -161,32 +118,6 @@ def _direct(chain: Chain, discount: float) -> Method:
     except RuntimeError:  # Singular after rounding.
         return lambda right, _: np.zeros_like(right)
     return lambda right, _: np.asarray(factors.solve(right), np.float64)
-
-
-@vector_kernel
-def _shift(solution: Floats, residual: Floats, row_sums: Floats) -> tuple[float, float]:
-    """Shift the solution so that its residual sums to zero. Return the residual's largest and summed size."""
-    residual_sum = matrix_sum = size = norm = 0.0
-    for row in range(len(row_sums)):
-        residual_sum += residual[row]
-        matrix_sum += row_sums[row]
-    shift = residual_sum / matrix_sum
-    for row in range(len(row_sums)):
-        solution[row] += shift
-        residual[row] -= shift * row_sums[row]
-        size = max(size, abs(residual[row]))
-        norm += abs(residual[row])
-    return size, norm
-
-
-@kernel
-def _dense(offsets: Ints, targets: Ints, weights: Floats, discount: float) -> Floats:
-    matrix = np.zeros((len(offsets) - 1, len(offsets) - 1))
-    for row in range(len(matrix)):
-        matrix[row, row] = 1.0
-        for k in range(offsets[row], offsets[row + 1]):
-            matrix[row, targets[k]] -= discount * weights[k]
-    return matrix
 
 
 @kernel

@@ -6,7 +6,8 @@ import numpy as np
 
 from evaluators.numerics import blas
 from evaluators.numerics.arrays import Floats
-from evaluators.numerics.linear import LinearSystem, dense_matrix
+from evaluators.numerics.dense import dense_matrix
+from evaluators.numerics.linear import LinearSystem
 from evaluators.numerics.probes import PROBES, mean_squares
 
 EXACT_STATES = 1500  # Inverting this many takes a quarter of a second. Past it, random probes are pushed through N.

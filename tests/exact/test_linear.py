@@ -8,6 +8,7 @@ from scipy.sparse.linalg import spsolve
 
 import evaluators as ev
 from evaluators.numerics import krylov
+from evaluators.numerics.linear import DENSE_ROWS
 from gridworld_env import random_layout
 
 SIZE = 1200
@@ -44,7 +45,7 @@ def test_families(family, shuffled, gamma):
         assert_solved(matrix, rewards, gamma)
 
 
-@pytest.mark.parametrize("size", [7, 150])
+@pytest.mark.parametrize("size", [7, DENSE_ROWS, DENSE_ROWS + 1])
 def test_dense_models(size):
     rng = np.random.default_rng(0)
     transitions, rewards = rng.dirichlet(np.ones(size), (3, size)), rng.normal(size=(size, 3))
