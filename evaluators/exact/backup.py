@@ -10,12 +10,10 @@ from evaluators import arguments
 from evaluators.models.model import Model, World, as_model
 from evaluators.models.readers import Outcomes
 from evaluators.models.spaces import Spaces
-from evaluators.numerics.arrays import Flags, Floats
-from evaluators.numerics.compiling import inline, kernel
+from evaluators.numerics.arrays import LARGEST_FLOAT, Flags, Floats
+from evaluators.numerics.compiling import in_place_kernel, inline
 
 Values = ArrayLike | Callable[[Any], float]
-
-_LARGEST_FLOAT = float(np.finfo(np.float64).max)
 
 
 def lookahead(source: World, values: Values, *, gamma: float) -> Floats:
@@ -42,12 +40,15 @@ def value_vector(values: Values, spaces: Spaces) -> Floats:
 
 def action_values(model: Model, values: Floats, gamma: float) -> Floats:
     """`lookahead`, for arguments that are already checked. An unavailable action has the value of its stand-in."""
-    return _action_values(model.arrays, model.terminal, model.n_actions, np.require(values, None, "W"), gamma)
+    return values_and_sizes(model, values, gamma)[0]
 
 
-def action_sizes(model: Model, values: Floats, gamma: float) -> Floats:
-    """Return the sum of the magnitudes of the terms in each action value. Its rounding is in proportion."""
-    return _action_sizes(model.arrays, model.terminal, model.n_actions, np.require(values, None, "W"), gamma)
+def values_and_sizes(model: Model, values: Floats, gamma: float) -> tuple[Floats, Floats]:
+    """Return the action values, and the sum of the magnitudes of the terms in each. Its rounding is in proportion."""
+    q = np.zeros((model.n_states, model.n_actions))
+    sizes = np.zeros(q.shape)
+    _back_up_all(model.arrays, model.terminal, values if values.flags.writeable else values.copy(), gamma, q, sizes)
+    return q, sizes
 
 
 def start_value(model: Model, values: Floats) -> float:
@@ -56,43 +57,23 @@ def start_value(model: Model, values: Floats) -> float:
 
 
 @inline
-def action_value(outcomes: Outcomes, pair: int, values: Floats, gamma: float) -> float:
-    """Back up one state and action, inside a kernel."""
+def back_up(outcomes: Outcomes, pair: int, values: Floats, gamma: float) -> tuple[float, float]:
+    """Return the value and the size of one state and action, inside a kernel."""
     offsets, probability, next_state, reward, terminated = outcomes
-    total = 0.0
+    total = size = 0.0
     k = np.uint64(offsets[np.uint64(pair)])
     while k < np.uint64(offsets[np.uint64(pair + 1)]):
         # At gamma 0 the next value must not count even if it is infinite or NaN.
         future = 0.0 if terminated[k] or gamma == 0 else gamma * values[np.uint32(next_state[k])]
         total += probability[k] * (reward[k] + future)
+        size += probability[k] * (abs(reward[k]) + abs(future))
         k += np.uint64(1)
-    return total
+    return total, min(size, LARGEST_FLOAT)
 
 
-@inline
-def action_size(outcomes: Outcomes, pair: int, values: Floats, gamma: float) -> float:
-    """Return one of the `action_sizes`, inside a kernel."""
-    offsets, probability, next_state, reward, terminated = outcomes
-    total = 0.0
-    for k in range(np.uint32(offsets[pair]), np.uint32(offsets[pair + 1])):
-        future = 0.0 if terminated[k] else gamma * abs(values[np.uint32(next_state[k])])
-        total += probability[k] * (abs(reward[k]) + future)
-    return min(total, _LARGEST_FLOAT)  # Some people mask an action with the lowest float there is.
-
-
-@kernel
-def _action_sizes(outcomes: Outcomes, terminal: Flags, n_actions: int, values: Floats, gamma: float) -> Floats:
-    sizes = np.zeros((len(terminal), n_actions))
-    for state in range(len(terminal)):
+@in_place_kernel
+def _back_up_all(outcomes: Outcomes, terminal: Flags, values: Floats, gamma: float, q: Floats, sizes: Floats) -> None:
+    n_states, n_actions = q.shape
+    for state in range(n_states):
         for action in range(0 if terminal[state] else n_actions):
-            sizes[state, action] = action_size(outcomes, state * n_actions + action, values, gamma)
-    return sizes
-
-
-@kernel
-def _action_values(outcomes: Outcomes, terminal: Flags, n_actions: int, values: Floats, gamma: float) -> Floats:
-    q = np.zeros((len(terminal), n_actions))
-    for state in range(len(terminal)):
-        for action in range(0 if terminal[state] else n_actions):
-            q[state, action] = action_value(outcomes, state * n_actions + action, values, gamma)
-    return q
+            q[state, action], sizes[state, action] = back_up(outcomes, state * n_actions + action, values, gamma)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evaluators.exact import certificate
-from evaluators.exact.backup import action_sizes, action_values
+from evaluators.exact.backup import values_and_sizes
 from evaluators.exact.evaluation import MAX_BACKUPS, PROGRESS_REPORTS
 from evaluators.models.model import Model
 from evaluators.numerics.arrays import Flags, Floats, Ints
@@ -49,8 +49,7 @@ def backward_induction(
     for done, t in enumerate(reversed(range(horizon))):
         if done % between_reports == 0:
             progress(done / horizon)
-        q = action_values(model, values, gamma)
-        sizes = action_sizes(model, values, gamma)
+        q, sizes = values_and_sizes(model, values, gamma)
         values = q.max(axis=1)
         actions[t] = q.argmax(axis=1)
         best_actions, bound = _ties(model, q, sizes, gamma * bound)

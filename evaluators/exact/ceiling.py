@@ -9,7 +9,8 @@ never rounded above its best outcome: where the values are flat, they stay flat.
 import numpy as np
 
 from evaluators.exact import certificate
-from evaluators.exact.backup import action_size, action_value
+from evaluators.exact.backup import back_up
+from evaluators.exact.undiscounted import ActionGraph
 from evaluators.models.model import Model
 from evaluators.models.readers import Outcomes
 from evaluators.numerics.arrays import Flags, Floats
@@ -23,8 +24,6 @@ _HEADROOM = 8  # Roundings added to a value that must rise, so that the rises co
 
 def ceiling(model: Model, values: Floats) -> Floats:
     """Raise nearly optimal values until they are certainly at least V*. They are infinite if that takes too long."""
-    from evaluators.exact.undiscounted import ActionGraph
-
     can_rest = ActionGraph(model).resting().any(axis=1)
     upper = np.where(can_rest, np.maximum(values, 0.0), values)
     unit_rounding = certificate.rounding(model.widest_row, 1.0, 0.0)
@@ -52,8 +51,8 @@ def _settles(
                 best_outcome = _best_outcome(outcomes, pair, upper)
                 if best_outcome <= upper[state]:
                     continue
-                average = action_value(outcomes, pair, upper, 1.0)
-                noise = unit_rounding * action_size(outcomes, pair, upper, 1.0)
+                average, size = back_up(outcomes, pair, upper, 1.0)
+                noise = unit_rounding * size
                 if average + noise > upper[state]:
                     upper[state] = min(average + _HEADROOM * noise, best_outcome)
                     settled = False

@@ -28,11 +28,15 @@ class PrecisionError(ValueError):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Solution:
-    """Values, and a bound on the largest error among them. Smaller values are within their `scale`'s share of it."""
+    """Values, and a bound on the largest error among them. Smaller values are within their `scale`'s share of it.
+
+    `steps` holds the expected durations, roughly, if the bound needed them.
+    """
 
     values: Floats
     error_bound: float
     scale: Scale
+    steps: Floats | None = None
 
 
 def rounding(terms: int, reward_size: float, value_size: float) -> float:
@@ -40,19 +44,25 @@ def rounding(terms: int, reward_size: float, value_size: float) -> float:
     return (2 * terms + 4) * ROUNDOFF * (reward_size + value_size)
 
 
-def duration(system: LinearSystem, terms: int) -> float:
-    """Bound the row sums of N. If (I - gamma P) h >= m > 0 for some h, they are at most max(h) / m."""
-    steps, residual = system.solve(np.ones(len(system.chain)), _DURATION_RESIDUAL)
+def duration(system: LinearSystem, terms: int, guess: Floats | None = None) -> tuple[float, Floats]:
+    """Bound the row sums of N, and return h. If (I - gamma P) h >= m > 0, they are at most max(h) / m."""
+    steps, residual = system.solve(np.ones(len(system.chain)), _DURATION_RESIDUAL, guess)
     margin = 1 - residual - rounding(terms, 1.0, largest(steps))
-    return largest(steps) / margin if margin > 0 else math.inf
+    return largest(steps) / margin if margin > 0 else math.inf, steps
 
 
 def solve(
-    process: RewardProcess, gamma: float, tolerance: float, start: Floats | None = None, smallest: float | None = None
+    process: RewardProcess,
+    gamma: float,
+    tolerance: float,
+    start: Floats | None = None,
+    smallest: float | None = None,
+    steps: Floats | None = None,
 ) -> Solution:
     """Solve a solvable process to within `tolerance`, or as nearly as rounding allows.
 
     `smallest` is the smallest reward that the values will be compared with: by default, the process's own.
+    `start` and `steps` are guesses at the values and the expected durations.
     """
     reward_size = largest(process.reward_sizes)
     smallest = smallest or smallest_reward(process.reward_sizes)
@@ -60,28 +70,31 @@ def solve(
         return Solution(np.zeros(len(process.rewards)), 0.0, Scale(smallest, 0.0))
     system = LinearSystem(process.chain, gamma)
     longest = 1 / (1 - gamma) if gamma < 1 else math.inf
-    if longest > _LONG_HORIZON and process.can_stop.any():
-        longest = min(longest, duration(system, process.terms))
+    can_stop = process.can_stop.any()
+    if longest > _LONG_HORIZON and can_stop:
+        certified, steps = duration(system, process.terms, steps)
+        longest = min(longest, certified)
     values = start
     target = _RESIDUAL_SHARE * tolerance / longest
     for _ in range(2):  # The second pass makes room for the rounding that the first one reveals.
         values, residual = system.solve(process.rewards, target, values)
-        noise = rounding(process.terms, reward_size, largest(values))
+        value_size = largest(values)
+        noise = rounding(process.terms, reward_size, value_size)
         bound = longest * (residual + noise)
         if bound <= tolerance or noise >= target:
             break
         target = (tolerance / longest - noise) / 2
     assert values is not None
-    scale = Scale(smallest, reward_size + largest(values))
+    scale = Scale(smallest, reward_size + value_size)
     if scale.is_mixed and math.isfinite(bound):
         sizes = np.abs(values) + process.reward_sizes
         if sizes.min() < scale.full_size:
             values, residual = _refine(process, system, values, scale, residual + noise)
             noise = rounding(process.terms, reward_size, largest(values))
             bound = longest * (residual + noise)
-    if process.can_stop.any():  # Where nothing follows, as in a terminal state, leave no trace of rounding.
-        values = np.where(np.diff(process.chain.offsets) == 0, process.rewards, values)
-    return Solution(values, bound, scale)
+    if can_stop:  # Where nothing follows, as in a terminal state, leave no trace of rounding.
+        values = np.where(process.chain.offsets[1:] == process.chain.offsets[:-1], process.rewards, values)
+    return Solution(values, bound, scale, steps)
 
 
 def _refine(

@@ -8,16 +8,18 @@ import numpy as np
 from evaluators import arguments, display
 from evaluators.blocks import ActionMap, ValueMap
 from evaluators.exact import certificate
-from evaluators.exact.backup import action_sizes, action_values, start_value
+from evaluators.exact.backup import action_values, start_value
 from evaluators.exact.backward_induction import backward_induction
 from evaluators.exact.finite_part import FinitePart, finite_part
+from evaluators.exact.greedy_sweeps import Doubt, share_of
 from evaluators.exact.improvement import search
-from evaluators.exact.scales import Scale
 from evaluators.exact.shortfall import shortfall
+from evaluators.exact.undiscounted import ActionGraph
 from evaluators.lookup import ByName
 from evaluators.models.model import Model, World, as_model
 from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Flags, Floats, Ints, frozen
+from evaluators.numerics.compiling import in_place_kernel, inline
 
 _GOOD_ENOUGH = 1e-8  # Times the values. With no tolerance given, a larger bound is worth a second, slower proof.
 
@@ -88,21 +90,21 @@ def optimal(
         plan = backward_induction(model, gamma, horizon, tolerance, progress or (lambda _: None))
         return _optimum(model, gamma, *plan, horizon)
     part = finite_part(model, gamma)
-    best = finite_optimum(part.model, gamma, tolerance)
+    best = finite_optimum(part.graph, gamma, tolerance)
     return _with_infinite_states(best, part, model) if part.aside.any() else best
 
 
-def finite_optimum(model: Model, gamma: float, tolerance: float | None) -> Optimum:
+def finite_optimum(graph: ActionGraph, gamma: float, tolerance: float | None) -> Optimum:
     """`optimal`, for arguments that are already checked and a model whose optimal values are all finite."""
-    actions, earned = search(model, gamma, tolerance)
-    q = action_values(model, earned.values, gamma)
-    sizes = action_sizes(model, earned.values, gamma)
+    model = graph.model
+    actions, earned, q, sizes = search(graph, gamma, tolerance)
     enough = tolerance or _GOOD_ENOUGH * earned.scale.largest
-    bound = max(earned.error_bound, shortfall(model, gamma, earned.values, q, sizes, enough))
-    best_actions = _ties(model, q, sizes, earned.scale, bound)
-    best_actions[np.arange(model.n_states), model.spaces.real_actions(actions)] = True
-    # The rewards that matter are those of the actions that could be the best.
-    certificate.accept(bound, tolerance, float(sizes.max(where=best_actions, initial=0.0)))
+    bound = max(earned.error_bound, shortfall(graph, gamma, earned.values, q, sizes, enough))
+    best_actions = np.empty(q.shape, np.bool_)
+    unit_rounding = certificate.rounding(model.widest_row, 1.0, 0.0)
+    doubt = (bound, earned.scale.least_share, earned.scale.full_size, unit_rounding)
+    size = _mark_ties(q, sizes, doubt, model.spaces.real_actions(actions), best_actions)
+    certificate.accept(bound, tolerance, size)  # The rewards that matter are those of actions that could be the best.
     return _optimum(model, gamma, actions, earned.values, q, best_actions, bound)
 
 
@@ -125,14 +127,26 @@ def _optimum(
     return Optimum(frozen(values), frozen(q), frozen(policy), frozen(best_actions), bound, gamma, model, horizon)
 
 
-def _ties(model: Model, q: Floats, sizes: Floats, scale: Scale, bound: float) -> Flags:
-    """Return the actions whose value could be as high as any other's is sure to be."""
-    doubt = certificate.rounding(model.widest_row, 1.0, 0.0) * sizes
-    doubt += scale.share(bound, sizes) if scale.is_mixed else bound
-    with np.errstate(over="ignore"):  # The lowest float, less its doubt, is -inf, which compares as it should.
-        at_least = q - doubt
-    surely_earned = np.take_along_axis(at_least, at_least.argmax(axis=1, keepdims=True), axis=1)  # Quicker than max.
-    return np.asarray(q + doubt >= surely_earned)
+@in_place_kernel
+def _mark_ties(q: Floats, sizes: Floats, doubt: Doubt, taken: Ints, tied: Flags) -> float:
+    """Mark the actions that are taken, or could be worth as much as any other surely is. Return their largest size."""
+    n_states, n_actions = q.shape
+    size = 0.0
+    for state in range(n_states):
+        surely_earned = -np.inf
+        for action in range(n_actions):
+            surely_earned = max(surely_earned, q[state, action] - _error(doubt, sizes[state, action]))
+        for action in range(n_actions):
+            could_be_best = q[state, action] + _error(doubt, sizes[state, action]) >= surely_earned
+            tied[state, action] = could_be_best | (action == taken[state])
+            size = max(size, sizes[state, action] if tied[state, action] else 0.0)
+    return size
+
+
+@inline
+def _error(doubt: Doubt, size: float) -> float:
+    """Return how wrong an action value of this size can be: its share of the bound, and its own rounding."""
+    return share_of(doubt, size) + doubt[-1] * size
 
 
 def _with_infinite_states(best: Optimum, part: FinitePart, model: Model) -> Optimum:

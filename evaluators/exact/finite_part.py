@@ -4,9 +4,9 @@ import dataclasses
 
 import numpy as np
 
-from evaluators.exact.backup import action_values
 from evaluators.exact.improvement import GainingLoopError, search
 from evaluators.exact.infinite import infinite_values
+from evaluators.exact.undiscounted import UNDECIDED, ActionGraph
 from evaluators.models.model import Model
 from evaluators.models.policy import one_hot
 from evaluators.models.problem import NoFiniteValueError
@@ -19,15 +19,20 @@ _FAR_SIGHTED = 1 - 1e-6  # A discount whose best policy is, but for near ties, t
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class FinitePart:
-    """A `model` whose optimal values are all finite, and equal the original's except in the states `aside`.
+    """The `graph` of a model whose optimal values are finite, and equal the original's except in the states `aside`.
 
     There, the values are `infinite`, and `actions` earn them.
     """
 
-    model: Model
+    graph: ActionGraph
     aside: Flags
     infinite: Floats
     actions: Ints
+
+    @property
+    def model(self) -> Model:
+        """The model of the finite part."""
+        return self.graph.model
 
     def all_values(self, values: Floats) -> Floats:
         """Return the original model's values, given this part's."""
@@ -41,14 +46,14 @@ class FinitePart:
 def finite_part(model: Model, gamma: float) -> FinitePart:
     """Split a model, or raise if the optimal value of a start is not finite."""
     size = model.n_states
-    whole = FinitePart(model, np.zeros(size, np.bool_), np.zeros(size), np.zeros(size, np.int64))
+    graph = ActionGraph(model)
+    whole = FinitePart(graph, np.zeros(size, np.bool_), np.zeros(size), np.zeros(size, np.int64))
     if gamma < 1:
         return whole
-    from evaluators.exact.undiscounted import UNDECIDED, ActionGraph
-
-    graph = ActionGraph(model)
-    actions = _gaining_loops(model)
+    actions = _gaining_loops(graph)
     gaining = actions != UNDECIDED
+    if not gaining.any() and graph.finite_policy.min() != UNDECIDED:
+        return whole
     safe = graph.safe_actions(gaining)
     # Head for a gaining loop, and risk a losing one only if there is no other way.
     actions = graph.head_for(actions, safe)
@@ -61,32 +66,29 @@ def finite_part(model: Model, gamma: float) -> FinitePart:
             "no policy is sure to terminate, and rewards keep coming. Use gamma < 1"
         )
     aside = doomed | (actions != UNDECIDED)
-    if not aside.any():
-        return whole
     if doomed.any():
-        slowest_losing = search(_ending_at(model, ~doomed), _FAR_SIGHTED, None)[0]
+        slowest_losing = search(ActionGraph(_ending_at(model, ~doomed)), _FAR_SIGHTED, None)[0]
         actions[doomed] = slowest_losing[doomed]
     process = RewardProcess.of(model, one_hot(np.maximum(actions, 0), model.n_actions))
     infinite = infinite_values(process.stopped_at(~aside))
     rest = _ending_at(_barring(model, ~safe), aside | model.terminal)
-    return FinitePart(rest, aside, infinite, actions)
+    return FinitePart(ActionGraph(rest), aside, infinite, actions)
 
 
-def _gaining_loops(model: Model) -> Ints:
+def _gaining_loops(graph: ActionGraph) -> Ints:
     """Return actions that keep to loops that gain, one for each end component that has any. Raise if it is live.
 
     The search sees only the loops, so no reward elsewhere, however large, can drown a small gain.
     """
-    from evaluators.exact.undiscounted import UNDECIDED, ActionGraph
-
+    model = graph.model
     actions = np.full(model.n_states, UNDECIDED)
-    if not (model.reward[~model.terminated] > 0).any():
+    earning = (graph.choices.rewards > 0) & ~graph.can_stop
+    if not earning.any():
         return actions
-    looping, labels = ActionGraph(model).end_components(np.ones((model.n_states, model.n_actions), np.bool_))
-    earning = action_values(model, np.zeros(model.n_states), 0.0) > 0
+    looping, labels = graph.end_components(np.ones(graph.shape, np.bool_))
     while (looping & earning).any():
         try:
-            search(_free_to_stop(model, looping), 1.0, None)
+            search(ActionGraph(_free_to_stop(model, looping)), 1.0, None)
         except GainingLoopError as loop:
             if (loop.states & model.live).any():
                 raise NoFiniteValueError(str(loop)) from None

@@ -8,6 +8,7 @@ import heapq
 
 import numpy as np
 
+from evaluators.exact.undiscounted import ActionGraph
 from evaluators.models.model import Model
 from evaluators.models.readers import Outcomes
 from evaluators.numerics.arrays import Flags, Floats, Ints
@@ -26,8 +27,6 @@ def greedy_with_progress(model: Model, q: Floats) -> Ints:
 
     An action whose value is NaN is taken only if all in its state are, and its outcomes play no part.
     """
-    from evaluators.exact.undiscounted import ActionGraph
-
     if q.shape != (model.n_states, model.n_actions):
         raise ValueError(f"q must have shape {(model.n_states, model.n_actions)}; got {q.shape}")
     known = np.where(np.isnan(q), -np.inf, q)
@@ -42,7 +41,9 @@ def greedy_with_progress(model: Model, q: Floats) -> Ints:
     resting_loss = np.where(resting, np.maximum(loss, best), np.inf)
     actions: Ints = known.argmax(axis=1)
     resting_loss[decided[:, 0], actions[decided[:, 0]]] = 0.0
-    _choose(model.arrays, model.terminal, graph.offsets, graph.incoming, loss.ravel(), resting_loss.ravel(), actions)
+    offsets, incoming = graph.incoming
+    incoming = incoming.astype(np.int64)  # The type of the other pairs in the heap.
+    _choose(model.arrays, model.terminal, offsets, incoming, loss.ravel(), resting_loss.ravel(), actions)
     return model.spaces.real_actions(actions)
 
 

@@ -5,29 +5,39 @@ a policy that reaches its exit is never traded for a loop that merely looks as g
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from evaluators.exact import certificate
-from evaluators.exact.backup import action_size, action_sizes, action_value, action_values
+from evaluators.exact.backup import values_and_sizes
 from evaluators.exact.certificate import Solution
-from evaluators.exact.scales import smallest_reward
+from evaluators.exact.greedy_sweeps import Doubt, greedy_sweeps, is_stable, margins
+from evaluators.exact.head_start import settled_values
+from evaluators.exact.scales import Scale, smallest_reward
+from evaluators.exact.undiscounted import UNDECIDED, ActionGraph
+from evaluators.models.choices import Choices
 from evaluators.models.model import Model
-from evaluators.models.policy import one_hot
 from evaluators.models.problem import NoFiniteValueError
 from evaluators.models.process import RewardProcess
-from evaluators.models.readers import Outcomes
-from evaluators.numerics.arrays import Flags, Floats, Ints, largest
-from evaluators.numerics.compiling import inline, kernel
+from evaluators.numerics.arrays import Flags, Floats, Ints, largest, largest_change
+from evaluators.numerics.graph import is_scattered
+from evaluators.numerics.linear import DENSE_ROWS
 
-_SWEEPS = 16  # Between evaluations. They cost about as much as one, and carry news across a whole grid.
+# Sweeps between evaluations. Each round has one more, since a long search shows that news has far to go.
+_FIRST_SWEEPS = 4
+_LEAST_BACKUPS = 4096  # Of states. On a small model, this many take no longer than an evaluation's overhead.
 _AIM_SHARE = 1 / 4  # Of the tolerance, for each evaluation. The rest is for the gains that are let go.
 _SHARPENING = 4  # Each rough evaluation is at least this many times as accurate as the last.
-_HUGE_PENALTY = 1e6  # The first policy avoids worse rewards, whose sums could overflow. No answer depends on it.
 
-# What an action's value is doubted by: a share of a slack, given the smallest and the full size of its
-# `Scale`, plus the rounding for each unit of its size.
-Doubt = tuple[float, float, float, float]
+
+class Best(NamedTuple):
+    """Actions that cannot be improved, the values that they earn, and the action values and their sizes."""
+
+    actions: Ints
+    earned: Solution
+    q: Floats
+    sizes: Floats
 
 
 class GainingLoopError(NoFiniteValueError):
@@ -42,61 +52,83 @@ class GainingLoopError(NoFiniteValueError):
         return GainingLoopError, (self.actions, self.states)
 
 
-def first_policy(model: Model, gamma: float) -> Ints:
-    """Return actions for policy iteration to start from."""
-    affordable = np.ones((model.n_states, model.n_actions), np.bool_)
-    if model.reward_size > _HUGE_PENALTY:
-        affordable = action_values(model, np.zeros(model.n_states), 0.0) > -_HUGE_PENALTY
-    if gamma < 1:
-        return np.asarray(affordable.argmax(axis=1))
-    from evaluators.exact.undiscounted import ActionGraph
-
-    return ActionGraph(model).finite_policy(affordable)
+def first_policy(graph: ActionGraph, gamma: float) -> Ints:
+    """Return actions for the book's policy iteration to start from."""
+    return np.asarray(graph.affordable.argmax(axis=1)) if gamma < 1 else graph.finite_policy
 
 
-def policy_values(model: Model, actions: Ints, gamma: float) -> Solution:
+def policy_values(graph: ActionGraph, actions: Ints, gamma: float) -> Solution:
     """Return the values of taking these actions, accurately enough to compare other actions by."""
-    process = _process(model, actions, gamma)
-    return certificate.solve(process, gamma, _aim(process, gamma, None), None, smallest_reward(model.reward))
+    process = _process(graph.choices, actions, gamma)
+    aim = _aim(largest(process.reward_sizes), gamma, None)
+    return certificate.solve(process, gamma, aim, None, smallest_reward(graph.model.reward))
 
 
 def action_doubts(model: Model, earned: Solution, gamma: float) -> Floats:
     """Return how far each action's value must be doubted, when it is backed up from `policy_values`."""
-    slack = _slack(earned, gamma, certificate.aim(None, earned.scale.largest * (1 - gamma)) * _AIM_SHARE)
-    return _margins(_doubt(model, earned, slack), action_sizes(model, earned.values, gamma))
+    slack = _slack(earned, gamma, _aim(earned.scale.largest * (1 - gamma), gamma, None))
+    return margins(_doubt(model.widest_row, earned.scale, slack), values_and_sizes(model, earned.values, gamma)[1])
 
 
-def search(model: Model, gamma: float, tolerance: float | None) -> tuple[Ints, Solution]:
+def search(graph: ActionGraph, gamma: float, tolerance: float | None) -> Best:
     """Return the best actions that can be found, with their values.
 
     At gamma 1, every state must have a policy with a finite value.
     """
-    actions = first_policy(model, gamma)
-    smallest = smallest_reward(model.reward)
+    choices = graph.choices
+    actions, start = _first_guess(graph, gamma, tolerance)
+    steps = None
+    sweeps = max(_FIRST_SWEEPS, _LEAST_BACKUPS // len(actions))
     seen = set[int]()
-    start = None
-    rough = math.inf if gamma < 1 else 0.0  # With sweeps to follow, early values can be rough.
+    # With sweeps to follow, early values can be rough, or just 0. At gamma 1 their doubt would hold changes back.
+    rough = math.inf if gamma < 1 and start is None and choices.n_actions > 1 else 0.0
     while True:
-        process = _process(model, actions, gamma)
-        rough = min(rough, largest(process.reward_sizes) or math.inf)
-        aim = _aim(process, gamma, tolerance)
-        earned = certificate.solve(process, gamma, max(rough, aim), start, smallest)
+        process = _process(choices, actions, gamma)
+        reward_size = largest(process.reward_sizes)
+        if choices.can_stop:  # Sweeps would undo the way to the exits, if the values did not show it.
+            rough = min(rough, reward_size or math.inf)
+        aim = _aim(reward_size, gamma, tolerance)
+        earned = certificate.solve(process, gamma, max(rough, aim), start, choices.smallest_reward, steps)
+        doubt = _doubt(choices.terms, earned.scale, _slack(earned, gamma, aim))
 
-        before = hash(actions.tobytes())
         accurate = rough <= aim or earned.error_bound <= aim
         if accurate:
-            seen.add(before)
-        better, swept = _improved(model, gamma, actions, earned, _slack(earned, gamma, aim))
-        after = hash(better.tobytes())
-        if accurate and after in seen:  # Unchanged, or rounding has led back to an earlier policy.
-            return actions, earned
-        actions = better
-        rough = 0.0 if after == before else min(rough / _SHARPENING, largest(swept - earned.values))
-        start = swept if gamma < 1 else None  # At gamma 1 it would leave stale values on states that now rest.
+            best = Best(actions, earned, *values_and_sizes(graph.model, earned.values, gamma))
+            if is_stable(actions, best.q, best.sizes, doubt):
+                return best
+            seen.add(hash(actions.tobytes()))
+        actions = actions.copy()
+        start = earned.values.copy()
+        steps = earned.steps
+        changed = greedy_sweeps(choices, gamma, doubt, sweeps, start, actions)
+        sweeps += 1
+        if accurate and hash(actions.tobytes()) in seen:  # Rounding has led back to an earlier policy.
+            return best
+        rough = min(rough / _SHARPENING, largest_change(earned.values, start)) if changed else 0.0
 
 
-def _aim(process: RewardProcess, gamma: float, tolerance: float | None) -> float:
-    return certificate.aim(tolerance, largest(process.reward_sizes)) * _AIM_SHARE if gamma < 1 else 0.0
+def _first_guess(graph: ActionGraph, gamma: float, tolerance: float | None) -> tuple[Ints, Floats | None]:
+    """Return actions to start from, and their values if these come as a by-product."""
+    choices = graph.choices
+    if gamma == 1:
+        return graph.finite_policy, None
+    if choices.n_actions == 1:
+        return np.zeros(graph.shape[0], np.int64), None
+    offsets, targets, _, _ = choices.dynamics
+    if graph.shape[0] > DENSE_ROWS and is_scattered(offsets, targets, choices.n_actions):
+        target = _aim(choices.largest_reward, gamma, tolerance) * (1 - gamma) / 2
+        if settled := settled_values(choices, gamma, target):
+            return settled
+    greedy = np.asarray(choices.rewards.argmax(axis=1))
+    if not choices.can_stop:
+        return greedy, None
+    # In a maze, news of an exit would take a sweep for every bend.
+    heading = graph.head_for(np.full(len(greedy), UNDECIDED), graph.affordable, or_stop=True)
+    return np.where(heading == UNDECIDED, greedy, heading), None
+
+
+def _aim(reward_size: float, gamma: float, tolerance: float | None) -> float:
+    return certificate.aim(tolerance, reward_size) * _AIM_SHARE if gamma < 1 else 0.0
 
 
 def _slack(earned: Solution, gamma: float, aim: float) -> float:
@@ -108,83 +140,18 @@ def _slack(earned: Solution, gamma: float, aim: float) -> float:
     return aim * (1 - gamma) if gamma < 1 else 2 * earned.error_bound
 
 
-def _doubt(model: Model, earned: Solution, slack: float) -> Doubt:
-    scale = earned.scale
-    unit_rounding = certificate.rounding(model.widest_row, 1.0, 0.0)
-    return slack + unit_rounding * scale.largest, scale.smallest, scale.full_size, unit_rounding
+def _doubt(terms: int, scale: Scale, slack: float) -> Doubt:
+    unit_rounding = certificate.rounding(terms, 1.0, 0.0)
+    return slack + unit_rounding * scale.largest, scale.least_share, scale.full_size, unit_rounding
 
 
-def _process(model: Model, actions: Ints, gamma: float) -> RewardProcess:
-    process = RewardProcess.of(model, one_hot(actions, model.n_actions))
+def _process(choices: Choices, actions: Ints, gamma: float) -> RewardProcess:
+    process = choices.process(actions)
     if gamma < 1:
         return process
     classes = process.chain.closed_classes(process.can_stop)
+    if classes.max() < 0:
+        return process
     if (paying := process.paying(classes)).any():  # A strict improvement closes a loop only if the loop gains.
         raise GainingLoopError(actions, paying)
     return process.stopped_at(classes >= 0)
-
-
-def _improved(model: Model, gamma: float, actions: Ints, earned: Solution, slack: float) -> tuple[Ints, Floats]:
-    """Return actions that are greedy wherever that gains more than the slack, and the values that they back up."""
-    doubt = _doubt(model, earned, slack)
-    actions = actions.copy()
-    swept = earned.values.copy()
-    for sweep in range(_SWEEPS):
-        if not _improve(model.arrays, model.terminal, gamma, doubt, sweep % 2, swept, actions):
-            break
-    return actions, swept
-
-
-@kernel
-def _margins(doubt: Doubt, sizes: Floats) -> Floats:
-    margins = np.empty(sizes.shape)
-    for state in range(sizes.shape[0]):
-        for action in range(sizes.shape[1]):
-            margins[state, action] = _margin(doubt, sizes[state, action])
-    return margins
-
-
-@kernel
-def _improve(
-    outcomes: Outcomes,
-    terminal: Flags,
-    gamma: float,
-    doubt: Doubt,
-    backwards: int,
-    values: Floats,
-    actions: Ints,
-) -> bool:
-    """Make one greedy sweep in place. Return whether any action changed."""
-    n_states = len(actions)
-    n_actions = (len(outcomes[0]) - 1) // n_states
-    least_margin = 2 * _margin(doubt, 0.0)
-    changed = False
-    for position in range(n_states):
-        state = n_states - 1 - position if backwards else position
-        if terminal[state]:
-            continue
-        first_pair = state * n_actions
-        current = 0.0
-        best = -np.inf
-        best_action = 0
-        for action in range(n_actions):
-            value = action_value(outcomes, first_pair + action, values, gamma)
-            current = value if action == actions[state] else current
-            best_action = action if value > best else best_action
-            best = max(best, value)
-        if best > current + least_margin:  # Seldom, so only now are the two actions' own margins worked out.
-            current_size = action_size(outcomes, first_pair + actions[state], values, gamma)
-            best_size = action_size(outcomes, first_pair + best_action, values, gamma)
-            if best > current + _margin(doubt, current_size) + _margin(doubt, best_size):
-                actions[state] = best_action
-                current = best
-                changed = True
-        values[state] = current
-    return changed
-
-
-@inline
-def _margin(doubt: Doubt, size: float) -> float:
-    """Return the doubt about one action's value. Each of the two in a comparison brings half the slack."""
-    slack, smallest, full_size, unit_rounding = doubt
-    return max(slack / full_size * min(max(size, smallest), full_size), unit_rounding * size) / 2

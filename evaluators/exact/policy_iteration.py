@@ -15,7 +15,8 @@ from evaluators.exact.backup import action_values
 from evaluators.exact.finite_part import finite_part
 from evaluators.exact.improvement import action_doubts, first_policy, policy_values
 from evaluators.exact.sweeps import Sweep, with_infinite_states
-from evaluators.models.model import Model, World, as_model
+from evaluators.exact.undiscounted import ActionGraph
+from evaluators.models.model import World, as_model
 from evaluators.models.policy import Policy, one_hot, policy_table
 from evaluators.models.problem import NoFiniteValueError, Problem
 from evaluators.numerics.arrays import Floats, Ints, frozen, largest
@@ -29,12 +30,13 @@ def policy_iteration(source: World, policy: Policy = None, *, gamma: float) -> I
     """
     gamma = arguments.fraction(gamma, "gamma")
     part = finite_part(as_model(source), gamma)  # At gamma 1, this sets aside the states with no finite value.
-    actions = first_policy(part.model, gamma) if policy is None else _given_actions(part.model, policy, gamma)
-    return with_infinite_states(_rounds(part.model, actions, gamma), part)
+    actions = first_policy(part.graph, gamma) if policy is None else _given_actions(part.graph, policy, gamma)
+    return with_infinite_states(_rounds(part.graph, actions, gamma), part)
 
 
-def _given_actions(model: Model, policy: Policy, gamma: float) -> Ints:
+def _given_actions(graph: ActionGraph, policy: Policy, gamma: float) -> Ints:
     """Check a caller's first policy. It may leave open the states where no agent ever acts."""
+    model = graph.model
     spaces = model.spaces
     table = policy_table(policy, spaces, lambda: ~model.live)
     is_open = np.count_nonzero(table, axis=1) > 1
@@ -43,7 +45,7 @@ def _given_actions(model: Model, policy: Policy, gamma: float) -> Ints:
             "policy iteration starts from one action for each state, and this policy has several in state "
             f"{spaces.state_name(int(random.argmax()))}. Choose one, or leave the policy out"
         )
-    actions = np.where(is_open, first_policy(model, gamma), table.argmax(axis=1))
+    actions = np.where(is_open, first_policy(graph, gamma), table.argmax(axis=1))
     if (endless := Problem(model, one_hot(actions, model.n_actions), gamma).endless).any():
         raise NoFiniteValueError(
             f"the first policy has no finite value at gamma 1: from state {spaces.state_name(int(endless.argmax()))} "
@@ -52,15 +54,16 @@ def _given_actions(model: Model, policy: Policy, gamma: float) -> Ints:
     return actions
 
 
-def _rounds(model: Model, policy: Ints, gamma: float) -> Iterator[Sweep]:
+def _rounds(graph: ActionGraph, policy: Ints, gamma: float) -> Iterator[Sweep]:
     """The box in Section 4.3. `policy` has an action for each state."""
+    model = graph.model
     values = np.zeros(model.n_states)
     tried = set[int]()  # The book's policy-stable: improvement gives back a policy that was already tried.
     while hash(policy.tobytes()) not in tried:
         tried.add(hash(policy.tobytes()))
 
         # Policy evaluation.
-        solution = policy_values(model, policy, gamma)
+        solution = policy_values(graph, policy, gamma)
         change = largest(solution.values - values)
         values = solution.values
         yield Sweep(len(tried), frozen(values.copy()), change, model.spaces, frozen(model.spaces.named_policy(policy)))
@@ -69,7 +72,7 @@ def _rounds(model: Model, policy: Ints, gamma: float) -> Iterator[Sweep]:
         q = action_values(model, values, gamma)
         policy = improved(policy, q, action_doubts(model, solution, gamma))
         if gamma == 1 and hash(policy.tobytes()) in tried:
-            policy = _resting_if_better(model, policy, values + solution.error_bound)
+            policy = _resting_if_better(graph, policy, values + solution.error_bound)
 
     # The last policy is called optimal, so this raises PrecisionError if rounding has swamped its values.
     certificate.accept(solution.error_bound, None, solution.scale.largest)
@@ -86,12 +89,10 @@ def improved(policy: Ints, q: Floats, doubt: Floats) -> Ints:
     return np.where(is_better, greedy, policy)
 
 
-def _resting_if_better(model: Model, policy: Ints, highest_values: Floats) -> Ints:
+def _resting_if_better(graph: ActionGraph, policy: Ints, highest_values: Floats) -> Ints:
     """Stop paying to terminate where an agent could instead go on for ever with no rewards, which is worth 0.
 
     At gamma 1 the book's improvement cannot see that: one free step, and then the same costly way out, only ties.
     """
-    from evaluators.exact.undiscounted import ActionGraph
-
-    resting = ActionGraph(model).resting()
+    resting = graph.resting()
     return np.where(resting.any(axis=1) & (highest_values < 0), resting.argmax(axis=1), policy)

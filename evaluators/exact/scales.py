@@ -36,6 +36,11 @@ class Scale(NamedTuple):
         """Whether any state could be held to less than the whole bound."""
         return self.smallest < self.full_size
 
+    @property
+    def least_share(self) -> float:
+        """The part of an error that falls to the smallest sizes."""
+        return self.smallest / self.full_size if self.is_mixed else 1.0
+
     def share(self, error: float, sizes: Floats) -> Floats:
         """Return the part of an error that falls to each of these sizes."""
         return error / self.full_size * np.clip(sizes, self.smallest, self.full_size)

@@ -6,49 +6,76 @@ import math
 import numpy as np
 
 from evaluators.exact import certificate
-from evaluators.exact.backup import action_sizes, action_values
 from evaluators.exact.ceiling import ceiling
 from evaluators.exact.improvement import search
+from evaluators.exact.scales import SAME_SCALE
+from evaluators.exact.undiscounted import ActionGraph
 from evaluators.models.model import Model
 from evaluators.numerics.arrays import Flags, Floats, Ints, largest
+from evaluators.numerics.compiling import kernel
 
 _NEARLY_UNDISCOUNTED = 1 - 1e-6  # From here on, episodes may well end long before the discount does.
 _FIRST_GAP = 1e3  # Times the gain of a step: a first guess at the bound, which is doubled until it holds.
+_ROOM = 1.001  # For the rounding in working out a bound.
 
 
-def shortfall(model: Model, gamma: float, values: Floats, q: Floats, sizes: Floats, enough: float) -> float:
+def shortfall(graph: ActionGraph, gamma: float, values: Floats, q: Floats, sizes: Floats, enough: float) -> float:
     """Return the bound: the best gain of a step, times the steps that can gain.
 
     `q` and `sizes` are the action values and their sizes. A bound above `enough` is worth more work.
     """
-    advantage = _highest_advantage(model, values, q, sizes)
-    gain = max(float(advantage.max()), 0.0)
+    model = graph.model
+    advantage, gain = _advantages(model, values, q, sizes)
     discounted = gain / (1 - gamma) if gamma < 1 else math.inf
     if gamma < _NEARLY_UNDISCOUNTED or (gamma < 1 and not model.terminated.any()):
         return discounted
-    bound = min(discounted, _over_tied_steps(model, gamma, values, advantage, gain))
+    bound = _over_costly_steps(graph, values, gain)
+    if bound > enough:
+        bound = min(bound, _over_tied_steps(graph, gamma, values, advantage, gain))
+    bound = min(bound, discounted)
     if gamma == 1 and bound > enough:
         bound = min(bound, largest(ceiling(model, values) - values))
     return bound
 
 
-def _highest_advantage(model: Model, values: Floats, q: Floats, sizes: Floats) -> Floats:
-    """Return Q - V plus its rounding. Each action has its own, so a huge penalty blurs no other."""
-    unit_rounding = certificate.rounding(model.widest_row, 1.0, 0.0)
-    advantage = unit_rounding * sizes
-    advantage += q
-    advantage -= (values - unit_rounding * np.abs(values))[:, None]
-    return advantage
+def _advantages(model: Model, values: Floats, q: Floats, sizes: Floats) -> tuple[Floats, float]:
+    """Return Q - V plus its rounding, and the best gain. Each action has its own, so a huge penalty blurs no other."""
+    advantage = np.empty(q.shape)
+    _fill_advantages(values, q, sizes, certificate.rounding(model.widest_row, 1.0, 0.0), advantage)
+    return advantage, max(float(advantage.max()), 0.0)
 
 
-def _over_tied_steps(model: Model, gamma: float, values: Floats, advantage: Floats, gain: float) -> float:
+@kernel
+def _fill_advantages(values: Floats, q: Floats, sizes: Floats, unit_rounding: float, advantage: Floats) -> None:
+    for state in range(len(values)):
+        least_value = values[state] - unit_rounding * abs(values[state])
+        for action in range(q.shape[1]):
+            advantage[state, action] = unit_rounding * sizes[state, action] + q[state, action] - least_value
+
+
+def _over_costly_steps(graph: ActionGraph, values: Floats, gain: float) -> float:
+    """Where every action that cannot stop has a cost, no policy can afford more steps than its value pays for.
+
+    Let each step cost at least c, once stopping is charged a fee K that is no less than 0 or any value. Then
+    U = V + (gain / c) (K - V) is at least V, and no action's backup of U exceeds U. So V* <= U.
+    """
+    choices = graph.choices
+    stopping = choices.stopping
+    stops = stopping > 0
+    rewards = choices.rewards.ravel() + certificate.rounding(choices.terms, 1.0, 0.0) * choices.reward_sizes
+    cost = -float(rewards.max(where=~stops, initial=-choices.largest_reward))
+    if not cost > max(gain, choices.largest_reward / SAME_SCALE):  # A smaller cost would give a loose bound.
+        return math.inf
+    with np.errstate(over="ignore"):
+        fee = float(((rewards[stops] + cost) / stopping[stops]).max(initial=max(values.max(), 0.0)))
+    return _ROOM * gain / cost * (fee - float(values.min()))
+
+
+def _over_tied_steps(graph: ActionGraph, gamma: float, values: Floats, advantage: Floats, gain: float) -> float:
     """Count only the steps that some policy can spend on nearly tied actions.
 
     Steps within a loop of them are free, since a loop gains no more than the spread of its values.
     """
-    from evaluators.exact.undiscounted import ActionGraph
-
-    graph = ActionGraph(model)
     gap = _FIRST_GAP * gain
     while True:
         tied = advantage >= -gap
@@ -57,7 +84,7 @@ def _over_tied_steps(model: Model, gamma: float, values: Floats, advantage: Floa
             return math.inf
         unpaid_loops, labels = graph.end_components(looping & ~graph.pays)
         step_gain = gain + _loop_spread(values, unpaid_loops, labels)
-        bound = step_gain * _longest_stay(model, tied, looping) if step_gain else 0.0
+        bound = step_gain * _longest_stay(graph.model, tied, looping) if step_gain else 0.0
         if bound <= gap or not math.isfinite(bound):  # Then no other action can make up for what it loses.
             return bound
         gap = 2 * bound
@@ -72,11 +99,10 @@ def _longest_stay(model: Model, tied: Flags, free: Flags) -> float:
         model, reward=counted.astype(np.float64), terminated=model.terminated | ~tied.ravel()[pairs]
     )
     vars(timer)["terminal"] = model.terminal
-    steps = search(timer, 1.0, None)[1].values
+    _, longest, q, sizes = search(ActionGraph(timer), 1.0, None)
+    steps = longest.values
     # The search stops short where stays are too long for float64. What it left undone shows in the advantages.
-    q = action_values(timer, steps, 1.0)
-    sizes = action_sizes(timer, steps, 1.0)
-    margin = 1 - float(_highest_advantage(timer, steps, q, sizes).max())
+    margin = 1 - _advantages(timer, steps, q, sizes)[1]
     return largest(steps) / margin + 1 if margin > 0 else math.inf
 
 

@@ -9,7 +9,7 @@ from evaluators.blocks import ValueMap
 from evaluators.exact.finite_part import FinitePart
 from evaluators.lookup import ByName
 from evaluators.models.spaces import Spaces
-from evaluators.numerics.arrays import Floats, Ints, frozen, largest
+from evaluators.numerics.arrays import Floats, Ints, frozen, largest_change
 
 MAX_SWEEPS = 1_000_000
 _BEFORE_FIRST = 0.1  # Where sweep 0 lies on a logarithmic scale: far enough from sweep 1 that both are kept.
@@ -38,13 +38,13 @@ def until_settled(
     spaces: Spaces, sweep: Callable[[Floats], tuple[Floats, Ints | None]], values: Floats, threshold: float
 ) -> Iterator[Sweep]:
     """Repeat a sweep, which returns new values and any action indices that it chose, until it changes little."""
-    initial = frozen(values.copy())
+    initial = values = frozen(values.copy())
     for number in range(1, MAX_SWEEPS + 1):
         new_values, actions = sweep(values)
-        change = largest(new_values - values)
-        values = new_values
+        change = largest_change(values, new_values)
+        values = frozen(new_values)
         policy = None if actions is None else frozen(spaces.named_policy(actions))
-        yield Sweep(number, frozen(values.copy()), change, spaces, policy, initial if number == 1 else None)
+        yield Sweep(number, values, change, spaces, policy, initial if number == 1 else None)
         if change < threshold:
             return
     raise ValueError(

@@ -1,8 +1,9 @@
 """Value iteration, Section 4.4: sweep over the states with the Bellman optimality equation as an update.
 
     V(s) <- max over a of sum over s', r of p(s', r | s, a) * (r + gamma * V(s'))
+          = max over a of r(s, a) + gamma * sum over s' of p(s' | s, a) * V(s')
 
-`value_sweep`, at the end, is that line.
+`value_sweep`, at the end, is the second line: the expected rewards r(s, a) are the same in every sweep.
 """
 
 from collections.abc import Iterator
@@ -17,10 +18,13 @@ from evaluators.exact.greedy import greedy_with_progress
 from evaluators.exact.improvement import first_policy, policy_values
 from evaluators.exact.iterative_evaluation import THRESHOLD
 from evaluators.exact.sweeps import Sweep, until_settled, with_infinite_states
-from evaluators.models.model import Model, World, as_model
-from evaluators.models.readers import Outcomes
-from evaluators.numerics.arrays import Flags, Floats, Ints, largest
+from evaluators.exact.undiscounted import ActionGraph
+from evaluators.models.choices import Dynamics
+from evaluators.models.model import World, as_model
+from evaluators.numerics.arrays import Floats, Ints, largest_change
 from evaluators.numerics.compiling import kernel
+
+_ONE = np.uint64(1)  # Counters are unsigned, which saves compiled code a test for counting from the end.
 
 
 def value_iteration(source: World, *, gamma: float, threshold: float = THRESHOLD) -> Iterator[Sweep]:
@@ -35,48 +39,49 @@ def value_iteration(source: World, *, gamma: float, threshold: float = THRESHOLD
     model = part.model
 
     def sweep(values: Floats) -> tuple[Floats, Ints]:
-        new_values, actions = value_sweep(values, model.unsigned_arrays, model.n_actions, gamma, model.terminal)
-        if gamma == 1 and largest(new_values - values) < threshold:
+        new_values, actions = value_sweep(values, part.graph.choices.dynamics, model.n_actions, gamma)
+        if gamma == 1 and largest_change(values, new_values) < threshold:
             actions = greedy_with_progress(model, action_values(model, values, gamma))
         return new_values, actions
 
-    return with_infinite_states(until_settled(model.spaces, sweep, _start(model, gamma), threshold), part)
+    return with_infinite_states(until_settled(model.spaces, sweep, _start(part.graph, gamma), threshold), part)
 
 
-def _start(model: Model, gamma: float) -> Floats:
+def _start(graph: ActionGraph, gamma: float) -> Floats:
     """Return zeros, unless they would lead the sweeps astray.
 
     From zero, k sweeps give the best k-step return. At gamma 1, an agent could then wait in a free loop and grab a
     reward at step k, never paying what follows. From a real policy's values, the sweeps rise to V*.
     """
+    model = graph.model
     if gamma == 1 and model.reward.min() < 0 < model.reward.max():
-        from evaluators.exact.undiscounted import ActionGraph
-
-        best_actions = control.finite_optimum(model, gamma, None).best_actions
-        if ActionGraph(model).end_components(best_actions)[0].any():
-            return policy_values(model, first_policy(model, gamma), gamma).values
+        best_actions = control.finite_optimum(graph, gamma, None).best_actions
+        if graph.end_components(best_actions)[0].any():
+            return policy_values(graph, first_policy(graph, gamma), gamma).values
     return np.zeros(model.n_states)
 
 
 @kernel
-def value_sweep(
-    values: Floats, outcomes: Outcomes, n_actions: int, gamma: float, is_terminal: Flags
-) -> tuple[Floats, Ints]:
-    """Equation 4.10, for each state. Return the new values, and the action that gave each maximum."""
-    offsets, probability, next_state, reward, terminated = outcomes
-    new_values = np.zeros(len(values))
-    best_actions = np.zeros(len(values), np.int64)
+def value_sweep(values: Floats, dynamics: Dynamics, n_actions: int, gamma: float) -> tuple[Floats, Ints]:
+    """Equation 4.10, for each state. Return the new values, and the action that gave each maximum.
+
+    An outcome that terminates is not listed, since nothing follows it. Its reward is in `expected_reward`.
+    """
+    offsets, next_state, probability, expected_reward = dynamics
+    new_values = np.empty(len(values))
+    best_actions = np.empty(len(values), np.int64)
+    pair = np.uint64(0)  # Counts the states and their actions,
+    k = np.uint64(0)  # and this their outcomes.
     for state in range(len(values)):
-        if is_terminal[state]:
-            continue
         best = -np.inf
         best_action = 0
         for action in range(n_actions):
-            pair = state * n_actions + action
-            action_value = 0.0
-            for k in range(offsets[pair], offsets[pair + 1]):  # The outcomes of this state and action.
-                next_value = 0.0 if terminated[k] else values[next_state[k]]
-                action_value += probability[k] * (reward[k] + gamma * next_value)
+            next_value = 0.0
+            while k < offsets[pair + _ONE]:
+                next_value += probability[k] * values[next_state[k]]
+                k += _ONE
+            action_value = expected_reward[pair] + gamma * next_value
+            pair += _ONE
             best_action = action if action_value > best else best_action
             best = max(best, action_value)
         new_values[state] = best
