@@ -16,6 +16,7 @@ from evaluators.numerics.compiling import kernel
 
 _NEARLY_UNDISCOUNTED = 1 - 1e-6  # From here on, episodes may well end long before the discount does.
 _FIRST_GAP = 1e3  # Times the gain of a step: a first guess at the bound, which is doubled until it holds.
+_CANCELLING = 1e-11  # Times the values. An action that trails by less may do so only by their rounding.
 _ROOM = 1.001  # For the rounding in working out a bound.
 
 
@@ -74,8 +75,10 @@ def _over_costly_steps(graph: ActionGraph, values: Floats, gain: float) -> float
 def _over_tied_steps(graph: ActionGraph, gamma: float, values: Floats, advantage: Floats, gain: float) -> float:
     """Count only the steps that some policy can spend on nearly tied actions.
 
-    Steps within a loop of them are free, since a loop gains no more than the spread of its values.
+    Steps within a loop of them are free, since a loop gains no more than the spread of its values. That holds for a
+    loop whose rewards are 0 or cancel. One that loses may contain a long way round that gains, so it leaves no bound.
     """
+    loses = advantage < -_CANCELLING * largest(values)
     gap = _FIRST_GAP * gain
     while True:
         tied = advantage >= -gap
@@ -83,6 +86,8 @@ def _over_tied_steps(graph: ActionGraph, gamma: float, values: Floats, advantage
         if gamma < 1 and looping.any():
             return math.inf
         unpaid_loops, labels = graph.end_components(looping & ~graph.pays)
+        if (looping & ~unpaid_loops & loses).any():
+            return math.inf
         step_gain = gain + _loop_spread(values, unpaid_loops, labels)
         bound = step_gain * _longest_stay(graph.model, tied, looping) if step_gain else 0.0
         if bound <= gap or not math.isfinite(bound):  # Then no other action can make up for what it loses.

@@ -10,8 +10,11 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 import evaluators as ev
+from evaluators.exact.backup import values_and_sizes
 from evaluators.exact.ceiling import ceiling
 from evaluators.exact.greedy import greedy_with_progress
+from evaluators.exact.shortfall import shortfall
+from evaluators.exact.undiscounted import ActionGraph
 
 from helpers import dense_process, model_of, one_action, random_table
 
@@ -161,3 +164,11 @@ def test_infinite_values_print_plot_and_explain():
     ev.plot_sweeps(ev.iterative_evaluation(cliff, actions, gamma=1), axes[2:])
     assert axes[3].images[0].get_clim() == pytest.approx((-13, 0))
     axes[0].figure.draw_without_rendering()
+
+
+def test_a_loop_that_loses_does_not_hide_a_slow_gain():
+    wait = [(1 - 1e-6, 0, 0, False), (1e-6, 1, 0, False)]
+    model = ev.Model.from_table([[[(1, 0, -1, True)], wait], [[(1, 1, -0.999, True)], [(1, 0, -1e-4, False)]]])
+    values = np.array([-1, -0.999])  # Of leaving at once. Waiting gains only 1e-9 a step, but 1e-3 in all.
+    bound = shortfall(ActionGraph(model), 1.0, values, *values_and_sizes(model, values, 1.0), enough=0.01)
+    assert bound >= 0.999e-3
