@@ -2,23 +2,36 @@
 
 Each side starts from the model in its own format. The time includes averaging over the policy, any
 preconditioner, the solve, and the residual that certifies it. A peer that misses the bound does not count.
+
+Usage: python benchmarks/solvers.py [control] [grids] [families]
+
+`control` is optimal values beside QuantEcon and Storm, in under four minutes. The others are policy evaluation.
 """
 
 import sys
 import time
 import warnings
 from functools import partial
+from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import scipy.linalg
+from optimal_peers import quantecon_methods, quantecon_problem, storm_methods
 from scipy import sparse
 from scipy.sparse import linalg
 
 import evaluators as ev
+from gridworld_env import Layout
 
 from timing import columns, header, large_model, race, row
 
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+import zoo
+
 TOLERANCE = 1e-6
+SEED = 400  # No constant of the solvers was chosen on it.
+EVALUATION_COLUMNS = ("Model", "Gamma", "Peers, s", "Ours, s", "Ratio to the best")
 
 
 class Missed(Exception):
@@ -83,10 +96,14 @@ def contest(name, model, arrays, gamma, solvers, repeats=3):
     report(name, gamma, race(contenders, repeats)[0])
 
 
+def rounded(number):
+    return np.format_float_positional(number, 3, fractional=False, trim="-")
+
+
 def report(name, gamma, best):
     ours = best.pop("ours")
-    peers = ", ".join(f"{label} {seconds:.3g}" for label, seconds in best.items())
-    row(name, gamma, peers, f"{ours:.3g}", f"{min(best.values()) / ours:.1f}x")
+    peers = ", ".join(f"{label} {rounded(seconds)}" for label, seconds in best.items())
+    row(name, gamma, peers, rounded(ours), f"{min(best.values()) / ours:.2f}x" if best else "no peer")
 
 
 def with_int32(matrix):
@@ -96,6 +113,7 @@ def with_int32(matrix):
 
 
 def grids():
+    columns(*EVALUATION_COLUMNS)
     model = large_model(1000)
     transitions, rewards = model.to_arrays()
     arrays = (list(map(with_int32, transitions)), rewards)
@@ -104,6 +122,7 @@ def grids():
 
 
 def families(size=200_000):
+    columns(*EVALUATION_COLUMNS)
     rng = np.random.default_rng(0)
 
     def moves(targets, shuffled=False):
@@ -130,38 +149,100 @@ def families(size=200_000):
             contest(name, model, (transitions, rewards), gamma, solvers, 2 if len(rewards) == size else 100)
 
 
-def control(gamma=0.99):
-    import mdpsolver
-    from quantecon.markov import DiscreteDP
+def random_model(size, n_actions, successors):
+    rng = np.random.default_rng(SEED)
+    rows = np.arange(size).repeat(successors)
+    transitions = [
+        sparse.csr_array(
+            (rng.dirichlet(np.ones(successors), size).ravel(), (rows, rng.integers(size, size=len(rows)))), (size, size)
+        )
+        for _ in range(n_actions)
+    ]
+    return ev.Model.from_arrays(transitions, rng.normal(size=(size, n_actions)))
 
-    for name, slip in [("Optimal, 300x300", 0.0), ("Optimal, 300x300, slip 0.1", 0.1)]:
+
+def one_exit(side, walls=(), slip=0.1):
+    corner = (side - 1, side - 1)
+    return zoo._grid(Layout((side, side), walls=walls, exits={corner: -1}, step_reward=-1, slip=slip), None)
+
+
+def fastest_method(methods, truth):
+    """Return the name and function of a peer's quickest method that is as accurate as ours, if it has one."""
+    seconds = {}
+    for name, solve in methods.items():
+        repeats = 5 if len(truth) < 10_000 else 1
+        for _ in range(repeats):
+            start = time.perf_counter()
+            values = solve()
+            seconds[name] = min(seconds.get(name, np.inf), time.perf_counter() - start)
+        if not np.abs(np.fromiter(values, float, len(truth)) - truth).max() <= 2 * TOLERANCE:
+            del seconds[name]
+    return {name: methods[name] for name in sorted(seconds, key=seconds.get)[:1]}
+
+
+def optimal_contest(name, model, gamma, repeats=3):
+    ours = partial(ev.optimal, model, gamma=gamma, tolerance=TOLERANCE)
+    truth = ours().values
+    contenders = {"ours": ours}
+    for peer, methods in [("QuantEcon", quantecon_methods), ("Storm", storm_methods)]:
+        for method, solve in fastest_method(methods(model, gamma, TOLERANCE), truth).items():
+            contenders[f"{peer} ({method})"] = solve
+    best = {label: 1000 * seconds for label, seconds in race(contenders, repeats)[0].items()}
+    report(f"{name} ({model.n_states:,})", gamma, best)
+
+
+def control():
+    titles = ("Optimal values (states)", "Gamma", "Peers, ms", "Ours, ms", "Ratio to the best")
+    columns(*titles)
+    for family in zoo.FAMILIES:
+        task = zoo.task(family, SEED)
+        optimal_contest(family + "*" * (family in zoo.HELD_OUT), task.model, float(task.gamma), repeats=30)
+    columns(*titles)
+    optimal_contest("Random, 4 actions, 5 successors", random_model(100_000, 4, 5), 0.99)
+    optimal_contest("Random, 6 actions, 8 successors", random_model(30_000, 6, 8), 0.9)
+    optimal_contest("Random, 2 actions, 3 successors", random_model(200_000, 2, 3), 0.95)
+    optimal_contest("Random, 20 actions, 4 successors", random_model(3000, 20, 4), 0.999)
+    optimal_contest("Grid", large_model(300), 0.99)
+    optimal_contest("Grid, slip 0.1", large_model(300, slip=0.1), 0.99)
+    optimal_contest("Grid, slip 0.2", large_model(400, SEED, slip=0.2), 0.995)
+    optimal_contest("Grid, slip 0.3", large_model(100, SEED, slip=0.3), 0.95)
+    optimal_contest("One exit, slip 0.1", one_exit(300), 0.99)
+    undiscounted()
+    textbook_sweeps()
+
+
+def undiscounted():
+    columns("Slip 0.1 and one exit", "Gamma 0.999, s", "Gamma 1, s", "Times as long")
+    models = {
+        "No walls, 300x300": one_exit(300),
+        "Maze, 301x301": one_exit(301, zoo._maze_walls(np.random.default_rng(SEED), 301)),
+        "Pillars, 250x250": one_exit(250, [(r, c) for r in range(1, 248, 3) for c in range(1 + r % 2, 248, 4)]),
+    }
+    for name, model in models.items():
+        best = race({gamma: partial(ev.optimal, model, gamma=gamma) for gamma in (0.999, 1)}, repeats=3)[0]
+        row(name, f"{best[0.999]:.3g}", f"{best[1]:.3g}", f"{best[1] / best[0.999]:.1f}x")
+
+
+def textbook_sweeps(gamma=0.99, sweeps=500):
+    columns(f"`value_iteration`, {sweeps} sweeps", "Gamma", "Peers, s", "Ours, s", "Ratio")
+    for name, slip in [("Grid, 300x300", 0.0), ("Grid, 300x300, slip 0.1", 0.1)]:
         model = large_model(300, slip=slip)
-        (transitions, rewards), (n_states, n_actions) = model.to_arrays(), (model.n_states, model.n_actions)
-        by_state = sparse.vstack(transitions, format="csr")[np.arange(rewards.size).reshape(n_actions, -1).T.ravel()]
-        pairs = np.divmod(np.arange(rewards.size), n_actions)
-        rows = by_state.tolil()
-        lists = [part.reshape(n_states, n_actions).tolist() for part in (rows.data, rows.rows)]
+        problem = quantecon_problem(model, gamma)
 
-        def quantecon(matrix=by_state, rewards=rewards, pairs=pairs):
-            problem = DiscreteDP(rewards.ravel(), matrix, gamma, *pairs)
-            return problem.solve("modified_policy_iteration", epsilon=2 * TOLERANCE, max_iter=10_000).v
+        def ours(model=model):
+            return next(islice(ev.value_iteration(model, gamma=gamma), sweeps - 1, None)).values
 
-        def mdp(lists=lists, rewards=rewards.tolist()):  # noqa: B008
-            problem = mdpsolver.model()
-            problem.mdp(discount=gamma, rewards=rewards, tranMatProbs=lists[0], tranMatColumns=lists[1])
-            problem.solve(tolerance=TOLERANCE)
-            return problem.getValueVector()
+        def quantecon(problem=problem):
+            return problem.solve("vi", v_init=np.zeros(problem.num_states), epsilon=1e-12, max_iter=sweeps).v
 
-        ours = partial(ev.optimal, model, gamma=gamma, tolerance=TOLERANCE)
-        assert np.abs(quantecon() - ours().values).max() <= 2 * TOLERANCE
-        report(name, gamma, race({"ours": ours, "QuantEcon": quantecon, "mdpsolver": mdp}, repeats=2)[0])
+        assert np.abs(ours() - quantecon()).max() < 1e-9
+        report(name, gamma, race({"ours": ours, "QuantEcon": quantecon}, repeats=2)[0])
 
 
 if __name__ == "__main__":
-    header("pyamg", "quantecon", "mdpsolver")
+    header("pyamg", "quantecon", "stormpy")
     start = time.perf_counter()
     ev.optimal(large_model(20), gamma=0.9)
     print(f"Loading or compiling our kernels, once in a process: {time.perf_counter() - start:.1f} s")
-    columns("Model", "Gamma", "Peers, s", "Ours, s", "Ratio to the best")
-    for part in sys.argv[1:] or ["grids", "families", "control"]:
-        {"grids": grids, "families": families, "control": control}[part]()
+    for part in sys.argv[1:] or ["control", "grids", "families"]:
+        {"control": control, "grids": grids, "families": families}[part]()
