@@ -3,7 +3,7 @@
     Q(S, A) <- Q(S, A) + alpha * (R + gamma * sum over a of policy(a | S') * Q(S', a) - Q(S, A))
 
 `expected_sarsa_update`, at the end, is that line. It never looks at the action that really came next, so any
-behaviour can supply the transitions, with no importance sampling.
+behaviour can supply the transitions, with no importance sampling. `rewards[t]` is the book's R[t + 1].
 """
 
 from collections.abc import Iterable

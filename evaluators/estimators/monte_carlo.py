@@ -14,6 +14,8 @@ Off-policy (Section 5.5), each return has a weight W, the product of the importa
 
     Ordinary importance sampling:  V(S) = the sum of W * G, over the number of returns    (Equation 5.5)
     Weighted, the default:         V(S) = the sum of W * G, over the sum of W             (Equation 5.6)
+
+That sum of W, the book's C(s), then stands where the number of visits does. A W below 1e-150 counts as 0.
 """
 
 import copy

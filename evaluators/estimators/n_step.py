@@ -50,7 +50,7 @@ def n_step_td(
 ) -> Estimate:
     """Estimate a policy's values by n-step TD. The other arguments are as for `td0`.
 
-    n = 1 is TD(0), and an n past the longest episode is every-visit Monte Carlo with the same step size.
+    n = 1 is TD(0). If episodes terminate, an n past the longest is every-visit Monte Carlo with the same step size.
     """
     make = partial(NStepTD, n=n, step_size=step_size, initial=initial)
     origin = Source.for_target(source, policy, behaviour)

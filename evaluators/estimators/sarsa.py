@@ -4,7 +4,7 @@
 
 `sarsa_update`, at the end, is that line. Off-policy, the error is weighed by the ratio of A' (Equation 7.11, with
 n = 1). That of A is not needed, as Q(S, A) is about what follows it. When a time limit leaves no A', the target takes
-the mean over the policy's actions in its place.
+the mean over the policy's actions in its place. `rewards[t]` is the book's R[t + 1].
 """
 
 import copy
@@ -86,7 +86,7 @@ class Sarsa(ActionPredictor):
         """Learn from `ready`, the start of `known`. Return the entries of the flat table that it updated."""
         q = rule.values.reshape(self._shape)
         pairs = ready.states * self._spaces.n_actions + ready.actions
-        next_actions = np.roll(known.actions, -1)
+        next_actions = np.roll(known.actions, -1)  # The one that wraps round is never used.
         ratios = None
         if self._ratios:
             ratios = np.where(ready.ends, 1.0, np.roll(self._ratios.of(known, self._done), -1)[: ready.steps])

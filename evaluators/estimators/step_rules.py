@@ -128,7 +128,7 @@ def initial_values(initial: Any, shape: tuple[int, ...]) -> Floats:
 def _scheduled(schedule: Callable[[Any], Any], numbers: Floats) -> Floats:
     try:
         given = np.broadcast_to(schedule(numbers.copy()), numbers.shape)
-    except (TypeError, ValueError):  # It was written for one number at a time.
+    except (TypeError, ValueError, IndexError):  # It was written for one number at a time.
         distinct, places = np.unique(numbers, return_inverse=True)
         given = np.array([schedule(int(number)) for number in distinct])[places]
     sizes = np.array(arguments.floats(given, "the step sizes"))

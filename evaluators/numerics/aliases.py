@@ -36,7 +36,7 @@ def entry_for(table: Aliases, first: int, length: int, draw: float) -> int:
 
 @kernel
 def _fill(table: Aliases, offsets: Ints, probability: Floats) -> None:
-    """Fill each slice that is short from an entry that has more than a slice's worth."""
+    """Top up each `poor` entry, which has less than a slice's worth, from a `rich` one, which becomes its alias."""
     cuts, pairs = table
     for row in range(len(offsets) - 1):
         first, stop = offsets[row], offsets[row + 1]

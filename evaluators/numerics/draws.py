@@ -40,4 +40,4 @@ def choose_all(thresholds: Floats, key: int, choices: Ints) -> None:
         third = thresholds[k + 2] if k + 2 < len(thresholds) else 1.0
         for t in range(len(choices)):
             draw = uniform(key, t)
-            choices[t] += (draw >= first) + (draw >= second) + (draw >= third)
+            choices[t] += int(draw >= first) + int(draw >= second) + int(draw >= third)

@@ -1,6 +1,8 @@
-"""Push sixteen random probes through (I - discount P)^-1 at once.
+"""Estimate how much noise reaches each row through N = (I - discount P)^-1, without forming N.
 
-A row's sixteen numbers fill one cache line in single precision, so one sweep serves them all.
+A probe is the noise with a random sign in each row. The mean square of N times it is the variance that is wanted.
+
+The sixteen probes' numbers for a row fill one cache line in single precision, so one sweep serves them all.
 """
 
 import numpy as np
@@ -40,7 +42,7 @@ def mean_squares(chain: Chain, discount: float, deviations: Floats) -> Floats | 
     for sweep in range(_MOST_SWEEPS):
         if not _sweep(chain.offsets, chain.targets, weights, sizes, signs, responses, sweep % 2 == 1, settled, typical):
             squares = np.einsum("ij,ij->i", responses, responses, dtype=np.float64) / PROBES
-            return np.asarray((squares + (_UNRESOLVED * typical) ** 2) * scale**2)
+            return np.asarray(np.maximum(squares, (_UNRESOLVED * typical) ** 2) * scale**2)
     return None
 
 

@@ -4,6 +4,10 @@ Each step waits for the one before it, but episodes are independent. So several 
 side, and the processor overlaps their waits. After a fixed number of steps, each lane finishes the episode that it is
 in, and the lanes are joined end to end. Dropping those last episodes would favour short ones. As it is, the result is
 exactly a sequence of independent episodes.
+
+    lane 0   a a a b b b b c | c c . .       Up to the bar, the lanes step `together`. Each has `room` up to the end.
+    lane 1   d d e e e f f f | . . . .       The dots are closed up afterwards.
+    lane 2   g g g g g h h h | h h h h  ->   This episode outlasts its room, so its lane goes on `alone`.
 """
 
 from collections.abc import Iterator
@@ -50,7 +54,7 @@ class _Lanes(NamedTuple):
 
 
 class _Path(NamedTuple):
-    """The columns that a step writes. The other three follow from the outcome."""
+    """The columns that a step writes. The other three follow from the outcome, which borrows `next_states`."""
 
     states: Ints
     actions: Ints

@@ -31,7 +31,7 @@ _BLOCK_STEPS = 2**20  # About 20 MB, which stays in the processor's last cache.
 _FEWEST_ROWS = 16
 _MOST_ROWS = 2**13
 _STRETCH_STEPS = 2**16  # Actions are drawn, and what came is checked, for about this many steps at a time.
-_FEW_COPIES = 16  # However many copies there are, they hold back no more than this many of the longest episodes.
+_MOST_HELD = 2**26  # Steps of unfinished episodes: 1.5 GB.
 
 
 class Batches:
@@ -91,8 +91,13 @@ def step_vector_env(
                 yield from _whole_episodes(chunk, lengths.cumsum(), unfinished, first).pieces()
             elif chunk.steps:
                 yield chunk.cut_at(lengths.cumsum()[lengths > 0] - 1)
-        if budget.unit == "episodes":
-            refuse_endless_episode(sum(steps.steps for steps in unfinished) // min(len(unfinished), _FEW_COPIES))
+        ages = [steps.steps for steps in unfinished] if budget.unit == "episodes" else [0]
+        refuse_endless_episode(max(ages))
+        if sum(ages) > _MOST_HELD:
+            raise ValueError(
+                f"the copies' unfinished episodes hold over {_MOST_HELD:,} steps. Give the budget in steps, "
+                "or use fewer copies"
+            )
 
 
 def _whole_episodes(chunk: Chunk, stops: Ints, unfinished: list[Chunk], first: int) -> Chunk:
@@ -192,7 +197,7 @@ class _Run:
         if self._mode is AutoresetMode.NEXT_STEP:  # The step after an ending only resets the copy.
             np.logical_not(self._ended, out=real[0])
             np.logical_not(ended[:-1], out=real[1:])
-            self._ended = ended[-1]
+            self._ended = ended[-1].copy()
             has_started = ~real
         else:
             real[:] = True

@@ -216,3 +216,14 @@ def test_stubs_fail_with_no_name():
     for stub in (lambda env, policy: np.zeros(16), lambda env, policy: np.random.default_rng().random(16)):
         review = ev.review(stub)
         assert review.verdict in ("wrong", "broken") and not review.mistakes
+
+
+def test_true_online_needs_its_corrections():
+    learn = written(TD_LAMBDA, "z[s] += 1", "z[s] += 1 - alpha * z[s]")
+    assert ev.review(learn).passed
+    learn.__name__ = "true_online_td"
+    assert "V_old" in ev.review(learn).mistakes[0]
+
+
+def test_a_tiny_step_and_a_rounded_result_are_no_fault():
+    assert ev.review(functools.partial(written(TD_LAMBDA, "return V", "return V.round(6)"), alpha=0.001)).passed

@@ -132,3 +132,9 @@ def test_diverging_step_sizes(model, step_size):
 def test_accumulating_traces_that_blow_up(model):
     with pytest.raises(ValueError, match="diverged"):
         ev.td_lambda(model, gamma=0.99, lam=1, steps=10_000, seed=0, step_size=0.9, trace="accumulating")
+
+
+def test_step_sizes_may_be_looked_up_in_an_array():
+    data, sizes = random_rollouts(0), 1 / np.arange(1, 400)
+    looked_up = ev.td0(data, gamma=GAMMA, step_size=lambda n: sizes[n - 1])
+    assert_same(looked_up, ev.td0(data, gamma=GAMMA, step_size=lambda n: 1 / n).values)

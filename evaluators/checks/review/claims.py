@@ -61,6 +61,11 @@ def is_a_relative(function: Function) -> bool:
     return any(re.search(rf"\b({_RELATIVES})\b", text) for text in _texts(function))
 
 
+def claims_true_online(function: Function) -> bool:
+    """Whether it says that it is true online TD(lambda)."""
+    return any("true online" in text for text in _texts(function))
+
+
 def claims_first_visit(function: Function) -> bool | None:
     """Return whether it says that it uses first visits or every visit, or None if it says neither."""
     for name, value in (function.defaults | function.bound).items():

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from evaluators.checks.review.case import Case
-from evaluators.checks.review.claims import TITLES, claims_first_visit
+from evaluators.checks.review.claims import TITLES, claims_first_visit, claims_true_online
 from evaluators.checks.review.fitting import BY_STEP, CONSTANT, POWER, Fit
 from evaluators.checks.review.result import Fault
 from evaluators.checks.review.stage import N_ACTIONS
@@ -107,6 +107,8 @@ def _other_faults(subject: Subject, fit: Fit) -> Iterator[Fault]:
         if not (_is_near(found, epsilon) or _is_near(found, among_others)):
             known = {"the expectation is a plain mean over actions": 1.0}
             yield _other_value("epsilon, in the expectation,", found, epsilon, known)
+    if claims_true_online(subject.function) and hypothesis.settings != {"trace": "dutch"}:
+        yield Fault("it lacks the dutch trace or the V_old terms of true online TD(λ)")
     claim = claims_first_visit(subject.function)
     if claim is not None and hypothesis.settings.get("first_visit", claim) != claim:
         yield Fault("it uses every visit, and not just the first" if claim else "it uses only first visits")

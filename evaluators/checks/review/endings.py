@@ -13,13 +13,13 @@ from evaluators.numerics.arrays import largest
 # SARSA to find a value in. Gains give a value to the maximum, whichever actions are tried.
 _VALUED = 7
 _PATH = (8, 9, 10, _VALUED)
-_REWARDS = (7 / 3, -22 / 7, 12 / 7)  # Round results would look as if the function had rounded them.
-_AFTERWARDS = Episode((11, TERMINAL), (61 / 7,))  # It must change nothing that came before.
+_REWARDS = (700 / 3, -2200 / 7, 1200 / 7)  # Large beside any rounding, and not round themselves.
+_AFTERWARDS = Episode((11, TERMINAL), (6100 / 7,))  # It must change nothing that came before.
 _WARM_UPS = [
-    [Episode((_VALUED, TERMINAL), (sign * size,)) for size in (7.3, 5.1, 8.6, 6.2, 9.4, 4.7)]
+    [Episode((_VALUED, TERMINAL), (sign * size,)) for size in (730, 510, 860, 620, 940, 470)]
     for sign in (1, -1, -1, -1)
 ]
-_MARGIN = 50  # Times the rounding of the table, which a small step size magnifies.
+_MARGIN = 10  # Times the rounding of the table.
 
 
 def endings(bench: Bench, fit: Fit) -> tuple[list[str], Fault | None]:
@@ -45,7 +45,8 @@ def _ending(bench: Bench, fit: Fit, is_cut: bool) -> str | None:
     shape = (len(runs), N_STATES, steps.width)
     path = list(_PATH[:-1])
 
-    # Whatever it adds for the future acts as a part of the last reward, and the table is linear in that.
+    # Whatever it adds for the future acts as a part of the last reward, and the table is linear in that. So the
+    # future that it assumed is the least-squares slope of what it added to the table, against what one unit adds.
     with_nothing = fit.replay(steps, evidence.initial).reshape(shape)[:, path]
     per_unit = fit.replay(steps.but(rewards=steps.rewards + fit.gamma * is_last), evidence.initial)
     per_unit = per_unit.reshape(shape)[:, path] - with_nothing
@@ -55,6 +56,7 @@ def _ending(bench: Bench, fit: Fit, is_cut: bool) -> str | None:
     margin = _MARGIN * evidence.tolerance
     is_explained = largest(added - futures[:, None, None] * per_unit) <= margin
 
+    margin /= min(max(largest(per_unit), 1e-300), 1.0)  # A small step size magnifies the rounding.
     row = table[:, _VALUED]
     lowest = row.max(axis=1) if fit.hypothesis.algorithm == "q_learning" else row.min(axis=1)
     bootstraps = ((lowest - margin <= futures) & (futures <= row.max(axis=1) + margin)).all()
@@ -69,5 +71,5 @@ def _ending(bench: Bench, fit: Fit, is_cut: bool) -> str | None:
     taken = (
         f"takes the future to be worth {futures[0]:.4g}" if is_explained else "updates the last states in another way"
     )
-    right = f"the last state's {row[0].max():.4g}" if is_cut else "0"
-    return f"When {ending}, it {taken}. The book's future is {right}."
+    right = "what the last state is worth" if is_cut else "0"
+    return f"When {ending}, it {taken}. It should be {right}."

@@ -18,6 +18,8 @@ _DECIMALS = range(2, 7)  # That a function may round its result to.
 _SHORTLIST = 4  # How many hypotheses, of those that come nearest under a simple schedule, get the free ones.
 _ITERATIONS = 25
 _HUGE = 1e6
+_FIELDS = {"lam": "lam", "epsilon": "epsilons"}  # Of `Fit`, for what a hypothesis fits.
+_SCHEDULES = ("alphas", "epsilons")  # The fields that hold a schedule's parameters, and not one number.
 
 # A schedule gives each transition's step size or epsilon, from its parameters.
 CONSTANT = "constant"
@@ -102,14 +104,15 @@ class Fit:
         from scipy.optimize import leastsq
 
         steps = self.hypothesis.arrange(evidence.steps)
-        fits = self.hypothesis.fits
-        names = ["alphas"] if only_steps else ["alphas", "gamma", *(n.replace("epsilon", "epsilons") for n in fits)]
+        names = ["alphas"] if only_steps else ["alphas", "gamma", *map(_FIELDS.__getitem__, self.hypothesis.fits)]
         starts = [np.atleast_1d(getattr(self, name)) for name in names]
         stops = np.cumsum([len(start) for start in starts]).tolist()
 
         def with_(parameters: Floats) -> Fit:
             parts = zip(names, [0, *stops], stops, strict=False)
-            changes: Any = {name: parameters[a:b] if name[-1] == "s" else float(parameters[a]) for name, a, b in parts}
+            changes: Any = {
+                name: parameters[a:b] if name in _SCHEDULES else float(parameters[a]) for name, a, b in parts
+            }
             return dataclasses.replace(self, **changes)
 
         def differences(parameters: Floats) -> Floats:

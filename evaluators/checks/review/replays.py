@@ -92,7 +92,8 @@ def _other_orders(named: Callable[[str], str], n: int | None) -> Iterator[Hypoth
     for trace in ("accumulating", "replacing", "dutch"):
         for by_entry in (True, False):
             update = partial(traces, trace=trace, alpha_by_entry=by_entry)
-            yield Hypothesis(named("td_lambda"), update, fits=("lam",), settings={"trace": trace})
+            settings = {"trace": trace} | ({"true_online": False} if trace == "dutch" else {})
+            yield Hypothesis(named("td_lambda"), update, fits=("lam",), settings=settings)
     for is_summed in (False, True):
         offline: dict[str, Any] = {"online": False}
         update = partial(off_line, is_summed=is_summed)

@@ -26,7 +26,7 @@ def review_sampler(subject: Subject, algorithm: str | None) -> Review:
         return _by_its_limit(subject)
     case = Case(bench, *bench.observe(plain_scripts()), claim)
     fit = case.nearest_right_form()
-    if case.matches(fit) and not any(not fault.is_cause for fault in constants.faults(case, fit)):
+    if case.matches(fit) and all(fault.is_cause for fault in constants.faults(case, fit)):
         return _recognised(case, fit)
     with_options = dataclasses.replace(subject, gives_options=True)
     if with_options.given != subject.given and not case.matches(fit):
@@ -63,6 +63,13 @@ def _recognised(case: Case, fit: Fit) -> Review:
         return Review(Verdict.WRONG, diagnosis.rstrip(), hypothesis.algorithm, settings, causes, example)
 
     faults = [Fault(hypothesis.mistake)] if hypothesis.mistake else constants.faults(case, fit)
+    if (
+        not faults
+        and case.claim == "n_step_td"
+        and hypothesis.settings.get("first_visit") is False
+        and _has_own_n(case)
+    ):
+        return Review(Verdict.INCONCLUSIVE, "Its n outlasts the episodes that it was given. Make n an argument.")
     if not faults and case.claim and not case.is_claimed(hypothesis):
         faults = [Fault(f"it is meant to be {TITLES[case.claim]}")]
     if faults:
@@ -77,6 +84,10 @@ def _recognised(case: Case, fit: Fit) -> Review:
     what = constants.described(hypothesis.algorithm, settings)
     diagnosis = f"This is {what}. It matches the book to rounding on {len(case.evidence.steps.ends)} steps."
     return with_conventions(Review(Verdict.CORRECT, diagnosis, hypothesis.algorithm, settings), conventions)
+
+
+def _has_own_n(case: Case) -> bool:
+    return Role.N not in case.subject.given.values()
 
 
 def _acting_fault(case: Case, algorithm: str) -> Fault | None:

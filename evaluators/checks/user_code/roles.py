@@ -54,7 +54,7 @@ _NAMES = {
     Role.ACTIONS: r"(all_|possible_)?actions|action_list",
     Role.POLICY: r"((the|target|fixed|given|random|init|initial|behaviou?r|agent)_)?(policy|pi|pol)"
     r"(_(fn|func|function|table|matrix|probs|array|dict|map|vector))?"
-    r"|behaviou?r|strategy|(action_)?prob(s|abilities)|(choose|select|get|pick)_action|act|actor|action_(fn|of|for)",
+    r"|behaviou?r|strategy|(action_)?prob(s|abilities)|(choose|select|get|pick)_action|act|actor|action_(fn|of|for|by|per|in)(_state)?",
     Role.V: r"(init(ial)?_)?(v|u|values?|state_values?)(_?(table|func|function|fn|init|0|estimates?))?",
     Role.Q: r"(init(ial)?_)?(q|action_values?)(_?(table|values?|matrix|init|0))?",
     Role.GAMMA: r"gamma|γ|g|y|gam|discount(ing)?(_?(factor|rate))?|df",  # noqa: RUF001
