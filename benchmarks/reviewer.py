@@ -31,8 +31,9 @@ def measure(folder):
     print("  Right, with the label's verdict:", count(right, lambda label, review: review.verdict == label["label"]))
     print("  Wrong, and accepted:", count(wrong, is_accepted))
     print("  Wrong, and given a name:", count(wrong, lambda _, review: review.mistakes))
-    seconds = sorted(seconds for *_, review, seconds in rows if review.algorithm)
-    print(f"  Seconds if recognised: median {seconds[len(seconds) // 2]:.2f}, most {seconds[-1]:.2f}")
+    for kind, chosen in (("right", right), ("wrong", wrong)):
+        seconds = sorted(row[-1] for row in chosen)
+        print(f"  Seconds for {kind} code: median {seconds[len(seconds) // 2]:.2f}, most {seconds[-1]:.2f}")
     for name, label, review, _ in rows if "-v" in sys.argv else ():
         if label["label"] == "wrong" or review.verdict != label["label"]:
             print(f"  {name} {label['label']}: {label['bug']}\n      {review.verdict}: {review.mistakes}")

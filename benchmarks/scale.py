@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,6 +13,11 @@ from timing import columns, header, row
 
 SETUP = "import time, gymnasium as gym, evaluators as ev; from timing import large_model\n"
 SMALL = "model = ev.Model.from_env(gym.make('SuttonGrid-v0'))\n"
+LARGE = "model = large_model(1000); best = ev.optimal(model, gamma=0.9); target = ev.epsilon_greedy(best.q, 0.5)"
+OFF_POLICY = (
+    "estimate = ev.{}(model, target, behaviour='uniform', gamma=0.9, steps=3e7, seed=0)\n"
+    "ev.check(estimate, ev.dynamic_programming(model, target, gamma=0.9))"
+)
 PLAIN_TD = """
 import numpy as np
 def td(env, policy, gamma, steps, seed):
@@ -34,7 +40,7 @@ def measure(command, folder, **environment):
     ) as process:
         printed = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
-    assert os.waitstatus_to_exitcode(status) in (0, 3), command
+    assert os.waitstatus_to_exitcode(status) in (0, 1, 3), command  # Any verdict.
     return time.perf_counter() - start, usage.ru_maxrss / 1024, printed
 
 
@@ -60,6 +66,9 @@ def library():
             SMALL,
             "ev.monte_carlo(model, gamma=0.9, steps=10**9).interval()",
         ),
+        ("Grade a Q table on a million states", LARGE, "ev.grade(model, gamma=0.9, q=best.q).weighted_error"),
+        ("Off-policy TD(0), 3e7 steps on them, checked", LARGE, OFF_POLICY.format("td0")),
+        ("SARSA, the same", LARGE, OFF_POLICY.format("sarsa")),
         ("Study: 100 seeds of 1e6 steps, three methods", SMALL, study.format(10**6, 1)),
         ("Study: 100 seeds of 3e7 steps, one worker", SMALL, study.format(3 * 10**7, 1)),
         ("The same, two workers", SMALL, study.format(3 * 10**7, 2)),
@@ -74,6 +83,8 @@ def commands():
     columns("`sutton-grid ...`", "Seconds", "Peak MB")
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "mine.py").write_text(PLAIN_TD)
+        shutil.copytree(Path(__file__).parents[1] / "tests/specimens/held_out", Path(folder, "class"))
+        python(SMALL, f"ev.collect(model, steps=10**6, seed=0).to_frame().to_csv({str(Path(folder, 'log.csv'))!r})")
         program = [sys.executable, "-m", "evaluators"]
         seconds, megabytes, _ = measure([*program, "compare"], folder, NUMBA_CACHE_DIR=folder)
         row("`compare`, the first time, when it compiles", f"{seconds:.2f}", f"{megabytes:.0f}")
@@ -92,6 +103,12 @@ def commands():
             "audit",
             "audit --random 1000x1000",
             "check mine.py:td",
+            "check class",
+            "grade Taxi-v4 --policy optimal",
+            "grade --random 1000x1000 --policy uniform",
+            "evaluate log.csv --policy uniform",
+            "solve Blackjack-v1 --gamma 1 --policy optimal",
+            "compare -m td0 --grid step_size=0.01,0.1,0.3 --episodes 100 --seeds 20 --sample model --csv grid.csv",
             "check mine.py:td SuttonGrid-v0",
             "book",
         ]:
