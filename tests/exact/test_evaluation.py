@@ -143,11 +143,11 @@ def test_the_floor_on_shuffled_islands_is_the_dense_formula():
     assert floor**2 == pytest.approx((np.linalg.inv(np.eye(size) - 0.9 * moves) ** 2).sum(axis=1) / 100)
 
 
-def test_the_floor_of_a_large_model_is_unbiased():
+def test_the_floor_of_a_large_model_of_separate_coins():
     size = 2000  # Separate coins, so each state's variance is 1 / visits. That is past the dense limit.
     coins = one_action(*([(0.5, s, 1, True), (0.5, s, -1, True)] for s in range(size)))
     ratios = ev.cramer_rao_floor(coins, gamma=0.9, steps=100 * size) ** 2 * 100
-    assert ratios.mean() == pytest.approx(1, abs=5 * ratios.std() / np.sqrt(size))
+    assert ratios == pytest.approx(np.ones(size))  # A random sign does not change a square.
 
 
 @pytest.mark.parametrize("horizon", [0, 3, 5000])
