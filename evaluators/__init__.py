@@ -52,10 +52,10 @@ if TYPE_CHECKING:
     from evaluators.grading.grading import grade as grade
     from evaluators.grading.result import Grade as Grade
     from evaluators.models.discovery.discover import DiscoveryError as DiscoveryError
+    from evaluators.models.greedy import epsilon_greedy as epsilon_greedy
+    from evaluators.models.greedy import greedy as greedy
     from evaluators.models.model import Model as Model
     from evaluators.models.model_env import tabular as tabular
-    from evaluators.models.policy import epsilon_greedy as epsilon_greedy
-    from evaluators.models.policy import greedy as greedy
     from evaluators.models.problem import NoFiniteValueError as NoFiniteValueError
     from evaluators.reports.curves import plot_bias_variance as plot_bias_variance
     from evaluators.reports.curves import plot_convergence as plot_convergence
@@ -67,9 +67,9 @@ if TYPE_CHECKING:
     from evaluators.reports.page import write_report as write_report
     from evaluators.reports.sensitivity import plot_sensitivity as plot_sensitivity
     from evaluators.sampling.chunk import Chunk as Chunk
+    from evaluators.sampling.collecting import collect as collect
+    from evaluators.sampling.collecting import stream as stream
     from evaluators.sampling.rollouts import Rollouts as Rollouts
-    from evaluators.sampling.source import collect as collect
-    from evaluators.sampling.source import stream as stream
     from evaluators.statistics.floors import cramer_rao_floor as cramer_rao_floor
     from evaluators.studies.result import Study as Study
     from evaluators.studies.running import study as study
@@ -108,7 +108,7 @@ _NAMES = {
     "models.discovery.discover": "DiscoveryError",
     "models.model": "Model",
     "models.model_env": "tabular",
-    "models.policy": "epsilon_greedy greedy",
+    "models.greedy": "epsilon_greedy greedy",
     "files.log_file": "load_rollouts",
     "files.policy_file": "load_policy",
     "grading.grading": "grade",
@@ -121,7 +121,7 @@ _NAMES = {
     "reports.sensitivity": "plot_sensitivity",
     "sampling.chunk": "Chunk",
     "sampling.rollouts": "Rollouts",
-    "sampling.source": "collect stream",
+    "sampling.collecting": "collect stream",
     "studies.result": "Study",
     "studies.running": "study",
 }

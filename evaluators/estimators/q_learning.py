@@ -23,7 +23,8 @@ from evaluators.estimators.estimator import Estimator
 from evaluators.estimators.step_rules import Schedule, StepSize, next_alpha
 from evaluators.exact.control import optimal
 from evaluators.exact.greedy import greedy_with_progress
-from evaluators.models.policy import Policy, distinct_rows, greedy
+from evaluators.models.greedy import greedy
+from evaluators.models.policy import Policy, distinct_rows
 from evaluators.models.problem import NoFiniteValueError
 from evaluators.numerics.arrays import Floats, frozen
 from evaluators.numerics.compiling import in_place_kernel

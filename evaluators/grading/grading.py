@@ -14,8 +14,9 @@ from evaluators.grading.figures import counted
 from evaluators.grading.result import Grade
 from evaluators.grading.truth import truth_of
 from evaluators.lookup import ByName
+from evaluators.models.greedy import greedy
 from evaluators.models.model import Model, World
-from evaluators.models.policy import Policy, greedy, policy_table
+from evaluators.models.policy import Policy, policy_table
 from evaluators.models.problem import Problem
 from evaluators.models.tabulating import Learned, q_table, value_table
 from evaluators.numerics.arrays import Floats, frozen

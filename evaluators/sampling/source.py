@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
@@ -22,14 +21,13 @@ from evaluators.numerics.arrays import Flags, Floats, Ints
 from evaluators.numerics.threads import read_ahead
 from evaluators.sampling import stepping, vector_stepping
 from evaluators.sampling.budget import Budget, first_episodes
-from evaluators.sampling.chunk import CHUNK_STEPS, Chunk, joined
+from evaluators.sampling.chunk import CHUNK_STEPS, Chunk
 from evaluators.sampling.ratios import Ratios
 from evaluators.sampling.rollouts import Rollouts
 from evaluators.sampling.simulator import simulate
 
 SourceLike = World | Rollouts
 
-MAX_COLLECTED_STEPS = 200_000_000  # 4.4 GB.
 _THREADED_STEPS = 4 * CHUNK_STEPS  # For fewer, starting a second thread takes longer than it saves.
 
 
@@ -267,55 +265,3 @@ def first_states(env: AnyEnv, spaces: Spaces, resets: int, seed: np.random.SeedS
     """Reset an env, or all the copies in a vector env, until there are this many start states."""
     read = vector_stepping.first_states if isinstance(env, gym.vector.VectorEnv) else stepping.first_states
     return read(env, spaces, resets, seed)
-
-
-def stream(
-    source: SourceLike,
-    policy: Policy = None,
-    *,
-    steps: int | None = None,
-    episodes: int | None = None,
-    seed: int | None = None,
-) -> Iterator[Chunk]:
-    """Follow a policy for exactly `steps` transitions, or for a number of `episodes`, and yield them in chunks.
-
-    An env or a vector env is really stepped, a `Model` is simulated, and `Rollouts` are replayed: all of
-    them if there is no budget.
-    """
-    origin = Source.of(source, policy)
-    return origin.chunks(origin.budget(steps, episodes), seed)
-
-
-def collect(
-    source: SourceLike,
-    policy: Policy = None,
-    *,
-    steps: int | None = None,
-    episodes: int | None = None,
-    seed: int | None = None,
-) -> Rollouts:
-    """Sample once and keep the transitions, at 22 bytes each, so that several estimators can share them."""
-    origin = Source.of(source, policy)
-    budget = origin.budget(steps, episodes)
-    _refuse_too_many(budget.amount)
-    kept = []
-    done = 0
-    for chunk in origin.chunks(budget, seed):
-        done += chunk.steps
-        _refuse_too_many(done)
-        kept.append(chunk)
-    transitions = joined(kept)
-    kept.clear()  # `Rollouts` makes its own copy, and two are enough.
-    if origin.log is None:
-        return Rollouts(
-            origin.spaces, origin.behaviour, transitions, model=origin.model, is_interleaved=origin.is_interleaved
-        )
-    probabilities = None if origin.log.probabilities is None else origin.log.probabilities[:done]
-    return dataclasses.replace(origin.log, transitions=transitions, probabilities=probabilities)
-
-
-def _refuse_too_many(steps: int) -> None:
-    if steps > MAX_COLLECTED_STEPS:
-        raise ValueError(
-            f"collect keeps at most {MAX_COLLECTED_STEPS:,} steps; give the estimator the source itself instead"
-        )

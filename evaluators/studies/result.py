@@ -108,11 +108,6 @@ class Study(display.Printable):
         """The worst of the verdicts. A method with none, or an env that raised, rules out a pass."""
         return Verdict.worst(self.verdicts.get(label, Verdict.INCONCLUSIVE) for label in [*self.curves, *self.failures])
 
-    @property
-    def has_floor(self) -> bool:
-        """Whether the floor at the last budget is noise, and not just the rounding in the exact values."""
-        return self.is_noise(self.floor[-1])
-
     def is_noise(self, floor: float) -> bool:
         """Whether a floor stands above the rounding in the exact values. In a deterministic world, it need not."""
         return bool(floor > _ABOVE_ROUNDING * self.dp.error_bound)

@@ -87,7 +87,6 @@ def test_extreme_horizons(model, exact):
 @pytest.mark.parametrize("gamma", [-0.1, 1.01, np.nan, "0.9", None])
 def test_bad_gamma(model, gamma):
     for call in (ev.dynamic_programming, ev.optimal, ev.iterative_evaluation, partial(ev.td0, steps=10)):
-    for call in (ev.dynamic_programming, ev.optimal, ev.iterative_evaluation, partial(ev.td0, steps=1)):
         with pytest.raises(ValueError, match="gamma"):
             call(model, gamma=gamma)
 

@@ -13,8 +13,8 @@ from evaluators.checks.user_code.roles import Role
 from evaluators.checks.verdict import Verdict
 from evaluators.exact.control import optimal
 from evaluators.exact.evaluation import dynamic_programming
+from evaluators.models.greedy import epsilon_greedy
 from evaluators.models.model import Model
-from evaluators.models.policy import epsilon_greedy
 from evaluators.numerics.arrays import Floats, rms
 
 _STATES = (0, 1, 2)
