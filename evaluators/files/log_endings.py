@@ -13,6 +13,8 @@ from evaluators.files.log_order import Steps
 from evaluators.models.model import Model
 from evaluators.numerics.arrays import Flags, Ints
 
+_TELLING_CUTS = 5  # Fewer episodes may all have terminated on their last allowed step by chance.
+
 Done = str | int | None  # "terminated", "truncated", a time limit in steps, or None if it was not stated.
 
 
@@ -65,6 +67,7 @@ def terminations(steps: Steps, done: Done, model: Model | None) -> tuple[Flags, 
                 f"the column {steps.table.title('terminated')} already says which episodes terminated; leave done out. "
                 f"If it marks time limits too, say {how_to_state('done', steps.table.columns['terminated'][0].name)}"
             )
+        _refuse_disguised_done(steps, model)
         return steps["terminated"], unclear
     if done is None and "done" in steps and "truncated" in steps and (steps["truncated"] & ~steps["done"]).any():
         return steps["done"], unclear  # It leaves time limits out.
@@ -81,6 +84,26 @@ def terminations(steps: Steps, done: Done, model: Model | None) -> tuple[Flags, 
         terminated[ends.rows] = ends.is_open & ended
         unclear[ends.rows] = ends.is_open & either
     return terminated, unclear
+
+
+def _refuse_disguised_done(steps: Steps, model: Model | None) -> None:
+    """A column that is set at every time limit, in states where episodes go on, may be `terminated or truncated`."""
+    if "truncated" not in steps or "next_state" not in steps:
+        return
+    cuts = np.flatnonzero(steps["truncated"])
+    if len(cuts) < _TELLING_CUTS or not steps["terminated"][cuts].all():
+        return
+    if model is None:
+        can_end = ~np.isin(steps["next_state"][cuts], steps["state"])
+    else:
+        can_end = possible_endings(steps.taken(cuts), model)[0]
+    if not can_end.all():
+        name = steps.table.columns["terminated"][0].name
+        raise ValueError(
+            f"the column {steps.table.title('terminated')} is set at all {len(cuts):,} time limits. If it means either "
+            f"ending, say {how_to_state('done', name)}. If those episodes did terminate, leave out the column "
+            f"{steps.table.title('truncated')}"
+        )
 
 
 def _refuse_cuts_as_terminations(steps: Steps) -> None:

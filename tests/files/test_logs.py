@@ -291,3 +291,11 @@ def test_minari(name, tmp_path, monkeypatch):
     for log in (ev.load_rollouts(dataset), ev.load_rollouts(tmp_path / "test" / "log-v0")):
         assert log.spaces.states.space() == env.observation_space
         assert list(log.to_frame().iloc[:, 2:].itertuples(index=False, name=None)) == rows
+
+
+@pytest.mark.parametrize("env", [None, LAKE])
+def test_a_done_column_under_the_name_terminated_is_refused(env):
+    disguised = FRAME.assign(terminated=DONE.done)
+    with pytest.raises(ValueError, match="is set at all .* time limits"):
+        ev.load_rollouts(disguised, env)
+    assert_same(ev.load_rollouts(disguised, env, columns={"done": "terminated"}))
