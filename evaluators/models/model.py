@@ -5,16 +5,14 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from itertools import product
 from typing import Any
 
 import numpy as np
 
 from evaluators import arguments
-from evaluators.models import readers, tables, trust
+from evaluators.models import agreement, readers, tables, trust
 from evaluators.models.arrangement import Labels, arranged
 from evaluators.models.discovery.discover import Discovered, declared_spaces, discover, first_copy
-from evaluators.models.discovery.table import row_of, same_row
 from evaluators.models.readers import Outcomes
 from evaluators.models.spaces import AnyEnv, Spaces, action_naming, has_finite_states
 from evaluators.numerics.arrays import Flags, Floats, Ints, frozen, largest
@@ -84,7 +82,9 @@ class Model:
         if (single := first_copy(env)) is None:
             raise ValueError("this vector env has no transition table that can be trusted; pass one of its copies")
         if single is not env:
-            return _common([cls.from_env(copy) for copy in env.envs])  # type: ignore[union-attr]
+            copies = [cls.from_env(copy) for copy in env.envs]  # type: ignore[union-attr]
+            agreement.refuse_unlike_copies(copies)
+            return copies[0]
         return _with_listed_rows(cls.of_discovered(discover(single), single), single)
 
     @classmethod
@@ -308,20 +308,7 @@ def _with_listed_rows(found: Model, env: AnyEnv) -> Model:
         listed = Model(spaces, *readers.read_env(env, spaces), found.starts, found.time_limit)
     except (ValueError, TypeError):
         return found
-    return listed if _agree(found, listed) else found
-
-
-def _common(models: list[Model]) -> Model:
-    first = models[0]
-    if not all(m.spaces == first.spaces and np.allclose(m.starts, first.starts) and _agree(first, m) for m in models):
-        raise ValueError("the copies in this vector env differ, so it has no one model; pass one of them")
-    return first
-
-
-def _agree(first: Model, second: Model) -> bool:
-    """Whether the second model has the first's outcomes wherever an agent can act."""
-    pairs = product(np.flatnonzero(first.live).tolist(), range(first.n_actions))
-    return all(same_row(row_of(first.outcomes(*pair)), row_of(second.outcomes(*pair))) for pair in pairs)
+    return listed if agreement.agree(found, listed) else found
 
 
 def _own(values: Any, name: str) -> Floats:
