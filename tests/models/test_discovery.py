@@ -1,9 +1,11 @@
 """Models found by running an env, against tables, closed forms and published values."""
 # ruff: noqa: NPY002
 
+import collections
 import itertools
 import math
 import random
+import types
 
 import gymnasium as gym
 import numpy as np
@@ -145,6 +147,12 @@ def until_even(env):
         (lambda env: np.searchsorted([0.1, 0.7, 1], random.random()), {0: 0.1, 1: 0.6, 2: 0.3}),
         (lambda env: abs(random.uniform(-1, 3)) // 2, {0: 0.75, 1: 0.25}),
         (lambda env: round(random.uniform(0, 0.2), 1), {0: 0.25, 0.1: 0.5, 0.2: 0.25}),
+        (lambda env: isinstance(random.random(), float), {1: 1}),
+        (lambda env: isinstance(np.random.rand() * 2, np.floating), {0: 1}),
+        (lambda env: isinstance(np.random.rand() * np.float64(2), np.floating), {1: 1}),
+        (lambda env: isinstance(env.np_random.random(2)[0], np.float64), {1: 1}),
+        (lambda env: np.isscalar(u := random.random()) and u < 0.3, {1: 0.3, 0: 0.7}),
+        (lambda env: type(env) is not int and random.random() < random.choice([0.2, 0.4]), {1: 0.3, 0: 0.7}),
         (until_even, {0: 0.5, 2: 0.5}),
     ],
 )
@@ -168,6 +176,7 @@ class Elsewhere:
         (lambda env: Elsewhere.generator.random() < 1e-9, "out of reach"),
         (lambda env: random.randrange(10**9) == 0, "1,000,000,000 ways"),
         (lambda env: random.SystemRandom().random() < 1e-9, "SystemRandom"),
+        (lambda env: type(u := random.random()) is float and u < 0.001, "real float"),
         (lambda env: np.ones(2), "vector"),
     ],
 )
@@ -321,21 +330,125 @@ def test_the_search_has_a_limit():
         ev.tabular(gym.make("CartPole-v1"), seed=0, max_steps=500)
 
 
-WHERE = [1]
-
-
 def test_real_steps_expose_state_that_is_out_of_reach():
-    class Shared(Walk):
-        def reset(self, **arguments):
-            WHERE[0] = 1
-            return super().reset(**arguments)
-
-        def step(self, action):
-            WHERE[0] = (WHERE[0] + action) % 5
-            return WHERE[0], 1.0, False, False, {}
-
+    laps = itertools.count()  # Compiled code keeps this count.
     with pytest.raises(ev.DiscoveryError, match="out of reach"):
-        ev.Model.from_env(Shared())
+        ev.Model.from_env(Draw(lambda env: next(laps) > 500))
+
+
+class Corridor(gym.Env):
+    """Action 1 leads from 0 to 3, which pays 1, and action 0 leads back. A function of the env adds a bonus."""
+
+    observation_space = Discrete(4)
+    action_space = Discrete(2)
+    shared = 0
+
+    def __init__(self, bonus, memory=lambda: None):
+        self.bonus, self.new_memory = bonus, memory
+
+    def reset(self, *, seed=None, options=None):
+        self.place = 0
+        self.memory = self.new_memory()
+        return 0, {}
+
+    def step(self, action):
+        self.place = max(self.place + 2 * int(action) - 1, 0)
+        return self.place, (self.place == 3) + self.bonus(self, int(action)), self.place == 3, False, {}
+
+
+CODE = [0, 0, 1, 0, 1, 0, 0, 1, 0, 0, 0, 1, 0, 1, 0, 0, 0, 0, 1, 0]
+STREAK = 0
+
+
+def recent():
+    return collections.deque(maxlen=len(CODE))
+
+
+def unlocks(actions, action):
+    actions.append(action)
+    return len(actions) == len(CODE) and list(actions) == CODE
+
+
+def in_digits(env, action):
+    env.memory = (2 * env.memory + action) % 2**20
+    return env.memory == 0b00101001000101000010
+
+
+def in_a_global(env, action):
+    global STREAK
+    STREAK = (STREAK + 1) * (1 - action)
+    return STREAK >= 20
+
+
+def in_the_class(env, action):
+    type(env).shared = (env.shared + 1) * (1 - action)
+    return env.shared >= 20
+
+
+def in_a_closure():
+    actions = recent()
+    return lambda env, action: unlocks(actions, action)
+
+
+def in_a_game(look):
+    def bonus(env, action):
+        game = env.memory
+        game.steps += 1
+        game.actions.append(action)
+        return look(game)
+
+    return Corridor(bonus, lambda: types.SimpleNamespace(steps=0, actions=recent(), prize=0))
+
+
+def passed_on(game):
+    prize = game.prize
+    game.prize = math.prod(game.actions[k] for k in range(0, 20, 2)) if game.steps > 20 else 0
+    return prize
+
+
+@pytest.fixture
+def short_search(monkeypatch):
+    """The verdicts must not rest on how many values are sampled."""
+    for module in ("variants", "counts", "histories"):
+        monkeypatch.setattr(f"evaluators.models.discovery.{module}.MAX_VALUES", 200)
+
+
+@pytest.mark.parametrize(
+    ("env", "message"),
+    [
+        (Corridor(lambda env, action: unlocks(env.memory, action), recent), "Corridor.memory"),
+        (Corridor(lambda env, action: unlocks(env.memory, action), list), "Corridor.memory"),
+        (Corridor(in_digits, int), "Corridor.memory"),
+        (Corridor(in_a_global), "the global STREAK"),
+        (Corridor(in_the_class), "Corridor.shared"),
+        (Corridor(in_a_closure()), "closure variable actions"),
+        (in_a_game(lambda game: game.steps > 20 and list(game.actions) == CODE), "Corridor.memory"),
+        (in_a_game(passed_on), "Corridor.memory"),
+    ],
+)
+def test_a_long_sequence_of_actions_is_refused_wherever_it_is_kept(env, message, short_search):
+    with pytest.raises(ev.DiscoveryError, match=message):
+        ev.Model.from_env(env)
+    assert STREAK == Corridor.shared == 0
+
+
+def cached(env, action):
+    return env.memory.setdefault((env.place, action), 0.0) + env.memory.setdefault(env.place, 0.0)
+
+
+@pytest.mark.parametrize(
+    "env",
+    [
+        Corridor(lambda env, action: env.memory.append(action) or 0, list),
+        Corridor(
+            lambda env, action: env.memory.append(action) or sum(env.memory) > 5, lambda: collections.deque(maxlen=5)
+        ),
+        in_a_game(lambda game: game.steps < 0),
+        Corridor(cached, dict),
+    ],
+)
+def test_logs_short_histories_and_caches_that_do_not_matter_are_let_be(env, short_search):
+    assert_same(ev.Model.from_env(env), ev.Model.from_env(Corridor(lambda env, action: 0)))
 
 
 def stick_on_20(seen):
@@ -401,3 +514,12 @@ def test_gym_classics():
     pytest.importorskip("gym_classics").register("gymnasium")
     assert ev.optimal(gym.make("ClassicGridworld-v0"), gamma=0.9).start_value == pytest.approx(0.490684, abs=1e-6)
     assert ev.dynamic_programming(gym.make("5Walk-v0"), gamma=1).start_value == pytest.approx(0.5)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_mo_gymnasium_under_a_linear_reward():
+    mo = pytest.importorskip("mo_gymnasium")
+    sea = mo.wrappers.LinearReward(mo.make("deep-sea-treasure-concave-v0"), weight=np.array([1.0, 1.0]))
+    assert ev.optimal(sea, gamma=1).start_value == pytest.approx(124 - 19)  # The best treasure is 19 steps away.
+    with pytest.raises(ev.DiscoveryError, match="_timestep"):  # It terminates, not just truncates, at 200 steps.
+        ev.Model.from_env(mo.wrappers.LinearReward(mo.make("fishwood-v0")))

@@ -12,7 +12,8 @@ from evaluators.models.discovery.branches import Branches, Refusal
 from evaluators.models.discovery.interception import RealGenerators, StandIns, namespaces_of
 from evaluators.models.discovery.memory import Attribute, Memory, RestingChanged
 from evaluators.models.discovery.reads import Reads
-from evaluators.models.discovery.search import HiddenState, Search
+from evaluators.models.discovery.search import Search
+from evaluators.models.discovery.stepper import HiddenState, Stepper
 from evaluators.models.discovery.subject import StateFunction, Subject
 from evaluators.models.discovery.table import Table
 from evaluators.models.discovery.trial import try_out
@@ -86,8 +87,9 @@ def discover(
                 time_limit = try_out(subject, table)
     except HiddenState as refusal:
         what = "The state that you gave" if state else "The observation"
+        hides = "hides" if refusal.is_certain else "may hide"
         raise DiscoveryError(
-            f"{what} of {name} hides something that matters: {refusal}. Put it in the state, with {_STATE_HINT}"
+            f"{what} of {name} {hides} something that matters: {refusal}. Put it in the state, with {_STATE_HINT}"
         ) from None
     except Refusal as refusal:
         why = _WRAPPED_BLACKJACK if blackjack.is_blackjack(env.unwrapped) and not is_blackjack else refusal
@@ -101,14 +103,15 @@ def _searched(subject: Subject, max_steps: int) -> Table:
     """Search with stand-ins, and then give the env its real generators back."""
     # One real reset lets the env make whatever it makes late, such as a generator. With a seed, it makes the level.
     start = subject.reset(0 if subject.seed is None else subject.seed)
-    memory = Memory(subject.layers, subject.all_layers)
+    outside = subject.outside()
+    memory = Memory(subject.layers, subject.all_layers, outside)
     real = memory.take()
     subject.pass_through(keep_limits=False)
     restless = set[Attribute]()
     try:
         while True:
             try:
-                return _search_once(subject, memory, start, restless, max_steps)
+                return _search_once(subject, memory, Branches(outside.asks_for_types), start, restless, max_steps)
             except RestingChanged as change:
                 restless |= change.attributes
             finally:
@@ -119,15 +122,19 @@ def _searched(subject: Subject, max_steps: int) -> Table:
 
 
 def _search_once(
-    subject: Subject, memory: Memory, start: tuple[Hashable, Any], restless: set[Attribute], max_steps: int
+    subject: Subject,
+    memory: Memory,
+    branches: Branches,
+    start: tuple[Hashable, Any],
+    restless: set[Attribute],
+    max_steps: int,
 ) -> Table:
-    branches = Branches()
     stand_ins = StandIns(branches)
     things = [*subject.layers, *stand_ins.install(subject.layers, memory)]
     root = memory.take()
     memory.let_rest(root, restless)
     reads = Reads()
-    search = Search(subject, memory, branches, stand_ins, reads, max_steps)
+    search = Search(Stepper(subject, memory, branches, reads), stand_ins, max_steps)
     untouched = RealGenerators()
     with stand_ins.in_modules(names for thing in things for names in namespaces_of(thing)):
         try:

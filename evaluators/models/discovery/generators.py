@@ -28,12 +28,19 @@ class _Draws:
 
     _branches: Branches
 
-    def _uniform(self, low: Any, high: Any, size: Any, name: str) -> Any:
+    def _uniform(self, low: Any, high: Any, size: Any, name: str, kind: type = float) -> Any:
         if self._branches.real:
             return np.random.default_rng(self._branches.real.getrandbits(64)).uniform(low, high, size)
         if size is None and np.ndim(low) == np.ndim(high) == 0:
-            return Uniform(self._branches, f"{name}()", float(low), float(high - low)) if high != low else float(low)
-        return _filled(lambda a, b: self._uniform(a, b, None, name), size, object, low, high)
+            if high == low:
+                return kind(low)
+            if self._branches.is_replaying:
+                return kind(low + (high - low) * self._branches.replayed_uniform())
+            interval = self._branches.new_interval()
+            return Uniform(self._branches, f"{name}()", kind, float(low), float(high - low), interval)
+        kind = np.dtype(kind).type
+        dtype = kind if self._branches.is_replaying else object
+        return _filled(lambda a, b: self._uniform(a, b, None, name, kind), size, dtype, low, high)
 
     def _below(self, count: int) -> int:
         if count < 1:
@@ -70,7 +77,7 @@ class _NumPyDraws(_Draws):
     """The methods that `Generator` and `RandomState` share, with NumPy's names for their arguments."""
 
     def random(self, size: Any = None, dtype: Any = None) -> Any:
-        return self._uniform(0.0, 1.0, size, "random")
+        return self._uniform(0.0, 1.0, size, "random", float if size is None else np.dtype(dtype).type)
 
     def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
         return self._uniform(low, high, size, "uniform")

@@ -14,9 +14,8 @@ import numpy as np
 from evaluators.models.discovery import generators
 from evaluators.models.discovery.branches import Branches, Refusal
 from evaluators.models.discovery.memory import Memory
+from evaluators.models.discovery.outside import LIBRARIES
 
-# Their globals hold no generator that an env draws from.
-_LIBRARIES = {"numpy", "gymnasium", "random", "builtins", "abc", "typing", "evaluators", "gridworld_env"}
 _METHOD_TYPES = ("method", "builtin_function_or_method")
 
 
@@ -42,7 +41,7 @@ class StandIns:
         """Replace every generator that the layers hold. Return the objects and functions that they hold."""
         things: list[Any] = []
         for (k, name), note in memory.take().items():
-            vars(layers[k])[name] = self.replacing(note.value)
+            memory.dictionaries[k][name] = self.replacing(note.value)
             things += note.things
             if not note.is_fixed:
                 note.replace(self.replacing)
@@ -78,7 +77,7 @@ class StandIns:
             )
 
         makers = {id(real_default_rng): default_rng, id(real_np_random): np_random, id(os.urandom): urandom}
-        own = [names for names in namespaces if names.get("__name__", "").partition(".")[0] not in _LIBRARIES]
+        own = [names for names in namespaces if names.get("__name__", "").partition(".")[0] not in LIBRARIES]
         with ExitStack() as undo:
             undo.callback(setattr, self._branches, "real", random.Random(0))
             for names in {

@@ -19,9 +19,10 @@ import gymnasium as gym
 import numpy as np
 
 from evaluators.models.discovery.generators import GENERATORS
+from evaluators.models.discovery.outside import Outside
 from evaluators.models.discovery.uniform import Uniform
 
-Attribute = tuple[int, str]  # A layer of the env, counted from the outermost, and a name in it.
+Attribute = tuple[int, str]  # A layer of the env, counted from the outermost, and a name in it. Last is `Outside`.
 Snapshot = dict[Attribute, "Note"]
 
 _PLAIN = {int, float, bool, str, bytes, type(None), complex, range}
@@ -33,11 +34,11 @@ _OPAQUE = (
     types.ModuleType,
     logging.Logger,
     gym.envs.registration.EnvSpec,
-    Uniform,
 )
 _SEQUENCES = (list, deque, bytearray)
 _SLOT = types.MemberDescriptorType
 _BYTES_PER_ENTRY = 128  # An array's bytes are compared this much faster than a list's entries.
+_FEW = 16  # With more entries, it pays to ask at C speed whether all are plain.
 _LARGE = 500  # Comparing more entries than this would take as long as a step.
 _ENTRIES_PER_RESTORE = 100  # Large attributes are compared only as often as this allows, but at first every time.
 _WARY_RESTORES = 100
@@ -69,7 +70,7 @@ class Note:
     def __init__(self, value: Any, layers: Sequence[Any]) -> None:
         self.value = value
         self.size = 0  # About how many entries a comparison reads.
-        self.is_fixed = type(value) in _PLAIN or isinstance(value, np.generic)  # Nothing inside it can change.
+        self.is_fixed = type(value) in _PLAIN or issubclass(type(value), np.generic)  # Nothing in it changes.
         self.fingerprint: Any = value
         self.things: Sequence[Any] = ()  # The objects and functions inside it.
         self.generators: Sequence[Any] = ()
@@ -82,6 +83,14 @@ class Note:
         self._slots: list[tuple[Any, str, Any]] = []
         self.fingerprint = self._walk(value, {id(layer): k for k, layer in enumerate(layers)})
         self.is_fixed = not (self._boxes or self._arrays or self._slots)
+
+    @staticmethod
+    def fields_of(thing: Any) -> dict[str, Any]:
+        """Return the attributes of an object that a note looks inside."""
+        if type(thing) in _PLAIN or isinstance(thing, (Uniform, set, *_SEQUENCES, *_OPAQUE, *GENERATORS)):
+            return {}
+        names = ["cell_contents"] if isinstance(thing, types.CellType) else _slot_names(thing)
+        return {name: getattr(thing, name, None) for name in names} | getattr(thing, "__dict__", {})
 
     def is_intact(self) -> bool:
         """Whether everything inside the value is as it was."""
@@ -120,6 +129,8 @@ class Note:
         """Note what can change in a value, and return something hashable that stands for all of it."""
         if type(value) in _PLAIN:
             return value
+        if type(value) is Uniform:
+            return None
         if isinstance(value, tuple | frozenset):
             return self._all(value, seen)
         if isinstance(value, GENERATORS):
@@ -145,6 +156,8 @@ class Note:
         return type(value), self._all(self._parts(value), seen)
 
     def _all(self, values: Any, seen: dict[int, int]) -> tuple[Any, ...]:
+        if len(values := tuple(values)) > _FEW and _PLAIN.issuperset(map(type, values)):
+            return values  # type: ignore[no-any-return]
         return tuple([value if type(value) in _PLAIN else self._walk(value, seen) for value in values])
 
     def _array(self, array: Any, seen: dict[int, int]) -> Any:
@@ -169,9 +182,8 @@ class Note:
                 yield from self._slot(cell, "cell_contents")
         else:
             yield getattr(thing, "__dict__", None)
-            for kind in type(thing).__mro__:
-                for name in vars(kind).get("__slots__", ()):
-                    yield from self._slot(thing, name) if isinstance(vars(kind).get(name), _SLOT) else ()
+            for name in _slot_names(thing):
+                yield from self._slot(thing, name)
 
     def _slot(self, owner: Any, name: str) -> Iterator[Any]:
         try:
@@ -180,6 +192,11 @@ class Note:
             return
         self._slots.append((owner, name, value))
         yield value
+
+
+def _slot_names(thing: Any) -> list[str]:
+    classes = [vars(kind) for kind in type(thing).__mro__]
+    return [name for own in classes for name in own.get("__slots__", ()) if isinstance(own.get(name), _SLOT)]
 
 
 def _plain_copy(box: Any) -> Any:
@@ -212,9 +229,9 @@ class Memory:
     Large attributes can be left `resting`: they are taken never to change, and are compared only now and then.
     """
 
-    def __init__(self, layers: Sequence[Any], all_layers: Sequence[Any]) -> None:
+    def __init__(self, layers: Sequence[Any], all_layers: Sequence[Any], outside: Outside | None = None) -> None:
         self._all_layers = all_layers
-        self._dictionaries = [vars(layer) for layer in layers]
+        self.dictionaries: list[Any] = [vars(layer) for layer in layers] + ([outside] if outside else [])
         self.resting: Snapshot = {}
         self._restores = 0
         self._next_check = 0
@@ -227,7 +244,7 @@ class Memory:
         """Return a snapshot that shares the notes of an earlier one that still hold, and its new notes."""
         snapshot = {}
         changed = []
-        for k, dictionary in enumerate(self._dictionaries):
+        for k, dictionary in enumerate(self.dictionaries):
             for name, value in dictionary.items():
                 note = earlier.get(attribute := (k, name))
                 if note is None or note.value is not value or not (note.is_fixed or self._holds(attribute, note)):
@@ -240,7 +257,7 @@ class Memory:
         self._restores += 1
         if self.resting and self._restores >= self._next_check:
             self.verify_resting()
-        dictionaries = self._dictionaries
+        dictionaries = self.dictionaries
         for dictionary in dictionaries:
             dictionary.clear()
         for attribute, note in snapshot.items():

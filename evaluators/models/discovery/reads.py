@@ -22,10 +22,18 @@ class Reads:
                 kind = type(layer)
                 names = [name for name in vars(layer) if not hasattr(type(getattr(kind, name, None)), "__set__")]
                 watchers = {name: _Watcher(self, (k, name)) for name in names}
-                layer.__class__ = type(kind.__name__, (kind,), {**watchers, "__module__": kind.__module__})
+                layer.__class__ = _subclass(kind, watchers)
                 undo.callback(setattr, layer, "__class__", kind)
                 self.unread |= {(k, name) for name in names}
             yield
+
+
+def _subclass(kind: type, attributes: dict[str, Any]) -> Any:
+    """Return a subclass that hands `type(self).name = value` on to the real class, where snapshots look for it."""
+    meta: Any = type("Forwarding", (type(kind),), {})
+    subclass = meta(kind.__name__, (kind,), {**attributes, "__module__": kind.__module__})
+    meta.__setattr__ = lambda _, name, value: setattr(kind, name, value)
+    return subclass
 
 
 class _Watcher:

@@ -15,6 +15,7 @@ import numpy as np
 from evaluators.models.discovery.branches import Refusal
 from evaluators.models.discovery.interception import RealGenerators
 from evaluators.models.discovery.memory import Memory
+from evaluators.models.discovery.outside import Outside
 from evaluators.models.discovery.table import Outcome
 from evaluators.models.naming import Naming, key_of
 from evaluators.models.trust import is_harmless, wrappers
@@ -40,7 +41,7 @@ class Subject:
     @contextmanager
     def borrowed(self) -> Iterator[None]:
         """Let the env be run, with nothing drawn or recorded. Afterwards it and every generator are as before."""
-        memory = Memory(self.all_layers, self.all_layers)
+        memory = Memory(self.all_layers, self.all_layers, self.outside())
         original = memory.take()
         for layer in self.all_layers:
             vars(layer).update(_shared(layer) | vars(layer))
@@ -60,6 +61,11 @@ class Subject:
             memory.restore(with_shared)
             memory.restore(original)
             generators.restore()
+
+    def outside(self) -> Outside:
+        """Return the variables that the env's code can reach, other than its attributes."""
+        notes = Memory(self.layers, self.all_layers).take().values()
+        return Outside([*self.layers, *(thing for note in notes for thing in note.things)])
 
     def pass_through(self, keep_limits: bool) -> None:
         """Make harmless wrappers, such as recorders, hand `step` and `reset` straight on.
@@ -115,14 +121,10 @@ def _layers(env: Any) -> list[Any]:
 
 
 def _shared(layer: Any) -> dict[str, Any]:
-    """Return the class attributes that can change in place, such as a space that is sampled."""
+    """Return the spaces that are class attributes, which change when they are sampled."""
     classes = [kind for kind in reversed(type(layer).__mro__) if issubclass(kind, gym.Env)]
     everything = {name: value for kind in classes for name, value in vars(kind).items() if not name.startswith("__")}
-    return {
-        name: value
-        for name, value in everything.items()
-        if isinstance(value, gym.Space | list | dict | set | np.ndarray)
-    }
+    return {name: value for name, value in everything.items() if isinstance(value, gym.Space)}
 
 
 def _counts(value: Any) -> bool:

@@ -24,16 +24,23 @@ class Uniform:
         self,
         branches: Branches,
         name: str,
-        offset: float = 0.0,
-        scale: float = 1.0,
-        interval: list[float] | None = None,
+        kind: type,
+        offset: float,
+        scale: float,
+        interval: list[float],
     ) -> None:
         self._branches = branches
         self._name = name
+        self._kind = kind
         self._run = branches.runs
         self._offset = offset
         self._scale = scale
-        self._interval = interval or [0.0, 1.0]  # Shared with every number that is computed from the same draw.
+        self._interval = interval  # Shared with every number that is computed from the same draw.
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """`isinstance` asks for this, and so answers as it would for the real draw."""
+        return self._kind
 
     def __lt__(self, other: Any) -> Any:
         return self._is_below(other) if self._scale > 0 else np.logical_not(self._is_below(other))
@@ -45,20 +52,20 @@ class Uniform:
     __ge__ = __gt__
 
     def __add__(self, other: Any) -> Uniform:
-        return self._mapped(self._offset + self._number(other), self._scale)
+        return self._mapped(self._offset + self._number(other), self._scale, other)
 
     def __sub__(self, other: Any) -> Uniform:
-        return self + -self._number(other)
+        return self._mapped(self._offset - self._number(other), self._scale, other)
 
     def __rsub__(self, other: Any) -> Uniform:
         return (-self).__add__(other)
 
     def __mul__(self, other: Any) -> Any:
         factor = self._number(other)
-        return self._mapped(self._offset * factor, self._scale * factor) if factor else 0.0
+        return self._mapped(self._offset * factor, self._scale * factor, other) if factor else 0.0
 
     def __truediv__(self, other: Any) -> Any:
-        return self * (1 / self._number(other))
+        return self._mapped(self._offset / self._number(other), self._scale / self._number(other), other)
 
     def __floordiv__(self, other: Any) -> int:
         return math.floor(self * (1 / self._number(other)))  # type: ignore[no-any-return]
@@ -109,9 +116,10 @@ class Uniform:
     def _number(self, other: Any) -> float:
         return float(other) if isinstance(other, Real) else self._refuse()
 
-    def _mapped(self, offset: float, scale: float) -> Uniform:
+    def _mapped(self, offset: float, scale: float, operand: Any = 0) -> Uniform:
         self._refuse_if_kept()
-        return Uniform(self._branches, self._name, offset, scale, self._interval)
+        kind = type(self._kind(0) + operand)  # With one of NumPy's numbers, a float becomes one too.
+        return Uniform(self._branches, self._name, kind, offset, scale, self._interval)
 
     def _refuse_if_kept(self) -> None:
         if self._run != self._branches.runs:
@@ -129,7 +137,7 @@ class Uniform:
         else:
             cut = (np.asarray(other, np.float64) - self._offset) / self._scale  # type: ignore[assignment]
             edges = [low, *sorted({point for point in np.ravel(cut).tolist() if low < point < high}), high]
-        piece = self._branches.choose(_shares(edges)) if len(edges) > 2 else 0
+        piece = self._branches.split(_shares(edges)) if len(edges) > 2 else 0
         self._interval[:] = edges[piece : piece + 2]
         return self._interval[1] <= cut
 
