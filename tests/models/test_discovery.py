@@ -374,6 +374,11 @@ def in_digits(env, action):
     return env.memory == 0b00101001000101000010
 
 
+def in_one_place(env, action):
+    env.memory = (env.memory + 1) % 60
+    return env.memory == 37 and (env.place, action) == (1, 0)
+
+
 def in_a_global(env, action):
     global STREAK
     STREAK = (STREAK + 1) * (1 - action)
@@ -383,6 +388,15 @@ def in_a_global(env, action):
 def in_the_class(env, action):
     type(env).shared = (env.shared + 1) * (1 - action)
     return env.shared >= 20
+
+
+class Late(Corridor):
+    """Its class variable is made by the first step."""
+
+
+def made_late(env, action):
+    Late.actions = (*getattr(Late, "actions", ()), action)[-20:]
+    return list(Late.actions) == CODE
 
 
 def in_a_closure():
@@ -419,8 +433,10 @@ def short_search(monkeypatch):
         (Corridor(lambda env, action: unlocks(env.memory, action), recent), "Corridor.memory"),
         (Corridor(lambda env, action: unlocks(env.memory, action), list), "Corridor.memory"),
         (Corridor(in_digits, int), "Corridor.memory"),
+        (Corridor(in_one_place, int), "Corridor.memory"),
         (Corridor(in_a_global), "the global STREAK"),
         (Corridor(in_the_class), "Corridor.shared"),
+        (Late(made_late), "Late.actions"),
         (Corridor(in_a_closure()), "closure variable actions"),
         (in_a_game(lambda game: game.steps > 20 and list(game.actions) == CODE), "Corridor.memory"),
         (in_a_game(passed_on), "Corridor.memory"),

@@ -111,12 +111,16 @@ def _searched(subject: Subject, max_steps: int) -> Table:
     try:
         while True:
             try:
-                return _search_once(subject, memory, Branches(outside.asks_for_types), start, restless, max_steps)
+                table = _search_once(subject, memory, Branches(outside.asks_for_types), start, restless, max_steps)
             except RestingChanged as change:
                 restless |= change.attributes
+                continue
             finally:
                 memory.resting = {}
                 memory.restore(real)
+            if not outside.adopt_new():
+                return table
+            real = memory.take()
     finally:
         subject.pass_through(keep_limits=True)
 

@@ -28,11 +28,13 @@ class Histories:
         self._stepper = stepper
         self._variants = variants
         self._looks = Looks()
+        self._limit = MAX_VALUES + FEW_VALUES * len(stepper.first)  # On states and values that are tried together.
 
     def test(self) -> None:
         """Raise unless all such memory is shown not to matter."""
         many = [name for name in self._variants.with_many_values() if name not in self._stepper.reads.unread]
         sealed = {(attribute, path) for attribute in many for path in self._hidden_parts(attribute)}
+        sealed |= {(attribute, ()) for attribute in many if self._is_short_streak(attribute)}
         opened = set[Place]()
         visits = [*self._stepper.first.items(), *self._variants.tested]
         while sealed and (looked_at := self._looked_at([*visits, *self._late(many)], sealed)):
@@ -40,6 +42,11 @@ class Histories:
             if others := looked_at - self._in_caches(looked_at):
                 opened |= others
                 visits = self._try_every_value(visits, opened)
+
+    def _is_short_streak(self, attribute: Attribute) -> bool:
+        """Whether it is a count that also falls back, as progress through a sequence does, and can be tried in full."""
+        pairs = (len(self._variants.values[attribute]) + 1) * len(self._stepper.first)
+        return self._variants.directions[attribute] >= {-1, 1} and pairs <= self._limit
 
     def _hidden_parts(self, attribute: Attribute) -> set[Path]:
         """Return the parts of an attribute that differ within a state, and are not counts."""
@@ -131,7 +138,6 @@ class Histories:
         """Test each state under all the values that these places can have there together, and return those visits."""
         attributes = sorted({attribute for attribute, _ in places})
         paths = {name: {path for attribute, path in places if attribute == name} for name in attributes}
-        limit = MAX_VALUES + FEW_VALUES * len(self._stepper.first)
         found: dict[Hashable, _Visit] = {}
         waiting: list[_Visit] = []
 
@@ -145,10 +151,10 @@ class Histories:
             if (key, values) not in found:
                 found[key, values] = (key, snapshot)
                 waiting.append((key, snapshot))
-            if len(found) > limit:
+            if len(found) > self._limit:
                 raise HiddenState(
                     f"step() looks at {', '.join(map(self._stepper.name, attributes))}, which changes with the "
-                    f"actions and has too many values to try (over {limit:,} with the states), so it may matter. "
+                    f"actions and has too many values to try (over {self._limit:,} with the states), so it may matter. "
                     "If it does not, let step() only add to it",
                     is_certain=False,
                 )

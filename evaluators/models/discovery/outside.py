@@ -6,7 +6,7 @@ import itertools
 import sys
 import types
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,16 +20,16 @@ _MISSING = range(0)  # Stands for a variable that has no value yet.
 
 
 class Outside:
-    """The variables that the code of some objects names. `Memory` reads and writes them as one more dictionary."""
+    """The variables that an env's code names. `Memory` reads and writes them as one more dictionary."""
 
-    def __init__(self, things: Iterable[Any]) -> None:
-        things = list(things)
+    def __init__(self, layers: Sequence[Any], held: Iterable[Any]) -> None:
         self.asks_for_types = False  # Whether that code calls `type`, which no stand-in can answer.
-        self._packages = {_package(kind.__module__) for thing in things for kind in type(thing).__mro__}
+        self._packages = {_package(kind.__module__) for layer in layers for kind in type(layer).__mro__}
         self._variables: dict[str, tuple[Any, str, Callable[[], Any]]] = {}  # By title: an owner, a name, a reader.
         self._assigned = {"cell_contents"}  # The names that the code may give new values.
+        self._classes: dict[type, set[str]] = {}  # With the names that each had.
         self._seen = set[Any]()
-        self._waiting = things
+        self._waiting = [*layers, *held]
         while self._waiting:
             self._follow(self._waiting.pop())
         # A constant would only slow each step.
@@ -38,6 +38,17 @@ class Outside:
             for title, (owner, name, read) in self._variables.items()
             if name in self._assigned or not isinstance(read(), _IMMUTABLE)
         }
+
+    def adopt_new(self) -> bool:
+        """Keep the class variables that have been made since, and unmake them. Return whether there were any."""
+        known = set(self._variables)
+        for kind, names in self._classes.items():
+            for name in sorted(name for name in vars(kind).keys() - names if not name.startswith("__")):
+                self._add(f"{kind.__name__}.{name}", kind, name)
+        new = self._variables.keys() - known
+        for title in new:
+            self[title] = _MISSING
+        return bool(new)
 
     def items(self) -> list[tuple[str, Any]]:
         """Return each variable's title and value."""
@@ -74,6 +85,7 @@ class Outside:
             self._waiting.append(type(thing))
         elif self._is_own(thing.__module__):
             self._waiting += thing.__bases__
+            self._classes[thing] = set(vars(thing))
             for name, value in vars(thing).items():
                 if name.startswith("__") and name.endswith("__"):
                     self._waiting += [value] if isinstance(value, types.FunctionType) else []

@@ -65,7 +65,7 @@ class Subject:
     def outside(self) -> Outside:
         """Return the variables that the env's code can reach, other than its attributes."""
         notes = Memory(self.layers, self.all_layers).take().values()
-        return Outside([*self.layers, *(thing for note in notes for thing in note.things)])
+        return Outside(self.layers, (thing for note in notes for thing in note.things))
 
     def pass_through(self, keep_limits: bool) -> None:
         """Make harmless wrappers, such as recorders, hand `step` and `reset` straight on.

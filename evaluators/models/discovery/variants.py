@@ -32,6 +32,7 @@ class Variants:
         self.values: dict[Attribute, dict[Hashable, None]] = defaultdict(dict)  # In the order met.
         # For each of those values: the state where it was met, and the attribute before and after that step.
         self.arrivals: dict[Attribute, list[tuple[Hashable, Note | None, Note]]] = defaultdict(list)
+        self.directions: dict[Attribute, set[int]] = defaultdict(set)  # The signs of an integer's changes.
         self.waiting: deque[Variant] = deque()
         self.tested: list[tuple[Hashable, Snapshot]] = []
 
@@ -41,7 +42,11 @@ class Variants:
         is_first_anywhere = False
         for attribute, note in snapshot.items():
             usual = first.get(attribute)
-            if note is usual or (usual is not None and note.fingerprint == usual.fingerprint):
+            if note is usual:
+                continue
+            if type(note.value) is int and (old := before.get(attribute)) and type(old.value) is int:
+                self.directions[attribute].add((note.value > old.value) - (note.value < old.value))
+            if usual is not None and note.fingerprint == usual.fingerprint:
                 continue
             here = self._values_here[key, attribute]
             anywhere = self.values[attribute]
