@@ -87,7 +87,7 @@ class Outside:
             self._waiting += thing.__bases__
             self._classes[thing] = set(vars(thing))
             for name, value in vars(thing).items():
-                if name.startswith("__") and name.endswith("__"):
+                if name.startswith("_") and name.endswith("_"):  # Python's own, and those of an enum.
                     self._waiting += [value] if isinstance(value, types.FunctionType) else []
                 else:
                     self._add(f"{thing.__name__}.{name}", thing, name)
