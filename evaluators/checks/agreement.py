@@ -172,7 +172,9 @@ def _judge(estimate: Estimate | ActionEstimate, exact: Evaluation | Optimum, cas
         excess = limits / (JUDGED_TOLERANCE * np.maximum(np.abs(finite_values(truth)), size or np.nan))
         starts = (exact.model.starts * ~exact.model.over)[:, None] * np.broadcast_to(case.needed, unjudged_starts.shape)
         needs = [(excess, visits, JUDGED_VISITS), (excess, starts.ravel(), 1.0 if unjudged_starts.any() else 0.0)]
-        needs.append((limits / (TYPICAL_TOLERANCE * size or np.nan), visits, 0.5))
+        needs.append(
+            (limits / (TYPICAL_TOLERANCE * size or np.nan), 1.0 * (visits > 0), 0.5)
+        )  # Each state counts alike.
         reason = f"{doubt}. {budgets.advice(estimate.steps, estimate.episodes, budgets.growth(needs))}"
     else:
         verdict = Verdict.PASSED

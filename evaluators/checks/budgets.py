@@ -11,7 +11,7 @@ MANY_STARTS = 100_000  # With more, tolerances take seconds, so they are skipped
 FEWEST_VISITS = 5  # with fewer steps than this for each start.
 # Random grids of 400 to 8,100 states pass with 10,000 to 30,000 visits to each, at any gamma. Larger ones need more.
 _USUAL_VISITS = 50_000
-_MARGIN = 2.0  # Tolerances are themselves estimates, and more data bring more states to judge.
+_MARGIN = 4.0  # Tolerances are themselves estimates, and more data bring more states to judge.
 _LEAST_GROWTH = 4
 _MOST_GROWTH = 100  # Tolerances that are further off than this say little about where they would be.
 
@@ -47,7 +47,11 @@ def advice(steps: int, episodes: int | None, factor: float) -> str:
     amount = factor * (steps if episodes is None else episodes)
     unit = 10 ** math.floor(math.log10(amount))
     budget = f"{math.ceil(amount / unit - 1e-9) * unit:,} {'steps' if episodes is None else 'episodes'}"
-    return f"It would take {budget} or more to decide." if factor == _MOST_GROWTH else f"About {budget} should decide."
+    return (
+        f"The data are too few to say what would decide; try {budget}."
+        if factor == _MOST_GROWTH
+        else f"About {budget} should decide."
+    )
 
 
 def _effective_starts(model: Model) -> float:

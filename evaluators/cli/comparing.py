@@ -119,7 +119,9 @@ def _text(study: Study) -> str:
             low, high = estimate.interval()
             visits = estimate.visits.reshape(spaces.n_states, -1).sum(axis=1)  # Those of Q are by action too.
             radius = np.where(visits > 0, (high - low) / 2, np.nan)
-            widths[f"{label}, 95% interval +/-"] = display.value_grid(radius, spaces, display.number_format(radius, 2))
+            bounded = np.sort(radius[np.isfinite(radius)])
+            usual = display.number_format(bounded[: len(bounded) // 2 + 1], 2)  # By the widest, most might read 0.0.
+            widths[f"{label}, 95% interval +/-"] = display.value_grid(radius, spaces, usual)
     heading = f"{study.title()}, {study.settings['policy']} policy"
     if "behaviour" in study.settings:
         heading += f", {study.settings['behaviour']} behaviour"

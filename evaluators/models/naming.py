@@ -18,6 +18,8 @@ from evaluators.numerics.arrays import Ints
 
 _LONGEST_TEXT = 80  # An observation can be a whole picture.
 
+_LARGEST_INDEX = 2**63
+
 
 class Naming(ABC):
     """The names of `size` things. Where a method takes `what`, its errors call the names by that."""
@@ -40,6 +42,8 @@ class Naming(ABC):
     def names(self, indices: Ints) -> NDArray[Any]:
         """Return an array with the name of each index."""
         names = np.fromiter(map(self.name, np.ravel(indices).tolist()), object, np.size(indices))
+        if all(type(name) is int and abs(name) < _LARGEST_INDEX for name in self):  # So that they can index arrays.
+            names = names.astype(np.int64)
         return names.reshape(np.shape(indices))
 
     def indices(self, names: Any, what: str) -> Ints:

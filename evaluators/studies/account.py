@@ -85,7 +85,7 @@ def best_methods(study: Study) -> list[str]:
             sentence += f" Next was {others[0]}, with {scores[others[0]]:.3g}."
         if others and len(study.seeds) > 1:
             ours, theirs = (_errors_by_run(study, label, is_averaged) for label in (best, others[0]))
-            sentence += f" The first beat it in {(ours < theirs).sum()} of {len(ours)} runs."
+            sentence += f" {best} beat {others[0]} in {(ours < theirs).sum()} of {len(ours)} runs."
         sentences.append(sentence)
     return sentences
 

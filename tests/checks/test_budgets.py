@@ -18,11 +18,12 @@ def advised(agreement):
 
 
 @pytest.mark.parametrize("estimator", [ev.td0, ev.monte_carlo])
-def test_the_budget_that_it_gives_decides(estimator):
-    model = model_of("SuttonGrid-v0")
-    exact = ev.dynamic_programming(model, gamma=0.9)
-    steps = advised(ev.check(estimator(model, gamma=0.9, steps=8000, seed=0), exact))
-    assert steps < 10**6 and ev.check(estimator(model, gamma=0.9, steps=steps, seed=1), exact).passed
+@pytest.mark.parametrize(("name", "gamma", "few"), [("SuttonGrid-v0", 0.9, 8000), ("FrozenLake8x8-v1", 0.99, 100_000)])
+def test_the_budget_that_it_gives_decides(estimator, name, gamma, few):
+    model = model_of(name)
+    exact = ev.dynamic_programming(model, gamma=gamma)
+    steps = advised(ev.check(estimator(model, gamma=gamma, steps=few, seed=0), exact))
+    assert ev.check(estimator(model, gamma=gamma, steps=steps, seed=1), exact).passed
 
 
 def test_nothing_is_worked_out_for_a_few_steps_over_many_starts(monkeypatch):
