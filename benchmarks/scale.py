@@ -113,7 +113,7 @@ def commands():
             "book",
         ]:
             seconds, megabytes, _ = measure([*program, *line.split()], folder)
-            if seconds < 10:  # The first run may have compiled something.
+            if seconds < 30:  # The first run may have compiled something.
                 seconds, megabytes, _ = measure([*program, *line.split()], folder)
             row(f"`{line}`", f"{seconds:.2f}", f"{megabytes:.0f}")
 

@@ -77,9 +77,11 @@ def _allowed_shifts(
     is_refused = _is_refused(rooms, shifts, spare, votes, visits)
     is_whole = (room_endings * is_refused).sum() <= FEW * room_endings.sum()
     for _ in range(HALVINGS):
-        if (is_refused & is_far_off).any():
-            shifts[is_refused & is_far_off] /= 2
-            is_refused = _is_refused(rooms, shifts, spare, votes, visits)
+        too_large = np.flatnonzero(is_refused & is_far_off)
+        if not len(too_large):
+            break
+        shifts[too_large] /= 2
+        is_refused = _is_refused(rooms, shifts, spare, votes, visits)
     shifts[is_refused] = 0.0
 
     allowed = np.zeros(len(rooms))

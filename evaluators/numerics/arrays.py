@@ -35,3 +35,11 @@ def largest_change(old: Floats, new: Floats) -> float:
 def rms(array: Floats) -> float:
     """Return the root mean square."""
     return float(np.sqrt(np.mean(np.square(array))))
+
+
+def keep_freed_memory() -> None:
+    """Make glibc reuse freed arrays. Otherwise it maps each one's pages afresh, which can take longer than to fill it.
+
+    It keeps blocks up to the size of the largest that has been freed, to a limit of 32 MB.
+    """
+    np.empty(2**25 - 2**16, np.uint8)

@@ -18,7 +18,7 @@ import numpy as np
 from evaluators.models.model import Model
 from evaluators.models.readers import Outcomes
 from evaluators.numerics.aliases import Aliases, aliases_of, entry_for
-from evaluators.numerics.arrays import Flags, Floats, Ints
+from evaluators.numerics.arrays import Flags, Floats, Ints, keep_freed_memory
 from evaluators.numerics.compiling import in_place_kernel, kernel, prefetch
 from evaluators.numerics.draws import choose, choose_all, uniform
 from evaluators.sampling.budget import Budget
@@ -29,9 +29,6 @@ _LANE_ROOM = CHUNK_STEPS // _LANES - 24  # In steps. At a power of two, the lane
 _MOST_ROOM_TO_FINISH = 500  # Of that. A lane that needs more has long episodes, and goes on alone.
 _LANE_DRAWS = 2**40  # Each lane has this many places in the random streams.
 _NO_LIMIT = -1  # In place of a time limit: no episode reaches this age.
-# Freeing one block this large makes glibc keep freed memory. Otherwise it maps every chunk's pages afresh,
-# which can take longer than filling them.
-_LARGE_BLOCK_BYTES = 2**24
 
 
 class _World(NamedTuple):
@@ -67,7 +64,7 @@ def simulate(model: Model, policy: Floats, budget: Budget, seed: np.random.SeedS
 
     The policy has a row for each state, or one for all.
     """
-    np.empty(_LARGE_BLOCK_BYTES, np.uint8)  # Freed at once, for the effect on glibc.
+    keep_freed_memory()
     simulator = _Simulator(model, policy, seed)
     left = budget.steps
     lanes = _LANES if budget.unit == "steps" else 1  # A budget of episodes may need only a few steps.

@@ -15,7 +15,7 @@ from evaluators.exact.evaluation import Evaluation, evaluate
 from evaluators.models.model import World
 from evaluators.models.policy import Policy, distinct_rows
 from evaluators.models.problem import Problem
-from evaluators.numerics.arrays import Flags
+from evaluators.numerics.arrays import Flags, keep_freed_memory
 from evaluators.sampling.budget import Budget
 from evaluators.sampling.source import Source
 from evaluators.studies.first_checks import first_checks
@@ -79,6 +79,7 @@ def study(
     if quantity not in (None, "V", "Q", "v", "q"):
         raise ValueError(f"quantity must be 'V' or 'Q'; got {quantity!r}")
     budget = origin.budget(steps, episodes)
+    keep_freed_memory()
     task = Task(origin, gamma, budget, quantity and quantity.upper())
     exact = evaluate(Problem(origin.required_model(), origin.target, gamma))
     grid = checked_grid(grid)

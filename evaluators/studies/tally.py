@@ -65,7 +65,9 @@ class Scoring:
         filled = np.where(np.isnan(tables), self.initial, tables)
         if self.initial.ndim > self.truth.ndim:
             filled = self._state_values(filled)
-        return np.asarray(filled[:, self.scored] - self.truth[self.scored])
+        return np.asarray(
+            filled.reshape(len(filled), -1).compress(self.scored.ravel(), axis=1) - self.truth[self.scored]
+        )
 
     def values(self, table: Floats) -> Floats:
         """Return a table's estimate of each scored state, and NaN where it has none."""
