@@ -68,7 +68,8 @@ def action_step_rule(size: StepSize, initial: Any, spaces: Spaces, gamma: float)
     if spaces.available is not None and np.shape(initial) == shape:
         initial = np.where(spaces.allowed, arguments.array_of(initial, "initial"), 0.0)  # It may hold -inf.
     values = initial_values(initial, shape)
-    return DefaultSteps(values, gamma, reach=1.0, shift=None) if size is None else GivenSteps(values, size)
+    shift = Shift(len(values), gamma) if spaces.n_actions == 1 else None  # Then Q is V.
+    return DefaultSteps(values, gamma, reach=1.0, shift=shift) if size is None else GivenSteps(values, size)
 
 
 def step_scale(hops: float, fading: float, visits: float) -> float:
