@@ -158,7 +158,7 @@ def test_next_states_come_from_the_following_rows(load):
     assert np.array_equal(log.transitions.next_states[~kept.terminated], kept.next_state[~kept.terminated])
     final = FRAME.groupby("episode").tail(1).assign(state=lambda rows: rows.next_state, step=lambda rows: rows.step + 1)
     with_final = pd.concat([FRAME.drop(columns="next_state"), final[["episode", "step", "state"]]])
-    assert_same(load(with_final.to_csv()))
+    assert_same(load(with_final.astype(object).to_csv()))
 
 
 def test_names_survive(load):
