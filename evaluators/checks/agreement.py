@@ -61,8 +61,7 @@ class Agreement(Judgement):
     @property
     def disagrees(self) -> Flags:
         """The entries of `errors` that noise cannot explain. An error can be that large even where none was judged."""
-        is_missing = np.isfinite(self.tolerances) & np.isnan(self.errors)
-        return np.asarray((np.abs(self.errors) > self._limits.reshape(self.errors.shape)) | is_missing)
+        return _beyond_noise(self.errors, self._limits.reshape(self.errors.shape), np.isfinite(self.tolerances))
 
     @property
     def worst_states(self) -> list[int]:
@@ -150,7 +149,7 @@ def _judge(estimate: Estimate | ActionEstimate, exact: Evaluation | Optimum, cas
     judged = limits <= JUDGED_TOLERANCE * np.maximum(np.abs(finite_values(truth)), size)
     with np.errstate(invalid="ignore"):
         errors = values - truth.values
-    outside = (np.abs(errors) > limits) | (judged & np.isnan(errors))
+    outside = _beyond_noise(errors, limits, judged)
 
     unjudged_starts = ~judged.reshape(len(table), -1) & case.needed
     unjudged_starts &= _starts_to_judge(exact.model, np.asarray(unjudged_starts.any(axis=1)))[:, None]
@@ -195,6 +194,11 @@ def _judge(estimate: Estimate | ActionEstimate, exact: Evaluation | Optimum, cas
         _truth=truth,
         _limits=limits,
     )
+
+
+def _beyond_noise(errors: Floats, limits: Floats, judged: Flags) -> Flags:
+    """Flag each error that is past its limit, and each judged value that is missing."""
+    return np.asarray((np.abs(errors) > limits) | (judged & np.isnan(errors)))
 
 
 def _starts_to_judge(model: Model, unjudged: Flags) -> Flags:
