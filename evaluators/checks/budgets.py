@@ -12,7 +12,6 @@ FEWEST_VISITS = 5  # with fewer steps than this for each start.
 # Random grids of 400 to 8,100 states pass with 10,000 to 30,000 visits to each, at any gamma. Larger ones need more.
 _USUAL_VISITS = 50_000
 _MARGIN = 4.0  # Tolerances are themselves estimates, and more data bring more states to judge.
-_LEAST_GROWTH = 4
 _MOST_GROWTH = 100  # Tolerances that are further off than this say little about where they would be.
 
 
@@ -39,7 +38,7 @@ def growth(needs: list[tuple[Floats, Floats, float]]) -> float:
             order = np.argsort(excess)
             enough = np.searchsorted(weights[order].cumsum(), share * weights.sum() * (1 - 1e-9))
             worst = max(worst, float(np.nan_to_num(excess[order[enough]], nan=_MOST_GROWTH, posinf=_MOST_GROWTH)))
-    return min(max(_MARGIN * min(worst, _MOST_GROWTH) ** 2, _LEAST_GROWTH), _MOST_GROWTH)
+    return min(_MARGIN * min(worst, _MOST_GROWTH) ** 2, _MOST_GROWTH)
 
 
 def advice(steps: int, episodes: int | None, factor: float) -> str:
