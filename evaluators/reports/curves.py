@@ -115,6 +115,7 @@ def _positive(values: Floats) -> Floats:
 def _finish(ax: Axes, xlabel: str, ylabel: str, title: str, extra: list[Line2D] | None = None) -> Axes:
     if np.isfinite(_heights(ax)).any():
         ax.set(xscale="log", yscale="log")
+        ax.tick_params("x", which="minor", labelrotation=90, labelsize=8)  # A short axis labels these, close together.
     else:
         ax.text(0.5, 0.5, "no error to show", transform=ax.transAxes, ha="center")
     ax.set(xlabel=xlabel, ylabel=ylabel, title=title)
