@@ -121,7 +121,7 @@ def floats(values: Any, name: str) -> Floats:
         array = np.asarray(values)
         if array.dtype.kind != "c":
             return array.astype(np.float64, copy=False)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise ValueError(f"{name} must be real numbers, in rows of equal length")
 
@@ -190,5 +190,5 @@ def parse_setting(text: str) -> tuple[str, Any]:
     literal = value.capitalize() if value.lower() in ("true", "false", "none") else value
     try:
         return key, ast.literal_eval(literal)
-    except (ValueError, SyntaxError, TypeError):
+    except ValueError, SyntaxError, TypeError:
         return key, value

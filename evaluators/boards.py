@@ -1,7 +1,5 @@
 """Any states as the rows and columns of an HTML table: a grid, a chart's panels, or a list that wraps."""
 
-from __future__ import annotations
-
 import dataclasses
 import math
 

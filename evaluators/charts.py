@@ -1,7 +1,5 @@
 """Arrange states that have two or three `Spaces.axes` as a chart: panels of rows and columns, cropped to fit."""
 
-from __future__ import annotations
-
 import dataclasses
 
 import numpy as np

@@ -32,7 +32,7 @@ class Block(Protocol):
         """Return it as HTML, with users' text escaped."""
 
 
-Blocks = list[str | Block]
+type Blocks = list[str | Block]
 
 
 class Printable:

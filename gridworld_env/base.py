@@ -17,7 +17,7 @@ from gridworld_env.layout_file import load_layout
 from gridworld_env.table import TransitionTable
 from gridworld_env.worlds import WORLDS
 
-LayoutLike = Layout | Mapping[str, Any] | str | os.PathLike[str]
+type LayoutLike = Layout | Mapping[str, Any] | str | os.PathLike[str]
 SUTTON_GRID = WORLDS["SuttonGrid-v0"]
 RENDER_MODES = ["ansi", "rgb_array"]
 ENTRY_POINT = "gridworld_env:GridworldEnv"

@@ -1,7 +1,5 @@
 """Turn a layout into the transition arrays that `step`, the vector env and `P` all read."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Iterable
 from typing import Any

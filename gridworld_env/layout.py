@@ -1,7 +1,5 @@
 """The record that describes a gridworld, and the rules that make one valid."""
 
-from __future__ import annotations
-
 import dataclasses
 import difflib
 import math
@@ -12,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-Cell = tuple[int, int]
+type Cell = tuple[int, int]
 
 MAX_CELLS = 20_000_000
 DIRECTIONS = {"N": (-1, 0), "S": (1, 0), "W": (0, -1), "E": (0, 1)}

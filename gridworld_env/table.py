@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from gridworld_env.dynamics import Dynamics
 
-Outcome = tuple[float, int, float, bool]
+type Outcome = tuple[float, int, float, bool]
 
 
 class TransitionTable(Mapping[int, Mapping[int, list[Outcome]]]):

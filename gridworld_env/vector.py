@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from gridworld_env.base import RENDER_MODES, SUTTON_GRID, Gridworld, LayoutLike
 from gridworld_env.layout import check_keys
 
-States = NDArray[np.int64]
-Flags = NDArray[np.bool_]
+type States = NDArray[np.int64]
+type Flags = NDArray[np.bool_]
 _NEVER = 2**62
 
 

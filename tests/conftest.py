@@ -11,11 +11,6 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-def pytest_configure(config):
-    if "Taxi-v4" not in gym.registry:  # It came with Gymnasium 1.3.
-        config.pluginmanager.import_plugin("old_gymnasium")
-
-
 @pytest.fixture
 def env():
     return gym.make("SuttonGrid-v0")

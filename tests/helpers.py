@@ -1,7 +1,11 @@
 """Printed tables, and slow, plain ways to the right answer that share no code with the package."""
 
+import importlib
+import os
+
 import gymnasium as gym
 import numpy as np
+import pytest
 
 import evaluators as ev
 
@@ -24,6 +28,14 @@ FIGURE_3_5 = np.array(
         [14.4, 16.0, 14.4, 13.0, 11.7],
     ]
 ).ravel()
+
+
+REQUIRE_EXTRAS = bool(os.environ.get("SUTTON_GRID_REQUIRE_EXTRAS"))
+
+
+def optional(name):
+    """Import a library from one of the extras. Without it the test is skipped, except in CI, which installs them."""
+    return importlib.import_module(name) if REQUIRE_EXTRAS else pytest.importorskip(name)
 
 
 def model_of(name, **kwargs):

@@ -1,7 +1,5 @@
 """Every kind of estimate, restated as the one kind that is judged: state values from on-policy rollouts."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Callable
 

@@ -47,10 +47,10 @@ class Convergence(Judgement):
     diagnosis: str
     mistakes: tuple[str, ...] = ()
     unexposed: tuple[str, ...] = ()
-    errors: Mapping[int, float] = dataclasses.field(default_factory=dict)
+    errors: Mapping[int, float] = frozendict()
     rate: float = np.nan
     floor_ratio: float = np.nan
-    probes: Mapping[str, "Convergence"] = dataclasses.field(default_factory=dict)
+    probes: Mapping[str, Convergence] = frozendict()
 
     def _blocks(self) -> display.Blocks:
         headline = f"{self.verdict.upper()}. {self.diagnosis}"

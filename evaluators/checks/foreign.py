@@ -15,7 +15,7 @@ from evaluators.models.spaces import AnyEnv, Spaces
 from evaluators.numerics.arrays import Floats
 
 # Of (env, policy, gamma, steps, seed). The env is Any, so that a user's function may ask for its own class.
-UserEstimator = Callable[..., Any]
+type UserEstimator = Callable[..., Any]
 
 _ORDER = (Role.ENV, Role.POLICY, Role.GAMMA, Role.STEPS, Role.SEED)
 

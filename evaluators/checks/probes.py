@@ -21,7 +21,7 @@ _ROUNDING = 1e-9  # Keeps a whole number from being rounded up to the next.
 _LAPS_PER_HORIZON = 4  # Enough for Monte Carlo to see a return out before the time limit.
 _EARLY_ENDINGS = 0.3  # About this share of the ring's episodes end before the time limit.
 
-_Outcomes = list[tuple[float, int, float, bool]]  # As in P: (probability, next state, reward, terminated).
+type _Outcomes = list[tuple[float, int, float, bool]]  # As in P: (probability, next state, reward, terminated).
 
 
 class Probe(NamedTuple):

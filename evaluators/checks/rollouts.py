@@ -54,7 +54,7 @@ def _biased_td_errors(exact: Evaluation, counted: CountedModel, miss: float) -> 
     return None
 
 
-def _bernstein(variance: Floats, worst: Floats, miss: float) -> Floats:
+def _bernstein(variance: Floats | float, worst: Floats | float, miss: float) -> Floats:
     """Return the size that a sum of zero-mean terms exceeds with probability at most `miss`, however rare they are."""
     exponent = np.log(2 / miss)
     jump = exponent * worst / 3

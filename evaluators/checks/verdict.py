@@ -1,7 +1,5 @@
 """The one vocabulary of outcomes, and what every check's result has in common."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from enum import StrEnum
 

@@ -1,4 +1,4 @@
-"""The commands and their options. Each imports what does the work only when it runs."""
+"""The commands and their options. What does the work is imported lazily, so that --help need not wait for it."""
 
 from collections.abc import Callable
 from enum import StrEnum
@@ -11,6 +11,9 @@ from typer import Argument, Option
 import evaluators
 from evaluators.cli import exits
 from evaluators.cli import options as o
+lazy from evaluators import arguments
+lazy from evaluators.cli import checking, comparing, evaluating, grading, inputs, marking, solving
+lazy from evaluators.cli.book import reproduce
 
 _GAMMA = 0.9  # As in the book's gridworld, which is the default env.
 _COMPARED_STEPS = 1_000_000
@@ -104,8 +107,6 @@ def compare(
     save: o.Save = None,
 ) -> exits.Status:
     """Show exact values beside estimates from rollouts, and check that they agree."""
-    from evaluators.cli import comparing, inputs
-
     inputs.check_outputs(plot, html, csv, save)
     task = inputs.task(env, kwarg, random, policy, gamma)
     if steps is None and episodes is None:
@@ -136,8 +137,6 @@ def solve(
     plot: o.Plot = None,
 ) -> None:
     """Print a policy's exact values, or the optimal ones with --policy optimal."""
-    from evaluators.cli import inputs, solving
-
     inputs.check_outputs(plot)
     task = inputs.task(env, kwarg, random, policy, gamma)
     if not (sweeps or iteration or show):
@@ -161,8 +160,6 @@ def explain(
     json: o.Json = False,
 ) -> None:
     """Open up the Bellman equation of one state."""
-    from evaluators.cli import inputs, solving
-
     solving.explain(inputs.task(env, kwarg, random, policy, gamma), state, json)
 
 
@@ -182,8 +179,6 @@ def grade(
     plot: o.Plot = None,
 ) -> None:
     """Report what an agent learned against the truth: its regret, its errors and its costliest states."""
-    from evaluators.cli import grading, inputs
-
     inputs.check_outputs(plot)
     task = inputs.task(env, kwarg, random, policy or "", gamma)
     grading.report(task, values, q, json, plot)
@@ -217,8 +212,6 @@ def check(
     seed: Annotated[int | None, Option(help="For a limit: fixes the runs.")] = None,
 ) -> exits.Status:
     """Review RL code, and say whether it is right. This RUNS the files, with all your rights."""
-    from evaluators.cli import checking, inputs, marking
-
     env = code[1] if len(code) == 2 and ".py:" in code[0].lower() and not inputs.is_code(code[1]) else None
     if env is None and random is None and (gamma, steps, seeds, seed) == (None,) * 4:
         if kwarg or policy != "uniform":
@@ -258,9 +251,6 @@ def evaluate(
     json: o.Json = False,
 ) -> None:
     """Estimate a policy's value from logged steps, by several methods side by side."""
-    from evaluators import arguments
-    from evaluators.cli import evaluating, inputs
-
     if kwarg and not env:
         raise ValueError("--kwarg needs --env")
     gamma = arguments.fraction(gamma, "gamma")
@@ -279,8 +269,6 @@ def audit(
     json: o.Json = False,
 ) -> exits.Status:
     """Test whether an env's step() follows its P."""
-    from evaluators.cli import checking, inputs
-
     return checking.audit(inputs.make_env(env, kwarg, random), json, steps=steps, seed=seed)
 
 
@@ -293,8 +281,6 @@ def plot(
     ] = None,
 ) -> None:
     """Draw the curves of a stored study."""
-    from evaluators.cli import comparing, inputs
-
     inputs.check_outputs(figure)
     comparing.plot_stored(study, figure, against)
 
@@ -307,8 +293,6 @@ def book(
     seed: o.Seed = 0,
 ) -> None:
     """Redraw some of Sutton and Barto's figures, and print our numbers beside theirs."""
-    from evaluators.cli.book import reproduce
-
     reproduce(folder, ".svg" if svg else ".png", runs, seed)
 
 

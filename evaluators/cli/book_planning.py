@@ -8,8 +8,8 @@ import evaluators as ev
 from evaluators.numerics.arrays import Floats
 from evaluators.reports.style import panels, series_style
 
-Rows = list[tuple[str, str, str]]  # What is compared, the book's numbers, and ours.
-Drawing = tuple[Figure, Rows]
+type Rows = list[tuple[str, str, str]]  # What is compared, the book's numbers, and ours.
+type Drawing = tuple[Figure, Rows]
 
 # Example 4.2.
 _MOST_CARS = 20

@@ -6,16 +6,13 @@ import traceback
 from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout
 from enum import IntEnum
-from typing import TYPE_CHECKING, NoReturn, ParamSpec, TextIO, cast
+from typing import NoReturn, TextIO, cast
 
 import typer
 
 from evaluators.cli.streams import SafeStream
+lazy from evaluators.checks.verdict import Verdict
 
-if TYPE_CHECKING:  # It loads NumPy, which --help need not wait for.
-    from evaluators.checks.verdict import Verdict
-
-_Parameters = ParamSpec("_Parameters")
 _REFUSALS = (ValueError, TypeError, OSError, MemoryError)  # What bad input raises, with a message for the user.
 
 
@@ -32,21 +29,21 @@ class Status(IntEnum):
     CLOSED_PIPE = 141
 
 
-def of_verdict(verdict: "Verdict") -> Status:
+def of_verdict(verdict: Verdict) -> Status:
     """Return the exit status for a verdict."""
     if verdict == "inconclusive":
         return Status.INCONCLUSIVE
     return Status.PASSED if verdict.is_pass else Status.FAILED
 
 
-def guarded(command: Callable[_Parameters, Status | None]) -> Callable[_Parameters, None]:
+def guarded[**P](command: Callable[P, Status | None]) -> Callable[P, None]:
     """Make a command exit with the status that it returns, or with that of the error that it raises.
 
     This must happen inside Typer, which would exit with 1 on an `EOFError`, a `BrokenPipeError` or an `Abort`.
     """
 
     @functools.wraps(command)
-    def call(*arguments: _Parameters.args, **options: _Parameters.kwargs) -> None:
+    def call(*arguments: P.args, **options: P.kwargs) -> None:
         try:
             status = command(*arguments, **options) or Status.PASSED
         except KeyboardInterrupt:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from evaluators.files.studies import plain
+lazy from evaluators.reports import sheets, style
 
 
 def deliver(*outputs: Callable[[], None]) -> None:
@@ -47,8 +48,6 @@ def draw(sheet: str, subject: object, path: Path | None) -> None:
     """Write one of the whole figures, if a path was given. Matplotlib loads only then."""
 
     def writer(path: Path) -> None:
-        from evaluators.reports import sheets, style
-
         style.save(getattr(sheets, sheet)(subject), path)
 
     write(path, writer)

@@ -6,6 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from typing import Protocol
 
+lazy import rich.console
+lazy import rich.progress
+
 LOG_SECONDS = 10  # Often enough to show life, and seldom enough not to flood a log.
 
 
@@ -31,9 +34,6 @@ def showing(title: str) -> Iterator[Progress]:
 
 @contextmanager
 def _bar(title: str) -> Iterator[Progress]:
-    import rich.console
-    import rich.progress
-
     with rich.progress.Progress(console=rich.console.Console(stderr=True), transient=True) as bar:
         task = bar.add_task(title, total=None)
 

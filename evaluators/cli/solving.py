@@ -145,7 +145,7 @@ def named_state(text: str | None, model: ev.Model) -> Any:
         return spaces.states.name(labelled[text.upper()])
     try:
         return ast.literal_eval(text.strip())
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         raise ValueError(
             f"--state takes a number, parts such as 13,2,1, a cell as row,column, or a label on the grid; got {text!r}"
         ) from None

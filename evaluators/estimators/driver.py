@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from evaluators import arguments
-from evaluators.estimators.estimate import Checkpoints
-from evaluators.estimators.estimator import Estimator, Result
+from evaluators.estimators.estimate import Sampled
+from evaluators.estimators.estimator import Estimator
 from evaluators.numerics.arrays import Floats, frozen
 from evaluators.sampling.budget import Budget
 from evaluators.sampling.chunk import Chunk
@@ -18,7 +18,7 @@ from evaluators.statistics.intervals import ErrorBars
 from evaluators.statistics.target_intervals import TargetErrorBars
 
 
-def estimate(
+def estimate[Result: Sampled](
     make: Callable[[Source, float], Estimator[Result]],
     source: Source,
     gamma: float,
@@ -95,7 +95,9 @@ class Driver:
             progress(spent / self._budget.amount)
             clock = time.perf_counter()
 
-    def result(self, estimator: Estimator[Result], history: Mapping[int, Floats], intervals: bool) -> Result:
+    def result[Result: Sampled](
+        self, estimator: Estimator[Result], history: Mapping[int, Floats], intervals: bool
+    ) -> Result:
         """Wrap up an estimator that has been fed every step."""
         table, visits = estimator.table()
         error_bars = self.error_bars
@@ -113,7 +115,7 @@ class Driver:
             behaviour=self._source.behaviour,
             bootstraps=estimator.bootstraps,
             weighting=estimator.weighting if self._source.is_off_policy else None,
-            checkpoints=Checkpoints(history),
+            checkpoints=frozendict(history),
             _error_bars=error_bars if intervals else None,
         )
 

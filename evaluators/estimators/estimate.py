@@ -1,9 +1,7 @@
 """What the estimators return."""
 
-from __future__ import annotations
-
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -14,25 +12,6 @@ from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Floats, Ints
 from evaluators.statistics.intervals import ErrorBars
 from evaluators.statistics.target_intervals import TargetErrorBars
-
-
-class Checkpoints(Mapping[int, Floats]):
-    """An estimate's table after each of the requested numbers of steps or episodes. Like the estimate, it is frozen."""
-
-    def __init__(self, tables: Mapping[int, Floats] | None = None) -> None:
-        self._tables = dict(tables or {})
-
-    def __getitem__(self, steps: int) -> Floats:
-        return self._tables[steps]
-
-    def __iter__(self) -> Iterator[int]:
-        return iter(self._tables)
-
-    def __len__(self) -> int:
-        return len(self._tables)
-
-    def __repr__(self) -> str:
-        return repr(self._tables)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,6 +37,7 @@ class Sampled(ByName):
         behaviour: The `(S, A)` policy that chose the actions; None for logged data that names none.
         bootstraps: Whether the method learns step by step from its own values, as TD does.
         weighting: None if the target policy itself chose the actions.
+        checkpoints: The table after each of the requested numbers of steps or episodes.
     """
 
     method: str
@@ -69,7 +49,7 @@ class Sampled(ByName):
     behaviour: Floats | None
     bootstraps: bool
     weighting: Weighting | None = None
-    checkpoints: Checkpoints = dataclasses.field(default_factory=Checkpoints)
+    checkpoints: Mapping[int, Floats] = frozendict()
     _error_bars: ErrorBars | None = None
 
     @property

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from evaluators.estimators.coverage import refuse_greedy_rows, refuse_uncovered
 from evaluators.estimators.estimate import Estimate, Sampled, Weighting
@@ -14,10 +14,8 @@ from evaluators.sampling.source import Source
 from evaluators.statistics.counting import Counts
 from evaluators.statistics.counts import CountedModel
 
-Result = TypeVar("Result", bound=Sampled, covariant=True)
 
-
-class Estimator(ABC, Generic[Result]):
+class Estimator[Result: Sampled](ABC):
     """One of the book's updates, in progress. Its table holds V or Q."""
 
     name: str

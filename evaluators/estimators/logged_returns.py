@@ -4,8 +4,6 @@ Values have no time limit, so a return that is cut goes on with the counted mode
 That value also stands in for a start state from which the log has no return.
 """
 
-from __future__ import annotations
-
 import math
 from functools import cached_property
 

@@ -45,7 +45,7 @@ _HORIZONS_TO_FADE = 10
 _LONGEST_HORIZON = 1000
 _NEGLIGIBLE = 1e-150  # Smaller weights would soon be subnormal numbers, which are slow.
 
-Importance = Literal["weighted", "ordinary"]
+type Importance = Literal["weighted", "ordinary"]
 
 
 def monte_carlo(
@@ -96,7 +96,7 @@ class MonteCarlo(OffPolicyPredictor):
         self.name = "First-visit MC" if first_visit else "Monte Carlo"
         values = initial_values(initial, (source.spaces.n_states,))
         self._learner: _Mean | _ConstantStep
-        if importance not in (None, *get_args(Importance)):
+        if importance not in (None, *get_args(Importance.__value__)):
             raise ValueError(f"importance must be 'weighted' or 'ordinary'; got {importance!r}")
         if (ratios := source.ratios()) is None:  # Every ratio is 1, so both kinds are the plain mean.
             self._learner = _Mean(values, gamma) if step_size is None else _ConstantStep(values, gamma, step_size)

@@ -88,7 +88,7 @@ def _allowed_shifts(
     for state, room in enumerate(rooms):
         if abs(shifts[room]) * room_endings[room] / room_visits[room] < FAR_TOO_SMALL * either_way[state]:
             allowed[state] = shifts[room]
-    return allowed, is_whole
+    return allowed, bool(is_whole)
 
 
 @kernel

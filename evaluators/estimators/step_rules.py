@@ -14,7 +14,7 @@ from evaluators.numerics.arrays import Floats, Ints
 from evaluators.numerics.compiling import LOOKAHEAD, inline, kernel, prefetch
 from evaluators.sampling.chunk import Chunk
 
-StepSize = float | Callable[[Any], Any] | None
+type StepSize = float | Callable[[Any], Any] | None
 
 # The columns of a record. Only the default rule has those after VISITS.
 VALUE, VISITS, VALUE_SUM, ERROR_SUM, SQUARED_ERROR_SUM, AGE, LAST_ERROR, TURNS = range(8)
@@ -128,7 +128,7 @@ def initial_values(initial: Any, shape: tuple[int, ...]) -> Floats:
 def _scheduled(schedule: Callable[[Any], Any], numbers: Floats) -> Floats:
     try:
         given = np.broadcast_to(schedule(numbers.copy()), numbers.shape)
-    except (TypeError, ValueError, IndexError):  # It was written for one number at a time.
+    except TypeError, ValueError, IndexError:  # It was written for one number at a time.
         distinct, places = np.unique(numbers, return_inverse=True)
         given = np.array([schedule(int(number)) for number in distinct])[places]
     sizes = np.array(arguments.floats(given, "the step sizes"))

@@ -36,7 +36,7 @@ from evaluators.numerics.compiling import in_place_kernel
 from evaluators.sampling.chunk import Chunk
 from evaluators.sampling.source import Source, SourceLike
 
-Trace = Literal["dutch", "accumulating", "replacing"]
+type Trace = Literal["dutch", "accumulating", "replacing"]
 
 
 def td_lambda(
@@ -78,7 +78,7 @@ class TDLambda(Predictor):
         trace: Trace = "dutch",
     ) -> None:
         super().__init__(source, gamma)
-        if trace not in get_args(Trace):
+        if trace not in get_args(Trace.__value__):
             raise ValueError(f"trace must be 'dutch', 'accumulating' or 'replacing'; got {trace!r}")
         if trace == "accumulating" and step_size is None:
             raise ValueError("accumulating traces diverge with large steps, so they need an explicit step_size")

@@ -13,7 +13,7 @@ from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import LARGEST_FLOAT, Flags, Floats
 from evaluators.numerics.compiling import in_place_kernel, inline
 
-Values = ArrayLike | Callable[[Any], float]
+type Values = ArrayLike | Callable[[Any], float]
 
 
 def lookahead(source: World, values: Values, *, gamma: float) -> Floats:

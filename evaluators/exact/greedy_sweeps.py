@@ -8,7 +8,7 @@ from evaluators.numerics.compiling import in_place_kernel, inline, kernel, prefe
 
 # What an action's value is doubted by: an error, the least share of it and the size that bears all of it (see `Scale`),
 # and the rounding for each unit of size.
-Doubt = tuple[float, float, float, float]
+type Doubt = tuple[float, float, float, float]
 
 _FADED = 0.02  # A sweep that makes no more than this share of the changes so far is the last.
 

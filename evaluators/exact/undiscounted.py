@@ -3,6 +3,8 @@
 from functools import cached_property
 
 import numpy as np
+lazy from scipy import sparse
+lazy from scipy.sparse.csgraph import connected_components
 
 from evaluators.models.choices import Choices, Dynamics
 from evaluators.models.model import Model
@@ -82,9 +84,6 @@ class ActionGraph:
 
     def end_components(self, allowed: Flags) -> tuple[Flags, Ints]:
         """Return the allowed actions that can be repeated for ever, and the label of each state's loop."""
-        from scipy import sparse
-        from scipy.sparse.csgraph import connected_components
-
         offsets, all_targets, _, _ = self.choices.dynamics
         all_pairs = np.repeat(np.arange(allowed.size), np.diff(offsets))
         kept = allowed & ~self.can_stop

@@ -8,7 +8,7 @@ from evaluators.files.written_names import WrittenNames
 from evaluators.models.spaces import Spaces
 from evaluators.models.tabulating import state_shape
 
-Entries = dict[int, Any]  # By the state's index.
+type Entries = dict[int, Any]  # By the state's index.
 
 _WRAPPERS = ("policy", "action", "actions")  # As in {"policy": [...]}, or a DataFrame of one column.
 _SPLIT_KEYS = ({"index", "columns", "data"}, {"index", "name", "data"})  # Of a DataFrame and of a Series.
@@ -84,7 +84,7 @@ def _from_split(document: dict[str, Any]) -> dict[str, Any]:
             rows = [dict(zip(columns, row, strict=True)) for row in rows]
             rows = [row[columns[0]] for row in rows] if len(columns) == 1 else rows
         table = dict(zip(map(str, document["index"]), rows, strict=True))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError("the data do not match the index and the columns; save the table again") from None
     if len(table) < len(rows):
         raise ValueError("the index names a row twice; keep one of the two")

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-Stated = Mapping[str, Any]  # The caller's `columns`: for each role a name, several names, or None for no column.
-Roles = dict[str, list[int]]  # The positions of each role's columns.
+type Stated = Mapping[str, Any]  # The caller's `columns`: for each role a name, several names, or None for no column.
+type Roles = dict[str, list[int]]  # The positions of each role's columns.
 
 _STATE = "state states obs observation observations"
 _NEXT_FORMS = ("next_{}", "{}_next", "new_{}", "{}'", "{}_prime", "{}_tp1", "{}_t+1")

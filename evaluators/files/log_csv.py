@@ -140,7 +140,7 @@ def _parsed(file: Path, as_text: list[int], options: dict[str, Any]) -> pd.DataF
                 file,
                 header=None,
                 index_col=False,
-                dtype=dict.fromkeys(as_text, str),  # In pandas 3, these are told apart five times as fast as objects.
+                dtype=dict.fromkeys(as_text, str),  # These are told apart five times as fast as objects.
                 keep_default_na=False,
                 na_values=[""],
                 encoding="utf-8-sig",

@@ -1,7 +1,5 @@
 """Decide how each logged episode ended. Nothing follows a termination, and a value does follow a time limit."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +13,7 @@ from evaluators.numerics.arrays import Flags, Ints
 
 _TELLING_CUTS = 5  # Fewer episodes may all have terminated on their last allowed step by chance.
 
-Done = str | int | None  # "terminated", "truncated", a time limit in steps, or None if it was not stated.
+type Done = str | int | None  # "terminated", "truncated", a time limit in steps, or None if it was not stated.
 
 
 def without_final_rows(steps: Steps, final: Flags) -> Steps:

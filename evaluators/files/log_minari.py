@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from minari import MinariDataset
 
 from evaluators.models.spaces import Spaces, naming_of
 
@@ -24,8 +25,6 @@ def open_folder(folder: Path) -> Any | None:
     # Without the spaces, Minari would import and run whichever code the file names as its env.
     if not {"observation_space", "action_space"} <= set(json.loads((data / "metadata.json").read_bytes())):
         raise ValueError("this data set does not list its spaces; if you trust it, pass minari.load_dataset(id)")
-    from minari import MinariDataset
-
     return MinariDataset(data)
 
 

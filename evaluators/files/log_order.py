@@ -1,7 +1,5 @@
 """Put a log's rows in the order in which they happened, and find where its episodes end."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Callable
 from typing import Any

@@ -1,7 +1,5 @@
 """A log's columns by role, and the numbers and flags in their cells."""
 
-from __future__ import annotations
-
 import dataclasses
 import re
 from collections.abc import Callable, Iterable
@@ -113,7 +111,7 @@ def distinct(column: pd.Series) -> tuple[Ints, list[Any]]:
     else:
         try:
             codes, cells = pd.factorize(column)
-        except (TypeError, NotImplementedError):  # Lists, arrays and dicts, as Parquet holds names of several parts.
+        except TypeError, NotImplementedError:  # Lists, arrays and dicts, as Parquet holds names of several parts.
             return _distinct_containers(column)
     return codes, [cell.strip() if isinstance(cell, str) else cell for cell in cells.tolist()]
 
@@ -142,5 +140,5 @@ def _number(cell: Any) -> float:
             text = text.replace(grouped[1], "")
         text = text.replace(",", ".")
         return float(text[:-1]) / 100 if text.endswith("%") else float(text)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return np.nan

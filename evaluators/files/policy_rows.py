@@ -1,7 +1,5 @@
 """The lines of a policy file, split into cells."""
 
-from __future__ import annotations
-
 import copy
 import csv
 import re
@@ -11,7 +9,7 @@ from itertools import islice
 
 from evaluators.models.spaces import Spaces
 
-Row = tuple[int, list[str]]  # A line's number, and its cells in lower case.
+type Row = tuple[int, list[str]]  # A line's number, and its cells in lower case.
 
 _LINE = re.compile(r"[^\n]*\n?")
 _CONTENT = re.compile(r'[^\s,;|"]')

@@ -50,7 +50,7 @@ def read_arrays(file: Path) -> dict[str, Any]:
 def _refusing_damage(kind: str, writer: str) -> Iterator[None]:
     try:
         yield
-    except (PermissionError, IsADirectoryError):
+    except PermissionError, IsADirectoryError:
         raise
     except Exception:  # NumPy parses the header as Python, so a damaged one can raise almost anything.
         raise ValueError(

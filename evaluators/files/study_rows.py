@@ -1,14 +1,11 @@
 """A study as a tidy table, one observation to a row: as CSV, and as a DataFrame."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pandas as pd
 
 from evaluators.files import writing
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 # Each column with its pandas type. The capitalised types can hold a missing entry. The settings' columns follow.
 _COLUMNS = {
@@ -41,8 +38,6 @@ def write_csv(document: dict[str, Any], path: writing.PathLike) -> None:
 
 def frame(document: dict[str, Any]) -> pd.DataFrame:
     """Return the rows, with a type for each column."""
-    import pandas as pd
-
     columns = _columns(document)
     return pd.DataFrame({name: pd.Series(x, dtype=_COLUMNS.get(name) or _type(x)) for name, x in columns.items()})
 

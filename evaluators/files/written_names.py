@@ -9,7 +9,7 @@ from typing import Any
 
 from evaluators.models.naming import Listed, Naming
 
-_NUMPY_WRAPPING = re.compile(r"np\.\w+\(([^()]*)\)")  # NumPy 2 writes a tuple's 13 as np.int64(13).
+_NUMPY_WRAPPING = re.compile(r"np\.\w+\(([^()]*)\)")  # NumPy writes a tuple's 13 as np.int64(13).
 _SPACE_BETWEEN_NUMBERS = re.compile(r"(?<=[0-9.])\s+(?=[-0-9])")  # As in a printed array, [1 2].
 _MOST_PRINTED = 100_000  # Printing more names than this, to search them, would take seconds.
 

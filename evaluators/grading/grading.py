@@ -21,7 +21,7 @@ from evaluators.models.problem import Problem
 from evaluators.models.tabulating import Learned, q_table, value_table
 from evaluators.numerics.arrays import Floats, frozen
 
-File = str | os.PathLike[str]
+type File = str | os.PathLike[str]
 
 _HUGE = 1e300  # Stands for infinity when actions are ranked, with room to subtract from it.
 

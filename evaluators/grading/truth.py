@@ -84,7 +84,7 @@ def _notes(tables: tuple[Any, ...]) -> tuple[Note, ...]:
 
 
 def _same_dynamics(first: Model, second: Model) -> bool:
-    return all(map(np.array_equal, (*first.arrays, first.starts), (*second.arrays, second.starts)))
+    return all(map(np.array_equal, (*first.arrays, first.starts), (*second.arrays, second.starts), strict=True))
 
 
 def _keep(owner: World, kept: _Kept) -> _Kept:

@@ -8,7 +8,7 @@ import numpy as np
 
 from evaluators.models.discovery.table import row_of, same_row
 
-_Model = Any  # `Model` is built on this file, so it cannot be imported here.
+type _Model = Any  # `Model` is built on this file, so it cannot be imported here.
 
 
 def agree(first: _Model, second: _Model) -> bool:

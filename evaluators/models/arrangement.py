@@ -11,7 +11,7 @@ from evaluators import arguments
 from evaluators.models.naming import Numbered
 from evaluators.models.spaces import Axis, Grid, Spaces
 
-Labels = Sequence[str] | Mapping[Any, str] | None
+type Labels = Sequence[str] | Mapping[Any, str] | None
 
 _DRAWN_DIMENSIONS = (2, 3)  # One map, or a row of maps.
 
@@ -44,7 +44,7 @@ def arranged(spaces: Spaces, shape: Sequence[int] | None, labels: Labels, box: t
             f"labels must be a title for each of the {len(sides)} axes, or a mapping from states to text; "
             f"got {labels!r}"
         )
-    return dataclasses.replace(spaces, axes=tuple(map(Axis, map(str, titles), sides)))
+    return dataclasses.replace(spaces, axes=tuple(map(Axis, map(str, titles), sides, strict=True)))
 
 
 def _sides(shape: Sequence[int], n_states: int, box: tuple[Numbered, ...]) -> tuple[Numbered, ...]:

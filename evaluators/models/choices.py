@@ -3,8 +3,6 @@
 A backup then reads two arrays for each outcome, where the model's own form needs four, and takes half the time.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +15,7 @@ from evaluators.numerics.chain import Chain
 from evaluators.numerics.compiling import in_place_kernel, kernel, prefetch
 
 # The offsets, next states and probabilities of each pair's outcomes that go on, and each pair's expected reward.
-Dynamics = tuple[Ints, Ints, Floats, Floats]
+type Dynamics = tuple[Ints, Ints, Floats, Floats]
 
 OUTCOMES_AHEAD = 256  # Loading these early takes up to 40% off a sweep of a model that does not fit in the cache.
 

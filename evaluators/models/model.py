@@ -1,13 +1,12 @@
 """A finite Markov decision process, validated once and stored as flat arrays of outcomes."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+lazy from scipy import sparse
 
 from evaluators import arguments
 from evaluators.models import agreement, readers, tables, trust
@@ -16,6 +15,8 @@ from evaluators.models.discovery.discover import Discovered, declared_spaces, di
 from evaluators.models.readers import Outcomes
 from evaluators.models.spaces import AnyEnv, Spaces, action_naming, has_finite_states
 from evaluators.numerics.arrays import Flags, Floats, Ints, frozen, largest
+lazy from evaluators.models import toolbox
+lazy from evaluators.numerics.graph import reachable
 
 _INDEX_LIMIT = 2**31  # Offsets are stored as int32.
 
@@ -151,8 +152,6 @@ class Model:
             order: "ASS" or "SAS". The shape shows it unless S equals A. It is then "ASS", unless only "SAS" makes
                 the rows of the available actions sum to 1.
         """
-        from evaluators.models import toolbox  # It loads SciPy.
-
         spaces, outcomes = toolbox.read(transitions, rewards, order)
         return cls(arranged(spaces, shape, labels), *outcomes, starts, time_limit)
 
@@ -162,8 +161,6 @@ class Model:
         If episodes can terminate, there is one more state, the last, which absorbs them and pays nothing.
         An unavailable action has a reward of -inf, and the transitions of an available one.
         """
-        from scipy import sparse
-
         pairs = self.outcome_pairs()
         size = self.n_states + bool(self.terminated.any())
         acting = ~self.terminal[pairs // self.n_actions]
@@ -204,8 +201,6 @@ class Model:
         """The states in which an agent can come to act, from the starts, under some policy."""
         if self.starts.all():
             return frozen(self.starts > 0)
-        from evaluators.numerics.graph import reachable
-
         state_offsets = self.offsets[:: self.n_actions].copy()
         return frozen(reachable(state_offsets, self.next_state, ~self.terminated, self.starts > 0))
 
@@ -286,7 +281,7 @@ class Model:
         return arguments.distributions(starts, np.array([0, self.n_states]), lambda _: "the start probabilities")
 
 
-World = AnyEnv | Model  # What exact values can be computed for.
+type World = AnyEnv | Model  # What exact values can be computed for.
 
 
 def as_model(source: World) -> Model:
@@ -306,7 +301,7 @@ def _with_listed_rows(found: Model, env: AnyEnv) -> Model:
     spaces = dataclasses.replace(found.spaces, unreached=None, only_final=None)
     try:
         listed = Model(spaces, *readers.read_env(env, spaces), found.starts, found.time_limit)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return found
     return listed if agreement.agree(found, listed) else found
 

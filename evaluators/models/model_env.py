@@ -16,8 +16,8 @@ from evaluators.models.naming import Naming, Numbered
 from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Floats
 
-_Table = dict[int, dict[int, list[tuple[float, int, float, bool]]]]
-_Row = tuple[list[float], list[tuple[int, float, bool]]]  # Where a uniform draw passes each outcome; the outcomes.
+type _Table = dict[int, dict[int, list[tuple[float, int, float, bool]]]]
+type _Row = tuple[list[float], list[tuple[int, float, bool]]]  # Where a uniform draw passes each outcome; the outcomes.
 
 
 class ModelEnv(gym.Env[Any, Any]):

@@ -1,7 +1,5 @@
 """How an env names its states, or its actions. Our arrays index both from 0, and only this translates."""
 
-from __future__ import annotations
-
 import copy
 import dataclasses
 import math
@@ -126,7 +124,7 @@ class Product(Naming):
             index = 0
             for part, number in zip(self.parts, _numbers(self._space, name), strict=True):
                 index = index * part.size + part.index(number, what)
-        except (ValueError, TypeError, LookupError):
+        except ValueError, TypeError, LookupError:
             raise ValueError(f"{what} must be in {self._space}; got {name!r}") from None
         return index
 
@@ -163,7 +161,7 @@ class Listed(Naming):
         """Return the index of a name. An array may be written as a flat tuple."""
         try:
             return self._indices[key_of(name)]
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             raise ValueError(
                 f"{what} must be among the {self.size:,} known, such as {self.text(0)}; got {name!r}"
             ) from None
@@ -213,7 +211,7 @@ def _parts(space: Any, title: str) -> list[tuple[str, Numbered]]:
     if isinstance(space, gym.spaces.Tuple):
         parts = [part for inner in space for _, part in _parts(inner, "")]
     elif isinstance(space, gym.spaces.MultiDiscrete):
-        parts = list(map(Numbered, space.nvec.ravel().tolist(), space.start.ravel().tolist()))
+        parts = list(map(Numbered, space.nvec.ravel().tolist(), space.start.ravel().tolist(), strict=True))
     else:
         parts = [Numbered(2)] * math.prod(space.shape)
     return [(f"{title} {k}" if title else "", part) for k, part in enumerate(parts)]

@@ -15,7 +15,7 @@ from evaluators.models.spaces import Spaces
 from evaluators.models.tabulating import safe_to_ask, state_shape
 from evaluators.numerics.arrays import Flags, Floats, Ints, frozen
 
-Policy = ArrayLike | Mapping[Any, Any] | Callable[[Any], Any] | None
+type Policy = ArrayLike | Mapping[Any, Any] | Callable[[Any], Any] | None
 
 _LOG_HINT = "The states and actions are those that the log names; for more, pass the env to load_rollouts (--env)"
 

@@ -1,7 +1,5 @@
 """The prediction problem: what is this policy worth in this model, at this discount?"""
 
-from __future__ import annotations
-
 import dataclasses
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """A model and a policy, reduced once to the Markov reward process that they make."""
 
-from __future__ import annotations
-
 import dataclasses
 
 import numpy as np

@@ -11,7 +11,7 @@ from evaluators.models.spaces import Spaces
 from evaluators.models.trust import wrappers
 from evaluators.numerics.arrays import Flags, Floats, Ints
 
-Outcomes = tuple[Ints, Floats, Ints, Floats, Flags]
+type Outcomes = tuple[Ints, Floats, Ints, Floats, Flags]
 
 
 def read_env(env: Any, spaces: Spaces) -> Outcomes:
@@ -62,7 +62,7 @@ def _rows(table: Any, state: Any, actions: list[Any]) -> list[Any]:
         rows = [entry[action] for action in actions]
         if len(entry) == len(actions) and all(len(outcome) == 4 for row in rows for outcome in row):
             return rows
-    except (LookupError, TypeError):
+    except LookupError, TypeError:
         pass
     raise ValueError(
         f"P[{state}] must hold, for each action from {actions[0]} to {actions[-1]}, "

@@ -1,7 +1,5 @@
 """The states and actions of a source: how many, how they are numbered, and how they are drawn."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Mapping, Sequence
 from numbers import Integral
@@ -9,12 +7,13 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+lazy from gymnasium.envs.toy_text import CliffWalkingEnv, FrozenLakeEnv
 
 from evaluators.models import trust
 from evaluators.models.naming import Naming, Numbered, Product
 from evaluators.numerics.arrays import Flags, Floats, Ints
 
-AnyEnv = gym.Env[Any, Any] | gym.vector.VectorEnv[Any, Any, Any]
+type AnyEnv = gym.Env[Any, Any] | gym.vector.VectorEnv[Any, Any, Any]
 
 MAX_STATES = 50_000_000
 MAX_COMBINATIONS = 1_000_000  # Of a space's parts. Past that, as for a board, only the states that occur are numbered.
@@ -38,10 +37,10 @@ class Grid:
     moves: str = ""
     walls: Sequence[int] = ()
     jumps: Sequence[tuple[int, int]] = ()
-    labels: Mapping[int, str] = dataclasses.field(default_factory=dict)
-    jump_rewards: Mapping[int, float] = dataclasses.field(default_factory=dict)
+    labels: Mapping[int, str] = frozendict()
+    jump_rewards: Mapping[int, float] = frozendict()
     starts: Sequence[int] = ()
-    ends: Mapping[int, float] = dataclasses.field(default_factory=dict)
+    ends: Mapping[int, float] = frozendict()
     step_reward: float = 0.0
     cliff: Sequence[int] = ()
     wind: Sequence[int] = ()
@@ -69,7 +68,7 @@ class Spaces:
     grid: Grid | None = dataclasses.field(default=None, compare=False, repr=False)
     axes: tuple[Axis, ...] = dataclasses.field(default=(), compare=False, repr=False)
     # Where the first observation of an episode stands for another state than it does later: that state, by index.
-    hidden_starts: Mapping[int, int] = dataclasses.field(default_factory=dict, compare=False, repr=False)
+    hidden_starts: Mapping[int, int] = dataclasses.field(default=frozendict(), compare=False, repr=False)
     # In a discovered model, the states that never occur. Nothing is known of them, so their values are left at 0.
     unreached: Flags | None = dataclasses.field(default=None, compare=False, repr=False)
     only_final: Flags | None = dataclasses.field(default=None, compare=False, repr=False)  # Episodes only end there.
@@ -94,7 +93,7 @@ class Spaces:
         if (states := naming_of(space)) is None:
             raise ValueError(f"the observations of {space} cannot be counted from the space alone")
         actions = action_naming(env)
-        axes = tuple(map(Axis, states.titles, states.parts)) if isinstance(states, Product) else ()
+        axes = tuple(map(Axis, states.titles, states.parts, strict=True)) if isinstance(states, Product) else ()
         return cls(states, actions, _grid(env, states.size, actions.size), axes)
 
     @property
@@ -226,8 +225,6 @@ def _grid(env: Any, n_states: int, n_actions: int) -> Grid | None:
 
 def _toy_text_grid(env: Any) -> Grid | None:
     """Return the grid of Gymnasium's FrozenLake or CliffWalking, or of a subclass."""
-    from gymnasium.envs.toy_text import CliffWalkingEnv, FrozenLakeEnv
-
     # A subclass that builds its own world may lack its parent's attributes.
     starts = np.flatnonzero(getattr(env, "initial_state_distrib", ())).tolist()
     if isinstance(env, FrozenLakeEnv) and np.ndim(getattr(env, "desc", ())) == 2:

@@ -40,7 +40,7 @@ def _keyed(level: Any) -> Mapping[Any, Any]:
     try:
         if not isinstance(level, str):
             return {position: level[position] for position in range(len(level))}
-    except (TypeError, LookupError):
+    except TypeError, LookupError:
         pass
     raise ValueError(f"{_FORM}, with mappings or lists at both levels; got a {type(level).__name__}")
 

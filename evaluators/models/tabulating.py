@@ -14,7 +14,7 @@ from evaluators.models.naming import key_of, text_of
 from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Flags, Floats
 
-Learned = ArrayLike | Mapping[Any, Any] | Callable[[Any], Any]
+type Learned = ArrayLike | Mapping[Any, Any] | Callable[[Any], Any]
 
 
 def state_shape(spaces: Spaces) -> tuple[int, ...]:

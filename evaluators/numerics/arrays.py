@@ -1,21 +1,19 @@
 """Names for the kinds of array that pass between modules."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.integer[Any]]
-Flags = NDArray[np.bool_]
+type Floats = NDArray[np.float64]
+type Ints = NDArray[np.integer[Any]]
+type Flags = NDArray[np.bool_]
 
 # Sums of magnitudes are cut off here, since some people mask an action with the lowest float there is.
 LARGEST_FLOAT = float(np.finfo(np.float64).max)
 
-_Array = TypeVar("_Array", bound=NDArray[Any])
 
-
-def frozen(array: _Array) -> _Array:
+def frozen[Array: NDArray[Any]](array: Array) -> Array:
     """Make an array read-only, in place."""
     array.flags.writeable = False
     return array

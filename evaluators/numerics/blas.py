@@ -13,7 +13,7 @@ _LOCK = threading.RLock()  # The limit is the whole process's, so one thread mus
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """Limit NumPy's linear algebra to one thread. NumPy 1 uses several even for a small matrix."""
+    """Limit NumPy's linear algebra to one thread."""
     with _LOCK, _thread_pools().limit(limits=1):
         yield
 

@@ -1,11 +1,11 @@
 """A sparse matrix whose rows sum to at most 1: the transitions of a Markov chain that may stop."""
 
-from __future__ import annotations
-
 import dataclasses
 from typing import Any
 
 import numpy as np
+lazy from scipy import sparse
+lazy from scipy.sparse.csgraph import connected_components
 
 from evaluators.numerics.arrays import Flags, Floats, Ints
 from evaluators.numerics.compiling import kernel
@@ -40,8 +40,6 @@ class Chain:
 
     def matrix(self) -> Any:
         """Return a SciPy view of the same arrays. It must not be changed."""
-        from scipy import sparse
-
         return sparse.csr_array((self.weights, self.targets, self.offsets), shape=(len(self), len(self)))
 
     def sources(self) -> Ints:
@@ -73,8 +71,6 @@ class Chain:
 
     def components(self) -> list[Ints]:
         """Return the weakly connected components that have two or more nodes."""
-        from scipy.sparse.csgraph import connected_components
-
         _, labels = connected_components(self.matrix(), connection="weak")
         return [np.flatnonzero(labels == label) for label in np.flatnonzero(np.bincount(labels) > 1)]
 
@@ -82,8 +78,6 @@ class Chain:
         """Label each node that is never left behind with the number of its class, and the others -1."""
         if self.leads_to(can_stop).all():  # The usual case, and far quicker to see.
             return np.full(len(self), -1, np.int32)
-        from scipy.sparse.csgraph import connected_components
-
         matrix = self.matrix().copy()
         matrix.sum_duplicates()  # SciPy's search needs each edge once.
         count, labels = connected_components(matrix, connection="strong")

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -12,15 +12,15 @@ from numba.extending import intrinsic
 
 from evaluators.numerics import kernel_cache
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
+type _Function = Callable[..., Any]
 
 
-def kernel(function: _Function) -> _Function:
+def kernel[F: _Function](function: F) -> F:
     """Compile on first use and cache on disk. Division by zero follows NumPy and does not raise."""
     return _cached(function)
 
 
-def in_place_kernel(function: _Function) -> _Function:
+def in_place_kernel[F: _Function](function: F) -> F:
     """Like `kernel`, for a function that makes no array.
 
     Numba then need not count references, which it would do at every step that hands arrays to a helper. That
@@ -29,25 +29,25 @@ def in_place_kernel(function: _Function) -> _Function:
     return _cached(function, _nrt=False)
 
 
-def inline(function: _Function) -> _Function:
+def inline[F: _Function](function: F) -> F:
     """Compile a helper into each kernel that calls it."""
-    return cast(_Function, numba.njit(inline="always", error_model="numpy")(function))
+    return cast(F, numba.njit(inline="always", error_model="numpy")(function))
 
 
-def vector_kernel(function: _Function) -> _Function:
+def vector_kernel[F: _Function](function: F) -> F:
     """Like `kernel`, but sums may be regrouped for speed. Only for results that are verified afterwards."""
     return _cached(function, fastmath={"reassoc", "contract"})
 
 
-def _cached(function: _Function, **options: Any) -> _Function:
+def _cached[F: _Function](function: F, **options: Any) -> F:
     if numba.config.DISABLE_JIT:
         return _as_python(function)
     compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
     kernel_cache.attach(compiled)
-    return cast(_Function, compiled)
+    return cast(F, compiled)
 
 
-def _as_python(function: _Function) -> _Function:
+def _as_python[F: _Function](function: F) -> F:
     """Under NUMBA_DISABLE_JIT=1, overflow and division by zero must pass as quietly as they do when compiled."""
 
     @functools.wraps(function)
@@ -55,7 +55,7 @@ def _as_python(function: _Function) -> _Function:
         with np.errstate(all="ignore"):
             return function(*arguments)
 
-    return cast(_Function, quietly)
+    return cast(F, quietly)
 
 
 def _prefetch(_: Any, array: Any, index: Any) -> Any:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from evaluators.numerics.arrays import Ints
 from evaluators.numerics.compiling import inline, kernel
 
-Slots = NDArray[Any]
+type Slots = NDArray[Any]
 
 _FIRST_SLOTS = 2**12
 _GROWTH = 4

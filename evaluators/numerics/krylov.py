@@ -16,7 +16,7 @@ from evaluators.numerics.compiling import inline, vector_kernel
 
 # Each row's entry next to the diagonal, then the others as offsets, columns and weights. Kept apart, the
 # neighbour's result can stay in a register, and it is what each row of a sweep waits for.
-Triangle = tuple[Floats, Ints, Ints, Floats]
+type Triangle = tuple[Floats, Ints, Ints, Floats]
 
 _FILL_SHARE = 0.99  # All of it would make pivots vanish at discount 1.
 # A row with more than this weight on one move drifts, as a policy does on a slippery grid, and its slow errors are not

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
+lazy from scipy import sparse
+lazy from scipy.sparse.linalg import splu
 
 from evaluators.numerics.arrays import Floats, Ints, largest
 from evaluators.numerics.chain import Chain
@@ -31,7 +33,7 @@ _FIRST_PATIENCE = 12  # Short, because reordering is still to be tried.
 _REORDERED_PATIENCE = 100  # Long, because only the direct solver is left.
 _LAST_PATIENCE = 150  # The same, where reordering would not help.
 
-Method = Callable[[Floats, float], Floats]
+type Method = Callable[[Floats, float], Floats]
 
 
 class LinearSystem:
@@ -110,9 +112,6 @@ def _solve_reordered(krylov: Krylov, order: Ints, right: Floats, target: float) 
 
 
 def _direct(chain: Chain, discount: float) -> Method:
-    from scipy import sparse
-    from scipy.sparse.linalg import splu
-
     try:
         factors = splu((sparse.eye_array(len(chain)) - discount * chain.matrix()).tocsc())
     except RuntimeError:  # Singular after rounding.

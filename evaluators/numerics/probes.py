@@ -21,7 +21,7 @@ LARGEST_DISCOUNT = 0.992  # Up to here it takes at most some 200 sweeps, and the
 _MOST_SWEEPS = 400
 _SMALLEST = 1e-25  # Of the largest deviation. A typical one below this nears the end of single precision.
 
-Singles = NDArray[np.float32]
+type Singles = NDArray[np.float32]
 
 
 def mean_squares(chain: Chain, discount: float, deviations: Floats) -> Floats | None:

@@ -3,6 +3,7 @@
 import dataclasses
 
 import numpy as np
+lazy from scipy.special import ndtri, stdtrit
 
 from evaluators.numerics import blas
 from evaluators.numerics.arrays import Floats
@@ -28,8 +29,6 @@ class Propagation:
 
     def z(self, miss: float) -> float:
         """Return how many of the computed standard deviations a normal error exceeds with probability `miss`."""
-        from scipy.special import ndtri, stdtrit
-
         return -float(ndtri(miss / 2) if self.is_exact else stdtrit(PROBES, miss / 2))
 
     def variances(self, *noises: Floats) -> list[Floats]:

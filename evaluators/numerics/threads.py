@@ -3,13 +3,11 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
-_Item = TypeVar("_Item")
 _AHEAD = 3  # Enough that neither thread waits for the other's slow moments.
 
 
-def read_ahead(items: Iterable[_Item]) -> Iterator[_Item]:
+def read_ahead[Item](items: Iterable[Item]) -> Iterator[Item]:
     """Yield the same items, none of which is None, while a second thread makes the next ones."""
     source = iter(items)
     with ThreadPoolExecutor(max_workers=1) as worker:

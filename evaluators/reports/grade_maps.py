@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
+lazy from matplotlib import pyplot
 
 from evaluators.grading.figures import counted
 from evaluators.grading.result import Grade
@@ -25,8 +26,6 @@ def plot_grade(grade: Grade, axes: Sequence[Axes] | None = None) -> list[Axes]:
         raise TypeError(f"plot_grade draws the result of grade, not {type(grade).__name__}")
     drawings = grade_panels(grade)
     if axes is None:
-        from matplotlib import pyplot
-
         rows = 1 if grade.errors is None else 2
         columns = math.ceil(len(drawings) / rows)
         axes = panels(len(drawings), columns, panel_size(grade.spaces), pyplot.figure)[1]

@@ -7,6 +7,7 @@ from typing import Any, TypeGuard
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+lazy from matplotlib import pyplot
 
 from evaluators.charts import is_charted
 from evaluators.display import standing
@@ -32,7 +33,7 @@ from evaluators.reports.heat_map import (
 from evaluators.reports.plain import Plain, plain
 from evaluators.reports.style import axes_or_new, literal, panels
 
-Result = Plain | Evaluation | Optimum | Estimate | ActionEstimate | Sweep  # Whatever has values to draw.
+type Result = Plain | Evaluation | Optimum | Estimate | ActionEstimate | Sweep  # Whatever has values to draw.
 
 MAX_SWEEPS = 6  # Two rows of panels.
 
@@ -96,8 +97,6 @@ def plot_sweeps(
     if not kept:
         raise ValueError("there are no sweeps to draw; an iterator of sweeps can be read only once")
     if axes is None:
-        from matplotlib import pyplot
-
         axes = sweep_panels(kept, pyplot.figure)[1]
     scale = colour_scale(np.concatenate([standing(shown_values(sweep), sweep.spaces) for sweep in kept]))
     drawn: list[Axes] = list(np.ravel(axes))  # type: ignore[arg-type]

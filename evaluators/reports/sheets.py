@@ -24,7 +24,7 @@ from evaluators.reports.sensitivity import plot_sensitivity
 from evaluators.reports.style import literal, panels
 from evaluators.studies.result import Study
 
-Panel = Callable[[Axes], object]
+type Panel = Callable[[Axes], object]
 
 _COLUMNS = 3
 _COLUMNS_BY_COUNT = {4: 2, 7: 4, 8: 4}  # These counts fill their rows better in other than three columns.

@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+lazy from matplotlib import pyplot
 
 from evaluators.files import writing
 
@@ -61,8 +62,6 @@ def axes_or_new(ax: Axes | None) -> Axes:
     """Return the given axes, or those of a new pyplot figure, which notebooks show by themselves."""
     if ax is not None:
         return ax
-    from matplotlib import pyplot
-
     return pyplot.subplots(layout="constrained")[1]
 
 

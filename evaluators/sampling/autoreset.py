@@ -2,27 +2,19 @@
 
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
-from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
+from gymnasium.vector import AutoresetMode
 
 from evaluators.models.trust import wrappers
 from evaluators.numerics.arrays import Flags
 
-# Before Gymnasium 1.4, these write their mode into the `metadata` of the copies' class, so the last one made wins.
-_GYMNASIUM_VERSION = tuple(map(int, gym.__version__.split(".")[:2]))
-_SHARE_METADATA = (SyncVectorEnv, AsyncVectorEnv) if _GYMNASIUM_VERSION < (1, 4) else ()
-
 
 def autoreset_mode(env: Any) -> AutoresetMode:
-    """Return the mode in the outermost `metadata` that has one and is not shared with other envs."""
-    bare = env.unwrapped
-    is_shared = isinstance(bare, _SHARE_METADATA) or bare.metadata is getattr(type(bare), "metadata", None)
-    for layer in [*wrappers(env), bare]:
-        if "autoreset_mode" in layer.metadata and not (is_shared and layer.metadata is bare.metadata):
+    """Return the mode in the outermost `metadata` that has one, or else Gymnasium's default."""
+    for layer in [*wrappers(env), env.unwrapped]:
+        if "autoreset_mode" in layer.metadata:
             return AutoresetMode(layer.metadata["autoreset_mode"])
-    listed = bare.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
-    return AutoresetMode(getattr(bare, "autoreset_mode", None) or listed)
+    return AutoresetMode.NEXT_STEP
 
 
 def final_observations(env: Any, ended: Flags, info: Any) -> list[Any]:

@@ -1,7 +1,5 @@
 """How much to sample: a number of steps, or of episodes."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Iterable, Iterator
 from typing import Literal

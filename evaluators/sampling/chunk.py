@@ -1,7 +1,5 @@
 """The unit that every source produces and every estimator consumes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """The public calls that hand transitions to the caller, as they come or all at once."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Iterator
 

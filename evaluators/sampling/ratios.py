@@ -3,8 +3,6 @@
 rho[t] = target(A[t] | S[t]) / behaviour(A[t] | S[t])
 """
 
-from __future__ import annotations
-
 import dataclasses
 from typing import Any
 

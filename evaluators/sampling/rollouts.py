@@ -1,13 +1,12 @@
 """Transitions kept in memory: collected from a source, or logged by someone else."""
 
-from __future__ import annotations
-
 import copy
 import dataclasses
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy import pandas as pd
 
 from evaluators import arguments
 from evaluators.models.model import Model
@@ -15,9 +14,6 @@ from evaluators.models.policy import Policy, policy_table, same_policy
 from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Floats, frozen
 from evaluators.sampling.chunk import Chunk, checked_chunk
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _ROUNDED = 0.006  # A log may give its probabilities to two decimals.
 
@@ -112,8 +108,6 @@ class Rollouts:
 
     def to_frame(self) -> pd.DataFrame:
         """Return a row for each transition, with the source's own names, as `load_rollouts` reads them back."""
-        import pandas as pd
-
         data = self.transitions
         observed = np.arange(self.spaces.n_states)  # A start that its observation hides is written as it is seen.
         observed[list(self.spaces.hidden_starts.values())] = list(self.spaces.hidden_starts)

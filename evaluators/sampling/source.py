@@ -1,7 +1,5 @@
 """Where transitions come from. What a caller gave is told apart here, once, and nowhere else."""
 
-from __future__ import annotations
-
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -26,7 +24,7 @@ from evaluators.sampling.ratios import Ratios
 from evaluators.sampling.rollouts import Rollouts
 from evaluators.sampling.simulator import simulate
 
-SourceLike = World | Rollouts
+type SourceLike = World | Rollouts
 
 _THREADED_STEPS = 4 * CHUNK_STEPS  # For fewer, starting a second thread takes longer than it saves.
 

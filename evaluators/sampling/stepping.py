@@ -125,7 +125,7 @@ def _plain_reward(reward: Any) -> float:
     """Return a reward as a float, detached in the same way."""
     try:
         return float(reward)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(f"rewards must be real numbers; the env returned {reward!r}") from None
 
 

@@ -5,6 +5,7 @@ action adds no noise: a pair's is the variance of R + gamma * V(S').
 """
 
 import numpy as np
+lazy from scipy import sparse
 
 from evaluators.exact.evaluation import Evaluation
 from evaluators.numerics.arrays import Floats
@@ -16,8 +17,6 @@ from evaluators.statistics.td_errors import action_variances
 
 def q_floor(exact: Evaluation, tries: Floats) -> Floats:
     """Return each pair's floor, as an RMS error, if it is tried this often; NaN where it never is."""
-    from scipy import sparse
-
     model = exact.model
     size = exact.policy.size
     pairs = model.outcome_pairs()

@@ -1,7 +1,5 @@
 """The counted model: how often each transition was seen, and the mean and spread of its rewards."""
 
-from __future__ import annotations
-
 import dataclasses
 from functools import cached_property
 

@@ -51,7 +51,7 @@ class ErrorBars:
         self._counts = counts
         self._gamma = gamma
 
-    def __reduce__(self) -> tuple[type["ErrorBars"], tuple[Any, ...]]:
+    def __reduce__(self) -> tuple[type[ErrorBars], tuple[Any, ...]]:
         return ErrorBars, (self._counts, self._gamma)  # The cached solver cannot be copied, and need not be.
 
     @cached_property
@@ -108,7 +108,7 @@ def feels_noise(counted: CountedModel, td_errors: Floats, scale: float) -> Flags
 
 def at_least_typical(worst: Floats, known: Flags) -> Floats:
     """Return each state's worst TD error, or that of a typical state if it is larger."""
-    return np.asarray(np.maximum(worst, np.sqrt((worst**2).sum() / max(known.sum(), 1))))
+    return np.asarray(np.maximum(worst, np.sqrt((worst**2).sum() / max(int(known.sum()), 1))))
 
 
 def unseen_td_error(worst: Floats, samples: Floats, known: Flags, reward_size: float) -> Floats:

@@ -9,6 +9,7 @@ import math
 from functools import cached_property
 
 import numpy as np
+lazy from scipy.special import ndtri
 
 from evaluators.numerics.arrays import Flags, Floats, Ints, largest
 from evaluators.numerics.chain import Chain
@@ -110,8 +111,6 @@ def _half_width(variance: float, surprise: float, miss: float) -> float:
 
     An event that is due k times fails to come with probability exp(-k). At 95%, that is the "rule of three".
     """
-    from scipy.special import ndtri
-
     z = -float(ndtri(miss / 2))
     times_due = -math.log(miss)
     return math.hypot(_MARGIN * z * math.sqrt(variance), times_due * surprise)

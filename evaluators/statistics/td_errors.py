@@ -1,7 +1,5 @@
 """The TD errors of the true values, R + gamma * V(S') - V(S). Their mean is 0, and their spread is all the noise."""
 
-from __future__ import annotations
-
 import dataclasses
 
 import numpy as np

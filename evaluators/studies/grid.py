@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-Grid = Mapping[str, Iterable[Any]]
-Setting = bool | int | float | str | None
+type Grid = Mapping[str, Iterable[Any]]
+type Setting = bool | int | float | str | None
 
 MAX_COMBINATIONS = 10_000
 

@@ -24,8 +24,8 @@ from evaluators.studies.floor_curves import floor_name
 from evaluators.studies.grid import Variant, combinations, recorded, told_apart, written
 from evaluators.studies.theirs import UserMethod, takes
 
-MethodLike = str | Callable[..., Any]
-Methods = Iterable[MethodLike] | Mapping[str, MethodLike]
+type MethodLike = str | Callable[..., Any]
+type Methods = Iterable[MethodLike] | Mapping[str, MethodLike]
 
 _BUILT_IN: dict[Any, Callable[..., Estimator[Any]]] = {
     monte_carlo: MonteCarlo,

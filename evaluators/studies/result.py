@@ -1,12 +1,11 @@
 """What a study found."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from evaluators import display
 from evaluators.blocks import Table
@@ -16,12 +15,8 @@ from evaluators.files.writing import PathLike
 from evaluators.numerics.arrays import Floats
 from evaluators.studies.curve import Curve, SweepCurve
 from evaluators.studies.grid import Variant, lines
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from evaluators.checks.agreement import Agreement
-    from evaluators.exact.evaluation import Evaluation
+lazy from evaluators.checks.agreement import Agreement
+lazy from evaluators.exact.evaluation import Evaluation
 
 ENV = "(the env)"
 _ABOVE_ROUNDING = 10  # Times the error bound of the exact values.
@@ -56,9 +51,9 @@ class Study(display.Printable):
     curves: Mapping[str, Curve]
     variants: Mapping[str, Variant]
     verdicts: Mapping[str, Verdict]
-    failures: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    failures: Mapping[str, str] = frozendict()
     exact: Evaluation | None = None
-    checks: Mapping[str, Agreement] = dataclasses.field(default_factory=dict)
+    checks: Mapping[str, Agreement] = frozendict()
 
     @property
     def unit(self) -> str:

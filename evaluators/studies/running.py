@@ -6,6 +6,7 @@ from importlib.metadata import version
 from typing import Any
 
 import numpy as np
+lazy from joblib import Parallel, delayed, effective_n_jobs
 
 from evaluators import arguments
 from evaluators.checks.verdict import Verdict
@@ -179,8 +180,6 @@ def _runs(
     if len(seeds) == 1:  # Nothing to spread, so joblib need not load, and progress can follow the chunks.
         yield plan.run(source, seeds[0], True, progress)
         return
-    from joblib import Parallel, delayed, effective_n_jobs
-
     # Workers may be threads, which must not step one env together.
     shared = effective_n_jobs(jobs) == 1
     runs = (delayed(_attempt)(plan, source if shared else source.separate(), s, s == seeds[0]) for s in seeds)

@@ -1,7 +1,5 @@
 """The numbers of a study: errors summed over runs, and the progress of DP's sweeps."""
 
-from __future__ import annotations
-
 import dataclasses
 import time
 from collections.abc import Iterable

@@ -1,7 +1,6 @@
 """A user's own function as a method of a study. It samples for itself, afresh at each checkpoint."""
 
 import dataclasses
-import inspect
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 
 from evaluators import arguments
 from evaluators.checks.foreign import run_estimator, state_values
-from evaluators.checks.user_code.calling import BrokenError
+from evaluators.checks.user_code.calling import BrokenError, parameters_of
 from evaluators.numerics.arrays import Floats
 from evaluators.sampling.source import Source
 
@@ -57,7 +56,7 @@ class UserMethod:
 
     @property
     def _budget_name(self) -> str | None:
-        names = [parameter.name for parameter in _parameters(self.function)]
+        names = list(parameters_of(self.function))
         return names[_BUDGET_PLACE] if len(names) > _BUDGET_PLACE else None
 
 
@@ -66,15 +65,8 @@ def takes(function: Callable[..., Any], name: str) -> bool:
     return any(
         parameter.kind is parameter.VAR_KEYWORD
         or (parameter.name == name and (place >= len(_SIGNATURE) or parameter.kind is parameter.KEYWORD_ONLY))
-        for place, parameter in enumerate(_parameters(function))
+        for place, parameter in enumerate(parameters_of(function).values())
     )
-
-
-def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
-    try:
-        return list(inspect.signature(function).parameters.values())
-    except ValueError:  # A compiled function may not say.
-        return []
 
 
 def _action_values(returned: Any, shape: tuple[int, ...]) -> Floats:

@@ -4,6 +4,7 @@
 import collections
 import itertools
 import math
+import operator
 import random
 import types
 
@@ -153,12 +154,35 @@ def until_even(env):
         (lambda env: isinstance(env.np_random.random(2)[0], np.float64), {1: 1}),
         (lambda env: np.isscalar(u := random.random()) and u < 0.3, {1: 0.3, 0: 0.7}),
         (lambda env: type(env) is not int and random.random() < random.choice([0.2, 0.4]), {1: 0.3, 0: 0.7}),
+        (lambda env: (random.random() > 0.9) + (random.random() > 0.9), {0: 0.81, 1: 0.18, 2: 0.01}),
+        (lambda env: (1 - random.random() < 0.1) + (random.random() >= 0.9), {0: 0.81, 1: 0.18, 2: 0.01}),
         (until_even, {0: 0.5, 2: 0.5}),
     ],
 )
 def test_draws_have_their_exact_chances(draw, chances):
     outcomes = ev.Model.from_env(Draw(draw)).outcomes(0, 0)
     assert {reward: chance for chance, _, reward, _ in outcomes} == pytest.approx(chances, abs=1e-14)
+
+
+@pytest.mark.parametrize("compare", [operator.lt, operator.le, operator.gt, operator.ge])
+def test_a_comparison_has_the_type_that_a_real_draw_gives(compare):
+    draws = [lambda rng: rng.random(), lambda rng: -rng.random(), lambda rng: rng.random(1)[0]]
+    for draw, bound in itertools.product(draws, [0.5, 1, np.float64(0.5), np.float32(0.5), np.array([0.5])]):
+        real = compare(draw(np.random.default_rng(0)), bound)
+        env = Draw(lambda env, d=draw, b=bound, r=real: compare(d(env.np_random), b).__class__ is r.__class__)
+        assert ev.optimal(env, gamma=1).start_value == 1
+
+
+def test_an_annotated_class_may_gain_a_variable():
+    class Lazy(Draw):
+        size: int = 4
+
+        def step(self, action):
+            if not hasattr(Lazy, "costs"):
+                Lazy.costs = [-1.0 - k for k in range(self.size)]
+            return 0, Lazy.costs[2], True, False, {}
+
+    assert ev.optimal(Lazy(None), gamma=1).start_value == -3
 
 
 class Elsewhere:
@@ -291,6 +315,8 @@ def test_counts_that_do_not_matter_are_let_be():
     env = Counting(lambda env, reward: reward + 0 * env.age * env.episodes)
     assert ev.optimal(env, gamma=1).start_value == pytest.approx(0.25)
     assert (env.episodes, next(env.names)) == (0, 0)
+    ev.optimal(env, gamma=1)
+    assert next(env.names) == 1
 
 
 def test_a_space_that_the_class_shares_can_be_sampled():
@@ -374,6 +400,11 @@ def in_digits(env, action):
     return env.memory == 0b00101001000101000010
 
 
+def in_a_frozendict(env, action):
+    env.memory = frozendict(streak=(env.memory.get("streak", 0) + 1) * (1 - action))
+    return env.memory["streak"] >= 20
+
+
 def in_one_place(env, action):
     env.memory = (env.memory + 1) % 60
     return env.memory == 37 and (env.place, action) == (1, 0)
@@ -434,6 +465,7 @@ def short_search(monkeypatch):
         (Corridor(lambda env, action: unlocks(env.memory, action), list), "Corridor.memory"),
         (Corridor(in_digits, int), "Corridor.memory"),
         (Corridor(in_one_place, int), "Corridor.memory"),
+        (Corridor(in_a_frozendict, frozendict), "Corridor.memory"),
         (Corridor(in_a_global), "the global STREAK"),
         (Corridor(in_the_class), "Corridor.shared"),
         (Late(made_late), "Late.actions"),

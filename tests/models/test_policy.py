@@ -201,10 +201,10 @@ def test_npy_files_of_other_things(tmp_path, env, dtype):
 
 
 @pytest.mark.parametrize(
-    ("line", "count"), [("1\n", 20_000), ("1,0,0,0\n", 9_999), ("1,0,0\n", 10_000), ("^\n", 20_000), ("10,", 50_000)]
+    ("line", "count"), [("1\n", 80_000), ("1,0,0,0\n", 39_999), ("1,0,0\n", 40_000), ("^\n", 80_000), ("10,", 200_000)]
 )
 def test_a_file_of_the_wrong_size_is_refused_in_little_memory(tmp_path, line, count):
-    env = gym.make("SuttonGrid-v0", shape=(100, 100))
+    env = gym.make("SuttonGrid-v0", shape=(200, 200))  # So that each file is larger than Python's 128 KB read buffer.
     with pytest.raises(ValueError):
         read(tmp_path, line, env)  # So that imports are not counted.
     (path := tmp_path / "policy.csv").write_text(line * count)

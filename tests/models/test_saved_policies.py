@@ -5,6 +5,7 @@ import json
 
 import gymnasium as gym
 import numpy as np
+import pandas as pd
 import pytest
 
 import evaluators as ev
@@ -110,7 +111,7 @@ def test_columns_follow_the_names_of_the_actions(read):
 
 @pytest.mark.parametrize("cells", [GRID, GRID.astype(float), np.array(list("↑↓←→"))[GRID]])
 def test_pandas_grids(read, cells):
-    frame = pytest.importorskip("pandas").DataFrame(cells)
+    frame = pd.DataFrame(cells)
     for text in (frame.to_csv(), frame.to_csv(index=False), frame.to_csv(header=False), frame.to_string()):
         assert (read(text, grid(), ".csv") == TABLE).all()
     for orient in ("columns", "index", "split", "records", "values"):
@@ -126,9 +127,8 @@ def test_a_row_of_probabilities_is_not_taken_for_a_header(read):
 
 
 def test_pandas_tables_as_json(read):
-    pandas = pytest.importorskip("pandas")
     for orient in ("columns", "index", "split", "records"):
-        for table in (pandas.DataFrame(TABLE, columns=list("NSWE")), pandas.Series(ACTIONS)):
+        for table in (pd.DataFrame(TABLE, columns=list("NSWE")), pd.Series(ACTIONS)):
             assert (read(table.to_json(orient=orient), grid()) == TABLE).all()
     with pytest.raises(ValueError, match='square.*orient="split"'):
-        read(pandas.DataFrame(GRID[:, :3]).to_json(), grid((3, 3)))
+        read(pd.DataFrame(GRID[:, :3]).to_json(), grid((3, 3)))

@@ -1,7 +1,6 @@
 """The page, in a browser."""
 
 import dataclasses
-import os
 import re
 import shutil
 from functools import cache
@@ -15,7 +14,7 @@ from evaluators.studies import account
 from evaluators.studies.exhibits import comparisons
 from gridworld_env import random_layout
 
-from helpers import FIGURE_3_2, FIGURE_3_5, model_of
+from helpers import FIGURE_3_2, FIGURE_3_5, REQUIRE_EXTRAS, model_of, optional
 
 MARKUP = "</script><i id=injected>"
 PHONE = 390
@@ -80,10 +79,9 @@ def written(tmp_path_factory):
 @pytest.fixture(scope="module")
 def tab():
     browser = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if not os.environ.get("SUTTON_GRID_REQUIRE_BROWSER"):
-        pytest.importorskip("playwright")
-        if browser is None:
-            pytest.skip("no Chromium on the PATH")
+    optional("playwright")
+    if browser is None and not REQUIRE_EXTRAS:
+        pytest.skip("no Chromium on the PATH")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:

@@ -17,8 +17,7 @@ class Ring(gym.Env):
     observation_space = gym.spaces.Discrete(5)
 
     def __init__(self, action_type=np.int64):
-        self.action_space = gym.spaces.Discrete(2)
-        self.action_space.dtype = np.dtype(action_type)  # Older Gymnasiums have no argument for it.
+        self.action_space = gym.spaces.Discrete(2, dtype=action_type)
 
     def reset(self, *, seed=None, options=None):
         self.state = self.age = 0

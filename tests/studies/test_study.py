@@ -217,3 +217,10 @@ def test_the_floor_starts_once_the_states_are_visited_and_survives_storage(tmp_p
     np.testing.assert_allclose(study.floor, np.where(visits < 1, np.nan, visits**-0.5))
     study.to_json(tmp_path / "study.json")
     np.testing.assert_equal(ev.Study.from_json(tmp_path / "study.json").floor, study.floor)
+
+
+def test_annotations_may_name_what_only_a_type_checker_imports(model):
+    def zeros(env: Env, policy, gamma, steps, seed) -> np.Missing:  # noqa: F821
+        return np.zeros(25)
+
+    assert ev.study(model, methods=zeros, **SMALL).error("zeros") == pytest.approx(np.sqrt(np.mean(FIGURE_3_2**2)))

@@ -1,13 +1,12 @@
 """Fit a hypothesis's constants to the tables that a function returned, and say whether it then matches to rounding."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+lazy from scipy.optimize import leastsq
 
 from evaluators.checks.review.recording import Recording
 from evaluators.checks.review.replays import Constants, Hypothesis
@@ -101,8 +100,6 @@ class Fit:
 
     def refined(self, evidence: Evidence, only_steps: bool = False) -> Fit:
         """Return the fit with the constants that come nearest to the evidence, starting from these."""
-        from scipy.optimize import leastsq
-
         steps = self.hypothesis.arrange(evidence.steps)
         names = ["alphas"] if only_steps else ["alphas", "gamma", *map(_FIELDS.__getitem__, self.hypothesis.fits)]
         starts = [np.atleast_1d(getattr(self, name)) for name in names]

@@ -1,7 +1,5 @@
 """The transitions of several runs, laid side by side so that one replay covers them all."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Sequence
 from functools import cached_property

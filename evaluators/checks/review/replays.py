@@ -1,7 +1,5 @@
 """The right algorithms, replayed on a recording. Where the library has the book's update, that is what runs."""
 
-from __future__ import annotations
-
 import dataclasses
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -37,7 +35,7 @@ class Constants(NamedTuple):
 
 
 # From a recording, the flat table at the start and the constants, to the table at the end.
-Update = Callable[[Recording, Floats, Constants], Floats]
+type Update = Callable[[Recording, Floats, Constants], Floats]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -55,7 +53,7 @@ class Hypothesis:
     update: Update
     arrange: Callable[[Recording], Recording] = lambda recording: recording
     fits: tuple[str, ...] = ()
-    settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    settings: Mapping[str, Any] = frozendict()
     mistake: str | None = None
 
 

@@ -28,7 +28,7 @@ class Review(Judgement):
     verdict: Verdict
     diagnosis: str
     algorithm: str | None = None
-    settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    settings: Mapping[str, Any] = frozendict()
     mistakes: tuple[str, ...] = ()
     example: str = ""
 

@@ -1,7 +1,5 @@
 """The env that a function under review is given. It speaks any of the usual APIs, and records what happens."""
 
-from __future__ import annotations
-
 import random
 import sys
 from collections.abc import Sequence
@@ -21,8 +19,8 @@ TERMINAL = 15
 PARKING = 14  # Where the episodes after a script take place: one step, with no reward and nothing to learn.
 _MOST_STEPS_AFTER_THE_END = 20_000
 
-Outcome = tuple[float, int, float, bool]
-Table = dict[int, dict[int, list[Outcome]]]
+type Outcome = tuple[float, int, float, bool]
+type Table = dict[int, dict[int, list[Outcome]]]
 
 
 class Step(NamedTuple):

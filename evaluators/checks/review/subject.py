@@ -1,7 +1,5 @@
 """A function under review, once it is known how to call it."""
 
-from __future__ import annotations
-
 import dataclasses
 import itertools
 from collections.abc import Callable, Iterator, Mapping

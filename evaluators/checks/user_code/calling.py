@@ -1,13 +1,11 @@
 """Call a function as it was written: supply its arguments, and the globals that it reads, by their roles."""
 
-from __future__ import annotations
-
+import annotationlib
 import builtins
 import dis
 import inspect
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
 from types import CodeType, FunctionType
@@ -53,9 +51,7 @@ class Function:
         inner = inspect.unwrap(function.func if isinstance(function, partial) else function)
         self.name: str = getattr(inner, "__name__", type(inner).__name__)
         self.doc = inspect.getdoc(inner) or ""
-        self._parameters: Mapping[str, inspect.Parameter] = {}
-        with suppress(ValueError):  # A compiled function may not say.
-            self._parameters = inspect.signature(function).parameters
+        self._parameters = parameters_of(function)
         self.defaults = {
             name: REQUIRED if parameter.default is parameter.empty else parameter.default
             for name, parameter in self._parameters.items()
@@ -113,6 +109,14 @@ class Function:
 
     def _is_undefined(self, name: str) -> bool:
         return self.globals[name] is REQUIRED
+
+
+def parameters_of(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    """Return a user's parameters. Their annotations stay text, as they may name what only a type checker imports."""
+    try:
+        return inspect.signature(function, annotation_format=annotationlib.Format.STRING).parameters
+    except ValueError:  # A compiled function may not say.
+        return {}
 
 
 def _global_names(code: CodeType) -> Iterator[str]:

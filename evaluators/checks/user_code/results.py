@@ -1,7 +1,5 @@
 """Find V, Q and a policy in whatever a function returned: arrays, lists, dicts, tuples and objects."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -18,8 +16,8 @@ _ROUNDING = 1e-6
 _DEPTH = 2  # A tuple may hold an object that holds the table.
 _MOST_PARTS = 12  # A longer list is a history, and not a collection of results.
 
-Place = tuple[Any, ...]  # The positions and names that lead to a part of what was returned.
-Places = Mapping[str, Place]  # For each of "v", "q" and "policy".
+type Place = tuple[Any, ...]  # The positions and names that lead to a part of what was returned.
+type Places = Mapping[str, Place]  # For each of "v", "q" and "policy".
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,7 +31,7 @@ class Results:
     v: Floats | None = None
     q: Floats | None = None
     policy: Floats | None = None
-    places: Places = dataclasses.field(default_factory=dict)
+    places: Places = frozendict()
     misshapen: str | None = None
 
 

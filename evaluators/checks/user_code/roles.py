@@ -91,7 +91,7 @@ _COUNTS = (Role.EPISODES, Role.STEPS, Role.SWEEPS, Role.N, Role.N_STATES, Role.N
 _RATES = (Role.GAMMA, Role.STEP_SIZE, Role.LAM, Role.EPSILON, Role.THRESHOLD)
 LONGEST_LOOKAHEAD = 20  # A larger default is a budget or a cap, and no n-step method's n.
 _LARGEST_THRESHOLD = 0.005  # An `eps` with a smaller default is a threshold, and no chance of exploring.
-REQUIRED: Any = object()  # In place of a default.
+REQUIRED = sentinel("REQUIRED")  # In place of a default.
 
 
 def words(name: str) -> str:

@@ -17,7 +17,7 @@ from typing import Any
 from evaluators.models.discovery.table import Row, Table
 from evaluators.models.trust import defined_in, is_harmless, wrappers
 
-Hand = tuple[int, int]  # The sum, and whether it counts an ace as 11.
+type Hand = tuple[int, int]  # The sum, and whether it counts an ace as 11.
 
 TITLES = ("player sum", "dealer showing", "usable ace")
 

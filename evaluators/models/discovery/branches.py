@@ -2,9 +2,6 @@
 
 import random
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
-
-_Result = TypeVar("_Result")
 
 MAX_BRANCHES = 100_000  # For one reset, or one action in one state.
 MAX_DRAWS = 1000  # In one run. Each must have had more than one outcome.
@@ -74,7 +71,7 @@ class Branches:
             raise _Negligible
         return outcome
 
-    def each(self, run: Callable[[], _Result], replay: bool = False) -> Iterator[tuple[float, _Result]]:
+    def each[Result](self, run: Callable[[], Result], replay: bool = False) -> Iterator[tuple[float, Result]]:
         """Yield the probability and the result of every branch. `run` must start from the same state each time."""
         self._path = []
         self._chances = []
@@ -101,7 +98,7 @@ class Branches:
                 return
         raise Refusal(f"its random draws can come out in over {MAX_BRANCHES:,} ways")
 
-    def _replay(self, run: Callable[[], _Result], result: _Result) -> None:
+    def _replay[Result](self, run: Callable[[], Result], result: Result) -> None:
         """Run a branch again with real floats from its intervals, since `type(draw)` can tell a stand-in from one."""
         if any(high - low < 2 * _MARGIN for low, high in self._intervals):
             return
@@ -116,7 +113,7 @@ class Branches:
         finally:
             self.is_replaying = False
 
-    def _replayed(self, draws: list[_Result]) -> _Result:
+    def _replayed[Draw](self, draws: list[Draw]) -> Draw:
         if not draws:
             raise Refusal(_TELLS_APART)
         return draws.pop(0)

@@ -33,7 +33,7 @@ class Cache:
                     return False
                 if len(self._offered) == len(self._known):
                     return True
-        except (Exception, Refusal):  # It is no dictionary, or is used in some other way.
+        except Exception, Refusal:  # It is no dictionary, or is used in some other way.
             return False
 
     def _learn_from(self, sample: Note) -> None:

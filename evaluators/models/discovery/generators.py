@@ -156,7 +156,7 @@ class RandomState(_NumPyDraws, np.random.RandomState):  # type: ignore[misc]
 
     random_sample = _NumPyDraws.random
 
-    def rand(self, *shape: int) -> Any:
+    def rand(self, *shape: Any) -> Any:
         """Draw from [0, 1)."""
         return self._uniform(0.0, 1.0, shape or None, "rand")
 

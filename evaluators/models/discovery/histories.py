@@ -17,8 +17,8 @@ from evaluators.models.discovery.sealed import Looks, Sealed
 from evaluators.models.discovery.stepper import HiddenState, Stepper
 from evaluators.models.discovery.variants import FEW_VALUES, MAX_VALUES, Variants
 
-Place = tuple[Attribute, Path]
-_Visit = tuple[Hashable, Snapshot]  # A state's key, and the env in that state.
+type Place = tuple[Attribute, Path]
+type _Visit = tuple[Hashable, Snapshot]  # A state's key, and the env in that state.
 
 
 class Histories:

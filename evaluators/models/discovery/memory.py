@@ -5,8 +5,6 @@ may hold on to the original. Instead, each list, dictionary, array and object th
 with what it held. Comparing those runs at C speed, so an attribute that a step left alone costs next to nothing.
 """
 
-from __future__ import annotations
-
 import enum
 import functools
 import logging
@@ -22,8 +20,8 @@ from evaluators.models.discovery.generators import GENERATORS
 from evaluators.models.discovery.outside import Outside
 from evaluators.models.discovery.uniform import Uniform
 
-Attribute = tuple[int, str]  # A layer of the env, counted from the outermost, and a name in it. Last is `Outside`.
-Snapshot = dict[Attribute, "Note"]
+type Attribute = tuple[int, str]  # A layer of the env, counted from the outermost, and a name in it. Last is `Outside`.
+type Snapshot = dict[Attribute, "Note"]
 
 _PLAIN = {int, float, bool, str, bytes, type(None), complex, range}
 _OPAQUE = (
@@ -133,6 +131,8 @@ class Note:
             return None
         if isinstance(value, tuple | frozenset):
             return self._all(value, seen)
+        if isinstance(value, frozendict):
+            return tuple(value), self._all(value.values(), seen)
         if isinstance(value, GENERATORS):
             self.generators = (*self.generators, value)
             return None
@@ -188,7 +188,7 @@ class Note:
     def _slot(self, owner: Any, name: str) -> Iterator[Any]:
         try:
             value = getattr(owner, name)
-        except (AttributeError, ValueError):  # It is empty.
+        except AttributeError, ValueError:  # It is empty.
             return
         self._slots.append((owner, name, value))
         yield value

@@ -14,9 +14,9 @@ import numpy as np
 # Their globals hold neither a generator that an env draws from, nor its memory.
 LIBRARIES = {"numpy", "gymnasium", "random", "builtins", "abc", "typing", "evaluators", "gridworld_env"}
 _IMMUTABLE = (int, float, str, bytes, types.NoneType, frozenset)
-_DATA = (*_IMMUTABLE, tuple, list, dict, set, deque, bytearray)
+_DATA = (*_IMMUTABLE, tuple, list, dict, frozendict, set, deque, bytearray)
 _OTHER_DATA = (np.ndarray, np.generic, types.SimpleNamespace)
-_MISSING = range(0)  # Stands for a variable that has no value yet.
+_MISSING = sentinel("_MISSING")  # Stands for a variable that has no value yet.
 
 
 class Outside:
@@ -97,7 +97,8 @@ class Outside:
         if not self._is_own(function.__globals__.get("__name__", "")):
             return
         for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-            self._add(f"the closure variable {name}", cell, "cell_contents")
+            if name != "__classdict__":  # A class's annotations close over its real dict, which only Python may write.
+                self._add(f"the closure variable {name}", cell, "cell_contents")
         if any(isinstance(default, list | dict | set | deque) for default in function.__defaults__ or ()):
             self._add(f"a default argument of {function.__name__}", function, "__defaults__")
         for name in vars(function):
@@ -121,8 +122,8 @@ class Outside:
         read = _reader(owner, name)
         value = read()
         self._waiting.append(value)
-        if isinstance(value, dict | list | tuple):  # Such as a table of handlers.
-            self._waiting += filter(callable, value.values() if isinstance(value, dict) else value)
+        if isinstance(value, dict | frozendict | list | tuple):  # Such as a table of handlers.
+            self._waiting += filter(callable, value.values() if isinstance(value, dict | frozendict) else value)
         is_own_object = not isinstance(value, type) and self._is_own(type(value).__module__)
         if value is _MISSING or isinstance(value, _DATA + _OTHER_DATA) or is_own_object:
             while title in self._variables:

@@ -8,7 +8,7 @@ import numpy as np
 
 from evaluators.models.discovery.memory import Note
 
-Path = tuple[str | int, ...]  # The names and positions that lead from an attribute to a part of it.
+type Path = tuple[str | int, ...]  # The names and positions that lead from an attribute to a part of it.
 
 _SHORT = 8  # A sequence up to this long may be a record, such as (row, column, steps).
 

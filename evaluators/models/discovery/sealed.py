@@ -3,8 +3,6 @@
 A step that runs with it has taken no decision from that memory, so it would do the same whatever the memory held.
 """
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from typing import Any, NoReturn
 

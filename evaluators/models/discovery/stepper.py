@@ -10,7 +10,8 @@ from evaluators.models.discovery.subject import Subject, kept
 from evaluators.models.discovery.table import Outcome, Row, Table, describe, row_of, same_row
 from evaluators.models.naming import text_of
 
-Arrive = Callable[[Hashable, Any, Snapshot], None]  # Told a next state's key and name, and the env before the step.
+# It is told a next state's key and name, and the env before the step.
+type Arrive = Callable[[Hashable, Any, Snapshot], None]
 
 
 class HiddenState(Refusal):

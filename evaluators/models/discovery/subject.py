@@ -20,9 +20,10 @@ from evaluators.models.discovery.table import Outcome
 from evaluators.models.naming import Naming, key_of
 from evaluators.models.trust import is_harmless, wrappers
 
-StateFunction = Callable[[Any, Any], Any]
+type StateFunction = Callable[[Any, Any], Any]
 
-_OBJECTS_PER_COLLECTION = 100_000  # At Python's usual 700, going through the snapshots takes a quarter of the time.
+_ITERATORS: tuple[type, ...] = (itertools.count, itertools.cycle, type(itertools.tee(())[0]))
+_OBJECTS_PER_COLLECTION = 100_000  # With Python's default, the collector keeps going through the snapshots.
 
 
 class Subject:
@@ -41,6 +42,7 @@ class Subject:
     @contextmanager
     def borrowed(self) -> Iterator[None]:
         """Let the env be run, with nothing drawn or recorded. Afterwards it and every generator are as before."""
+        self._fork_iterators()  # The env keeps these forks, and the search gets forks of them.
         memory = Memory(self.all_layers, self.all_layers, self.outside())
         original = memory.take()
         for layer in self.all_layers:
@@ -50,8 +52,7 @@ class Subject:
         thresholds = gc.get_threshold()
         try:
             gc.set_threshold(_OBJECTS_PER_COLLECTION)
-            for layer in self.all_layers:
-                vars(layer).update({name: copy.copy(value) for name, value in vars(layer).items() if _counts(value)})
+            self._fork_iterators()
             self.pass_through(keep_limits=True)
             if self.env.unwrapped.render_mode == "human":
                 vars(self.env.unwrapped)["render_mode"] = None
@@ -99,6 +100,13 @@ class Subject:
         key, name = self._named(observation)
         return (key, reward, bool(terminated)), name, bool(truncated)
 
+    def _fork_iterators(self) -> None:
+        """Replace each count or cycle, which can be neither copied nor put back, by a `tee` that yields the same."""
+        for layer in self.all_layers:
+            for name, value in vars(layer).items():
+                if isinstance(value, _ITERATORS):
+                    vars(layer)[name] = itertools.tee(value, 1)[0]
+
     def _named(self, observation: Any) -> tuple[Hashable, Any]:
         name = observation if self._state is None else self._state(self.env, observation)
         key = key_of(name)
@@ -127,11 +135,6 @@ def _shared(layer: Any) -> dict[str, Any]:
     return {name: value for name, value in everything.items() if isinstance(value, gym.Space)}
 
 
-def _counts(value: Any) -> bool:
-    """These iterators cannot be put back, so the search uses copies."""
-    return isinstance(value, itertools.count | itertools.cycle)
-
-
 def kept(name: Any) -> Any:
     """Return a name that the env cannot change later."""
     return name if type(name) is int else copy.deepcopy(name)
@@ -142,5 +145,5 @@ def _number(reward: Any) -> float:
         raise Refusal("its reward is a vector. Make it one number first, as with mo_gymnasium's LinearReward wrapper")
     try:
         return float(reward.item() if isinstance(reward, np.ndarray) else reward)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise Refusal(f"its rewards must be real numbers; got {reward!r}") from None

@@ -6,8 +6,8 @@ from typing import Any
 
 from evaluators.models.naming import text_of
 
-Outcome = tuple[Hashable, float, bool]  # The next state's key, the reward, and whether the episode terminates.
-Row = dict[Outcome, float]  # The probability of each outcome of one action.
+type Outcome = tuple[Hashable, float, bool]  # The next state's key, the reward, and whether the episode terminates.
+type Row = dict[Outcome, float]  # The probability of each outcome of one action.
 
 _SAME = 1e-9  # Probabilities and rewards that are summed in another order differ by less than this share.
 _SHOWN = 3
