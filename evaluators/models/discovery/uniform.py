@@ -1,7 +1,5 @@
 """A uniform draw whose value is never fixed. It is an interval, which each comparison splits in two."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from numbers import Real
@@ -43,10 +41,10 @@ class Uniform:
         return self._kind
 
     def __lt__(self, other: Any) -> Any:
-        return self._is_below(other) if self._scale > 0 else np.logical_not(self._is_below(other))
+        return self._compared(other, is_true_below=self._scale > 0)
 
     def __gt__(self, other: Any) -> Any:
-        return np.logical_not(self._is_below(other)) if self._scale > 0 else self._is_below(other)
+        return self._compared(other, is_true_below=self._scale < 0)
 
     __le__ = __lt__  # Equality has no chance.
     __ge__ = __gt__
@@ -124,6 +122,11 @@ class Uniform:
     def _refuse_if_kept(self) -> None:
         if self._run != self._branches.runs:
             raise Refusal(f"it keeps a draw from {self._name} for a later step. Draw each in the step that uses it")
+
+    def _compared(self, other: Any, is_true_below: bool) -> Any:
+        """Answer in the type that the real draw would: True + True is 2 for Python's bools, and True for NumPy's."""
+        answer = self._is_below(other) == is_true_below
+        return answer if self._kind is float else np.bool_(answer)
 
     def _is_below(self, other: Any) -> Any:
         """Return whether u lies below the point where this number equals `other`, or each entry of an array."""
