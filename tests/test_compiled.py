@@ -86,5 +86,19 @@ def test_a_cache_that_breaks_after_the_import_costs_only_time(package):
     assert run(package, block) == ["20 compiled"]
 
 
+def blank_machine_code(data):
+    """As a power cut can leave a file. The pickle around the code stays whole."""
+    start = data.index(b"\x7fELF") + 64 if sys.platform == "linux" else len(data) // 2
+    return data[:start] + bytes(200) + data[start + 200 :]
+
+
+@pytest.mark.parametrize(("suffix", "damage"), [("nbi", lambda data: b""), ("nbc", blank_machine_code)])
+def test_a_damaged_cache_is_compiled_again_and_mended(package, suffix, damage):
+    run(package)
+    (file,) = package.glob(f"__pycache__/*.{suffix}")
+    file.write_bytes(damage(file.read_bytes()))
+    assert [*run(package), *run(package)] == ["20 compiled", "20 loaded"]
+
+
 def test_kernels_run_as_python_when_the_compiler_is_off(package):
     assert run(package, NUMBA_DISABLE_JIT="1") == ["20 python"]

@@ -7,12 +7,15 @@ Numba has no setting for this that leaves other people's functions alone, so the
 """
 
 import hashlib
+import pickle
+import zlib
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from numba.core.caching import CompileResultCacheImpl, FunctionCache
+from numba.core.serialize import dumps
 
 _PACKAGE = Path(__file__).parents[1]
 _OUR_FILES = "kernel-"  # Starts the name of each file that we cache, whatever its version.
@@ -37,26 +40,38 @@ def _prefix() -> str:
     return f"{_OUR_FILES}{digest.hexdigest()[:_HASH_DIGITS]}-"
 
 
-class _Naming(CompileResultCacheImpl):  # type: ignore[misc]
-    """Puts the hash in the file names, so that another version's files are never even opened."""
+class _Files(CompileResultCacheImpl):  # type: ignore[misc]
+    """How a kernel is stored: with a checksum, and under the hash, so that another version's is never even opened."""
 
     def get_filename_base(self, fullname: str, abiflags: str) -> str:
         return _prefix() + str(super().get_filename_base(fullname, abiflags))
 
+    def reduce(self, code: Any) -> tuple[int, bytes]:
+        data = dumps(super().reduce(code))
+        return zlib.crc32(data), data
+
+    def rebuild(self, context: Any, stored: tuple[int, bytes]) -> Any:
+        checksum, data = stored
+        if zlib.crc32(data) != checksum:  # Damaged machine code would load, and then crash or give wrong numbers.
+            raise ValueError("the cached kernel is damaged")
+        return super().rebuild(context, pickle.loads(data))
+
 
 class _Cache(FunctionCache):  # type: ignore[misc]
-    """A cache that only ever saves time: a full disk or an unreadable file just means compiling again."""
+    """A cache that only ever saves time: a full disk or a damaged file just means compiling again."""
 
-    _impl_class = _Naming
+    _impl_class = _Files
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
             return super().load_overload(signature, context)
-        except OSError:
+        except Exception:  # A damaged pickle can raise anything.
+            with suppress(OSError):
+                self.flush()  # Empties the index, which saving reads too.
             return None
 
     def save_overload(self, signature: Any, code: Any) -> None:
-        with suppress(OSError):
+        with suppress(Exception):  # The disk may be full, or a damaged index read-only.
             super().save_overload(signature, code)
             self._remove_other_versions()
 
