@@ -107,9 +107,14 @@ def _opened(path: Path) -> Any:
         return {name: list(array) if array.ndim > 1 else array for name, array in read_arrays(path).items()}
     try:
         dataset = log_minari.open_folder(path) if path.is_dir() else None
-        return pd.read_parquet(path) if dataset is None else dataset
-    except ImportError:
-        raise ValueError("Parquet needs pyarrow, and Minari needs minari; pip install 'sutton-grid[logs]'") from None
+        return pd.read_parquet(path, engine="pyarrow") if dataset is None else dataset
+    except ImportError as error:
+        name = error.name or getattr(error.__context__, "name", "")  # pandas and Minari wrap the first error.
+        missing = name.partition(".")[0]
+        extra = "hdf5" if missing == "h5py" else "logs"
+        raise ValueError(
+            f"reading this log needs {missing}; in your clone of sutton-grid, run pip install '.[{extra}]'"
+        ) from None
 
 
 def _json_lines(path: Path) -> pd.DataFrame:
@@ -118,7 +123,7 @@ def _json_lines(path: Path) -> pd.DataFrame:
         for number, line in enumerate(lines, 1):
             try:
                 rows += [{**json.loads(line)}] if line.strip() else []
-            except (ValueError, TypeError, RecursionError):
+            except ValueError, TypeError, RecursionError:
                 raise ValueError(f"line {number} is not a JSON object; write one for each step, on one line") from None
     return pd.DataFrame(rows)
 
@@ -138,7 +143,7 @@ def _own_names(table: Table, behaviour: Any) -> tuple[Spaces, dict[str, Ints]]:
         actions, taken = by_log(table, "action")
         indices |= taken
     if isinstance(behaviour, np.ndarray) and behaviour.ndim == 2:
-        states, actions = map(_widened, (states, actions), behaviour.shape)
+        states, actions = map(_widened, (states, actions), behaviour.shape, strict=True)
     if states.size * actions.size > MAX_PAIRS:
         raise ValueError(
             f"{states.size:,} states and {actions.size:,} actions are past the limit of {MAX_PAIRS:,} pairs; "

@@ -1,5 +1,8 @@
 """Logs in the forms that people write, against the transitions that they were written from."""
 
+import json
+import subprocess
+import sys
 from collections import defaultdict
 
 import gymnasium as gym
@@ -9,6 +12,8 @@ import pytest
 
 import evaluators as ev
 from evaluators.models.policy import policy_table
+
+from helpers import optional
 
 LIMIT = 6
 FLAGS = ["terminated", "truncated"]
@@ -111,7 +116,7 @@ def test_rows_as_dicts_json_lines_and_archives(tmp_path):
 def test_parquet_and_gzip(tmp_path):
     FRAME.to_csv(tmp_path / "log.csv.gz")
     assert_same(ev.load_rollouts(tmp_path / "log.csv.gz"))
-    pytest.importorskip("pyarrow")
+    optional("pyarrow")
     cells = {name: [list(divmod(state, 4)) for state in FRAME[name]] for name in ("state", "next_state")}
     FRAME.assign(**cells).to_parquet(tmp_path / "log.parquet")
     assert_same(ev.load_rollouts(tmp_path / "log.parquet", LAKE))
@@ -158,7 +163,7 @@ def test_next_states_come_from_the_following_rows(load):
     assert np.array_equal(log.transitions.next_states[~kept.terminated], kept.next_state[~kept.terminated])
     final = FRAME.groupby("episode").tail(1).assign(state=lambda rows: rows.next_state, step=lambda rows: rows.step + 1)
     with_final = pd.concat([FRAME.drop(columns="next_state"), final[["episode", "step", "state"]]])
-    assert_same(load(with_final.astype(object).to_csv()))
+    assert_same(load(with_final.to_csv()))
 
 
 def test_names_survive(load):
@@ -272,11 +277,13 @@ def test_faulty_text_is_named(text, message, load):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("name", ["FrozenLake-v1", "Blackjack-v1"])
-def test_minari(name, tmp_path, monkeypatch):
-    minari = pytest.importorskip("minari")
-    pytest.importorskip("jax")  # Minari needs it to collect, though not to read.
+@pytest.mark.parametrize(("data_format", "library"), [("arrow", "pyarrow"), ("hdf5", "h5py")])
+def test_minari(name, data_format, library, tmp_path, monkeypatch):
+    minari = optional("minari")
+    optional(library)
+    optional("jax")  # Minari needs it to collect, though not to read.
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
-    env = minari.DataCollector(gym.make(name, max_episode_steps=LIMIT), record_infos=True)
+    env = minari.DataCollector(gym.make(name, max_episode_steps=LIMIT), record_infos=True, data_format=data_format)
     env.action_space.seed(0)
     rows = []
     for seed in range(8):
@@ -291,6 +298,23 @@ def test_minari(name, tmp_path, monkeypatch):
     for log in (ev.load_rollouts(dataset), ev.load_rollouts(tmp_path / "test" / "log-v0")):
         assert log.spaces.states.space() == env.observation_space
         assert list(log.to_frame().iloc[:, 2:].itertuples(index=False, name=None)) == rows
+
+
+@pytest.mark.parametrize(
+    ("data_format", "missing", "extra"),
+    [("hdf5", "minari", "logs"), ("hdf5", "h5py", "hdf5"), ("arrow", "pyarrow", "logs"), (None, "pyarrow", "logs")],
+)
+def test_a_missing_library_is_named(data_format, missing, extra, tmp_path):
+    if data_format:
+        optional("minari")
+        space = json.dumps({"type": "Discrete", "dtype": "int64", "start": 0, "n": 2})
+        metadata = {"observation_space": space, "action_space": space, "data_format": data_format}
+        (tmp_path / "metadata.json").write_text(json.dumps(metadata))
+    (tmp_path / "log.parquet").touch()
+    code = f"import sys; sys.modules[{missing!r}] = None; import evaluators as ev; ev.load_rollouts(sys.argv[1])"
+    path = tmp_path if data_format else tmp_path / "log.parquet"
+    error = subprocess.run([sys.executable, "-c", code, path], capture_output=True, text=True).stderr
+    assert error.endswith(f"needs {missing}; in your clone of sutton-grid, run pip install '.[{extra}]'\n")
 
 
 @pytest.mark.parametrize("env", [None, LAKE])
