@@ -1,13 +1,13 @@
 """How fast does the env step, alone and as a vector env?"""
 
-import envpool
 import gymnasium as gym
 import numpy as np
+lazy import envpool
 
 import evaluators as ev
 from gridworld_env import random_layout
 
-from timing import columns, header, race, row
+from timing import columns, header, installed, race, row
 
 COPIES = 4096
 
@@ -60,17 +60,14 @@ def main():
     compare("`step` through `gym.make`", "CliffWalking-v1", *(200_000 / seconds for seconds in best.values()))
 
     actions = list(np.random.default_rng(0).integers(4, size=(20, COPIES))) * 100
-    pool = envpool.make_gymnasium("CliffWalking-v0", num_envs=COPIES)
-    best, _ = race(
-        {
-            "ours": vector(gym.make_vec("SuttonGrid-v0", COPIES), actions),
-            "bare": bare_lookup(actions),
-            "pool": vector(pool, [batch.astype(np.int32) for batch in actions[:100]]),
-        }
-    )
-    ours = COPIES * len(actions) / best["ours"]
-    compare("Vector step, 4,096 envs", "EnvPool CliffWalking", COPIES * 100 / best["pool"], ours)
-    compare("Vector step, 4,096 envs", "bare NumPy lookup", COPIES * len(actions) / best["bare"], ours)
+    ours = vector(gym.make_vec("SuttonGrid-v0", COPIES), actions)
+    peers = {"bare NumPy lookup": (bare_lookup(actions), len(actions))}
+    if installed("envpool"):
+        pool = envpool.make_gymnasium("CliffWalking-v0", num_envs=COPIES)
+        peers["EnvPool CliffWalking"] = (vector(pool, [batch.astype(np.int32) for batch in actions[:100]]), 100)
+    for name, (peer, steps) in peers.items():
+        best, _ = race({"ours": ours, "peer": peer})
+        compare("Vector step, 4,096 envs", name, COPIES * steps / best["peer"], COPIES * len(actions) / best["ours"])
 
     layout = random_layout((1000, 1000), seed=0)
     best, first = race({"make": lambda: ev.Model.from_env(gym.make("SuttonGrid-v0", layout=layout))})

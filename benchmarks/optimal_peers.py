@@ -3,10 +3,10 @@
 from functools import partial
 
 import numpy as np
-import stormpy
-from quantecon.markov import DiscreteDP
 from scipy import sparse
-from stormpy.environments import MinMaxMethod
+lazy import stormpy
+lazy from quantecon.markov import DiscreteDP
+lazy from stormpy.environments import MinMaxMethod
 
 MOST_ITERATIONS = 100_000
 DENSE_STATES = 300  # Up to here QuantEcon also gets dense arrays, which save it SciPy's overhead.

@@ -4,15 +4,14 @@ import time
 from functools import partial
 
 import gymnasium as gym
-import jax
-import jax.numpy as jnp
 import numpy as np
+lazy import jax
+lazy import jax.numpy as jnp
 
 import evaluators as ev
 
-from timing import columns, header, large_model, race, row
+from timing import columns, header, installed, large_model, race, row
 
-jax.config.update("jax_enable_x64", True)
 GAMMA, STEP_SIZE, LIMIT = 0.9, 0.1, 200
 BLOCK = 500  # Episodes for each draw of random numbers: drawing inside the scan is several times slower.
 
@@ -186,8 +185,10 @@ def check_baseline():
 
 if __name__ == "__main__":
     header("jax")
-    check_baseline()
-    against_jax()
+    if installed("jax"):
+        jax.config.update("jax_enable_x64", True)
+        check_baseline()
+        against_jax()
     cost_of_intervals()
     against_bare_env()
     against_bare_vector_env()

@@ -20,11 +20,12 @@ import scipy.linalg
 from optimal_peers import quantecon_methods, quantecon_problem, storm_methods
 from scipy import sparse
 from scipy.sparse import linalg
+lazy import pyamg
 
 import evaluators as ev
 from gridworld_env import Layout
 
-from timing import columns, header, large_model, race, row
+from timing import columns, header, installed, large_model, race, row
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import zoo
@@ -51,8 +52,6 @@ def krylov(method, matrix, rewards, target, **options):
 
 
 def multigrid(matrix, rewards, target):
-    import pyamg
-
     hierarchy = pyamg.ruge_stuben_solver(sparse.csr_matrix(matrix))
     return krylov(linalg.bicgstab, matrix, rewards, target, M=hierarchy.aspreconditioner(), maxiter=100)
 
@@ -117,8 +116,9 @@ def grids():
     model = large_model(1000)
     transitions, rewards = model.to_arrays()
     arrays = (list(map(with_int32, transitions)), rewards)
+    solvers = {"BiCGSTAB": BICGSTAB} | ({"PyAMG": multigrid} if installed("pyamg") else {})
     for gamma in (0.9, 0.99, 0.999):
-        contest("Grid, 1000x1000", model, arrays, gamma, {"BiCGSTAB": BICGSTAB, "PyAMG": multigrid}, repeats=2)
+        contest("Grid, 1000x1000", model, arrays, gamma, solvers, repeats=2)
 
 
 def families(size=200_000):
@@ -184,8 +184,9 @@ def optimal_contest(name, model, gamma, repeats=3):
     ours = partial(ev.optimal, model, gamma=gamma, tolerance=TOLERANCE)
     truth = ours().values
     contenders = {"ours": ours}
-    for peer, methods in [("QuantEcon", quantecon_methods), ("Storm", storm_methods)]:
-        for method, solve in fastest_method(methods(model, gamma, TOLERANCE), truth).items():
+    for peer, library, methods in [("QuantEcon", "quantecon", quantecon_methods), ("Storm", "stormpy", storm_methods)]:
+        offered = methods(model, gamma, TOLERANCE) if installed(library) else {}
+        for method, solve in fastest_method(offered, truth).items():
             contenders[f"{peer} ({method})"] = solve
     best = {label: 1000 * seconds for label, seconds in race(contenders, repeats)[0].items()}
     report(f"{name} ({model.n_states:,})", gamma, best)
@@ -208,7 +209,8 @@ def control():
     optimal_contest("Grid, slip 0.3", large_model(100, SEED, slip=0.3), 0.95)
     optimal_contest("One exit, slip 0.1", one_exit(300), 0.99)
     undiscounted()
-    textbook_sweeps()
+    if installed("quantecon"):
+        textbook_sweeps()
 
 
 def undiscounted():

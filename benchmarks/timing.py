@@ -3,6 +3,8 @@
 import platform
 import time
 from importlib.metadata import version
+from importlib.util import find_spec
+from itertools import filterfalse
 
 import gymnasium as gym
 
@@ -25,9 +27,18 @@ def race(contenders, repeats=5):
     return {name: min(spent[1:]) for name, spent in times.items()}, {n: s[0] for n, s in times.items()}
 
 
+def installed(peer):
+    return find_spec(peer) is not None
+
+
 def header(*peers):
-    libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "numba", "gymnasium", *peers))
-    print(f"Python {platform.python_version()} on {platform.machine()}; {libraries}\n")
+    """Print the versions, and name each peer that is missing. Its comparisons are left out."""
+    names = ("numpy", "scipy", "numba", "gymnasium", *filter(installed, peers))
+    libraries = ", ".join(f"{name} {version(name)}" for name in names)
+    print(f"Python {platform.python_version()} on {platform.machine()}; {libraries}")
+    for peer in filterfalse(installed, peers):
+        print(f"Skipped: {peer} is not installed.")
+    print()
 
 
 def row(*cells):
