@@ -219,7 +219,7 @@ def _too_little_data(
     if (starts := np.flatnonzero(unjudged_starts)).size:
         others = f" and {len(starts) - 1:,} more have" if len(starts) > 1 else " has"
         return f"The start state {truth.spaces.state_name(int(starts[0]))}{others} too little data to be judged"
-    is_worth_nothing = rms(sizes[visits > 0]) <= truth.error_bound
+    is_worth_nothing = rms(sizes[visits > 0]) <= truth.error_shares[visits > 0].max()
     zeros_would_fail = is_worth_nothing or (limits < sizes).any()
     if np.median(limits[judged]) > TYPICAL_TOLERANCE * size or not zeros_would_fail:
         return "The tolerances are too wide to tell, beside the size of the values"

@@ -33,7 +33,7 @@ def _biased_td_errors(exact: Evaluation, counted: CountedModel, miss: float) -> 
     visits = counted.visits
     sizes = np.abs(finite_values(exact))
     sizes += counted.chain.product(sizes)
-    rounding = 2 * exact.error_bound + ROUNDING * sizes
+    rounding = 2 * exact.error_shares + ROUNDING * sizes
 
     sums = visits * seen.mean
     allowed = _bernstein(visits * spread.variance, spread.worst, miss / 2 / np.count_nonzero(visits))

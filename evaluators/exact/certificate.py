@@ -115,6 +115,20 @@ def _refine(
     return values, largest(residual)
 
 
+def with_possible_signs(process: RewardProcess, solution: Solution) -> Solution:
+    """Set to 0 each value whose sign no reward within its reach has. That only takes it nearer to the truth.
+
+    Beside a penalty of -1e15, rounding can leave +2.5 in a state that is worth 0.
+    """
+    values = solution.values
+    if not (in_doubt := (values != 0) & (np.abs(values) <= solution.error_bound)).any():
+        return solution
+    for sign in (1, -1):
+        if (suspects := in_doubt & (sign * values > 0)).any():
+            values = np.where(suspects & ~process.chain.leads_to(sign * process.rewards > 0), 0.0, values)
+    return dataclasses.replace(solution, values=values)
+
+
 def aim(tolerance: float | None, reward_size: float) -> float:
     """Return the caller's tolerance, or the default one for rewards of this size."""
     return DEFAULT_TOLERANCE * reward_size if tolerance is None else tolerance

@@ -13,7 +13,7 @@ from evaluators.exact import certificate
 from evaluators.exact.backup import action_values, start_value
 from evaluators.exact.infinite import infinite_values
 from evaluators.exact.occupancy import occupancy, occupancy_within
-from evaluators.exact.scales import Scale, smallest_reward
+from evaluators.exact.scales import ONE_SCALE, Scale, smallest_reward
 from evaluators.lookup import ByName
 from evaluators.models.model import Model, World
 from evaluators.models.policy import Policy
@@ -32,6 +32,7 @@ class Evaluation(ByName):
     """A policy's exact values. No entry of `values` is further than `error_bound` from the truth.
 
     At gamma 1, a state that can reach a paying loop is worth +inf or -inf, or NaN if the sign is undefined.
+    In a discovered model, a state that never occurs has NaN in `values` and `q`.
     """
 
     values: Floats
@@ -39,6 +40,7 @@ class Evaluation(ByName):
     problem: Problem
     horizon: int | None
     _next_values: Floats  # What follows one step: `values` itself, unless the horizon is finite.
+    _scale: Scale = ONE_SCALE
 
     @property
     def model(self) -> Model:
@@ -63,9 +65,10 @@ class Evaluation(ByName):
     @cached_property
     def q(self) -> Floats:
         """The `(S, A)` action values. An unavailable action is worth -inf."""
-        if self.horizon == 0:
-            return frozen(self.spaces.masked(np.zeros(self.policy.shape)))
-        return frozen(self.spaces.masked(action_values(self.model, self._next_values, self.gamma)))
+        q = np.zeros(self.policy.shape)
+        if self.horizon != 0:
+            q = action_values(self.model, self._next_values, self.gamma)
+        return frozen(self.spaces.nan_if_unreached(self.spaces.masked(q)))
 
     @property
     def start_value(self) -> float:
@@ -87,6 +90,14 @@ class Evaluation(ByName):
         if self.horizon == 0:
             raise ValueError("with a horizon of 0 no state is visited, so there is no on-policy distribution")
         return frozen(occupancy_within(self.problem, _felt_steps(self.gamma, self.horizon)))
+
+    @cached_property
+    def error_shares(self) -> Floats:
+        """Each state's share of `error_bound`, so that a huge value elsewhere does not blur it. See `scales.py`."""
+        process = self.problem.process
+        own = np.abs(np.where(np.isfinite(self.values), self.values, 0.0))
+        sizes = own + process.chain.backup(process.reward_sizes, self.gamma, own)
+        return self._scale.share(self.error_bound, sizes)
 
     @cached_property
     def reward_size(self) -> float:
@@ -141,7 +152,7 @@ def dynamic_programming(
         problem.process, problem.gamma, horizon, progress or (lambda _: None)
     )
     certificate.accept(bound, tolerance, max(largest(values), largest(problem.process.reward_sizes)))
-    return Evaluation(frozen(values), bound, problem, horizon, next_values)
+    return Evaluation(frozen(problem.model.spaces.nan_if_unreached(values)), bound, problem, horizon, next_values)
 
 
 def evaluate(problem: Problem, tolerance: float | None = None) -> Evaluation:
@@ -149,10 +160,11 @@ def evaluate(problem: Problem, tolerance: float | None = None) -> Evaluation:
     reward_size = largest(problem.solvable.reward_sizes)
     solution = certificate.solve(problem.solvable, problem.gamma, certificate.aim(tolerance, reward_size))
     certificate.accept(solution.error_bound, tolerance, max(largest(solution.values), reward_size))
-    values = solution.values
+    values = certificate.with_possible_signs(problem.solvable, solution).values
     if problem.endless.any():
         values = np.where(problem.endless, infinite_values(problem.process), values)
-    return Evaluation(frozen(values), solution.error_bound, problem, None, values)
+    values = frozen(problem.model.spaces.nan_if_unreached(values))
+    return Evaluation(values, solution.error_bound, problem, None, values, solution.scale)
 
 
 def _felt_steps(gamma: float, horizon: int) -> int:

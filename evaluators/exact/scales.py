@@ -46,6 +46,9 @@ class Scale(NamedTuple):
         return error / self.full_size * np.clip(sizes, self.smallest, self.full_size)
 
 
+ONE_SCALE = Scale(1.0, 1.0)  # Every state bears the whole bound.
+
+
 @kernel
 def smallest_reward(rewards: Floats) -> float:
     """Return the smallest magnitude other than 0, or 1 if there is none."""

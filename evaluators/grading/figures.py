@@ -58,9 +58,12 @@ class Figures:
 
     @cached_property
     def regret(self) -> float:
-        """The optimal value at the start, less the policy's. It is 0 if the certified bounds cannot tell them apart."""
+        """The optimal value at the start, less the policy's. It is 0 if the policy takes only the best actions."""
         regret = self.optimum.start_value - self.exact.start_value
-        return 0.0 if regret <= self.optimum.error_bound + self.exact.error_bound else regret
+        if regret <= self.optimum.error_bound + self.exact.error_bound:
+            # That may be rounding. The costs add up to the same, with no difference of large numbers.
+            return float(self.costs.sum())
+        return regret
 
     @cached_property
     def costs(self) -> Floats:

@@ -25,7 +25,7 @@ def state_costs(exact: Evaluation, best: Optimum) -> Floats:
     starts = exact.model.starts
     gaps = action_gaps(exact, best).sum(axis=1)
     if exact.gamma < 1:
-        return weighted(gaps, visits(chain, starts, exact.gamma))
+        return weighted(gaps, visits(chain, starts, exact.gamma)) if gaps.any() else gaps
     # Undiscounted, a policy can also lose by going round for ever, even on actions that each tie with the best.
     # So whatever is still to be had on entering a closed class is charged to the states that keep the agent in it.
     classes = reached_classes(exact.problem)

@@ -69,7 +69,7 @@ class Spaces:
     axes: tuple[Axis, ...] = dataclasses.field(default=(), compare=False, repr=False)
     # Where the first observation of an episode stands for another state than it does later: that state, by index.
     hidden_starts: Mapping[int, int] = dataclasses.field(default=frozendict(), compare=False, repr=False)
-    # In a discovered model, the states that never occur. Nothing is known of them, so their values are left at 0.
+    # In a discovered model, the states that never occur. Nothing is known of them, so their values are NaN.
     unreached: Flags | None = dataclasses.field(default=None, compare=False, repr=False)
     only_final: Flags | None = dataclasses.field(default=None, compare=False, repr=False)  # Episodes only end there.
     names: Naming | None = dataclasses.field(default=None, compare=False, repr=False)  # What `tabular` numbered.
@@ -134,6 +134,13 @@ class Spaces:
     def named_policy(self, actions: Ints) -> Any:
         """Return a solver's action indices, whose last axis is the states, as the names of real actions."""
         return self.actions.names(np.arange(self.n_actions)).take(self.real_actions(actions), axis=0)
+
+    def nan_if_unreached(self, table: Floats) -> Floats:
+        """Return a solver's V or Q with NaN for the states that never occur, which to the solver end at once."""
+        if self.unreached is not None:
+            table = table.copy()
+            table[self.unreached] = np.nan
+        return table
 
     def blanked(self, values: Floats, also_final: bool = False) -> Floats:
         """Return values to show, with NaN for the states that no agent ever observes."""

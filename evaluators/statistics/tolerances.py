@@ -87,7 +87,7 @@ def tolerances(exact: Evaluation, evidence: Evidence, miss: float) -> Floats:
     sampling = z * np.sqrt(variance)
     if exact.gamma == 1:  # With so few endings, an error can be any multiple of the value.
         has_value &= sampling <= np.maximum(sizes, rms(sizes))
-    rounding = exact.error_bound + ROUNDING * (sizes + data.spread(process.reward_sizes))
+    rounding = exact.error_shares + ROUNDING * (sizes + data.spread(process.reward_sizes))
     return np.where(has_value, sampling + bias + rounding, np.inf)
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from evaluators.exact.control import optimal
 from evaluators.exact.evaluation import Evaluation
 from evaluators.models.policy import policy_table, same_policy
-from evaluators.numerics.arrays import Floats, largest
+from evaluators.numerics.arrays import Floats
 from evaluators.studies.result import ENV, Study
 
 _NAMED_STATES = 8
@@ -122,7 +122,7 @@ def _is_optimal(exact: Evaluation) -> bool:
     values = exact.values[acting]
     if not np.isfinite(values).all():
         return False
-    rounding = _ROUNDING * exact.error_bound
+    rounding = _ROUNDING * exact.error_shares[acting]
     if (exact.q[acting].max(axis=1) > values + rounding).any():  # One step of policy improvement would gain.
         return False
     if exact.gamma < 1:
@@ -131,4 +131,4 @@ def _is_optimal(exact: Evaluation) -> bool:
         best = optimal(exact.model, gamma=1)
     except ValueError:
         return False
-    return largest(best.values[acting] - values) <= rounding + best.error_bound
+    return bool((best.values[acting] - values <= rounding + best.error_bound).all())

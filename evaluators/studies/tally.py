@@ -150,4 +150,4 @@ def sweep_curve(exact: Evaluation, scored: Flags) -> SweepCurve:
     evaluate(Problem(exact.model, exact.policy, exact.gamma))  # A new one, so that reducing it is timed too.
     solver_seconds = time.perf_counter() - clock
     numbers, errors, seconds = (frozen(np.array(column, np.float64)) for column in zip(*points, strict=True))
-    return SweepCurve(numbers, errors, seconds, solver_seconds, exact.error_bound)
+    return SweepCurve(numbers, errors, seconds, solver_seconds, float(exact.error_shares[scored].max()))

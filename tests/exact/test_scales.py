@@ -111,3 +111,49 @@ def test_a_huge_penalty_does_not_excuse_a_useless_bound():
     slow = [(1 - 1e-17, 0, -1, False), (1e-17, 0, 0, True)]
     with pytest.raises(ev.PrecisionError):
         ev.optimal(ev.Model.from_table([[slow, [(1, 0, -1e300, True)]]]), gamma=1)
+
+
+@pytest.mark.parametrize("penalty", [-1e12, -1e15, -1e300, 1e15])
+@pytest.mark.parametrize("gamma", [0.9, 0.999])
+def test_a_state_that_leads_to_no_reward_is_worth_exactly_0(penalty, gamma):
+    pit = [(0.5, 1, 0, False), (0.5, 1, penalty, False)]
+    model = ev.Model.from_table({0: {0: [(1, 1, 0, False)], 1: [(1, 0, 0, False)]}, 1: {0: pit}}, starts={0: 1})
+    assert ev.dynamic_programming(model, [1, 0], gamma=gamma).values[0] == 0
+    if penalty < 0:
+        assert ev.optimal(model, gamma=gamma).values[0] == 0
+        assert list(ev.policy_iteration(model, gamma=gamma))[-1].values[0] == 0
+
+
+@pytest.mark.parametrize("size", [20, 300])
+@pytest.mark.parametrize("seed", range(5))
+def test_no_value_is_positive_where_no_reward_is(size, seed):
+    rng = np.random.default_rng(seed)
+    moves = [np.eye(size)[rng.integers(size, size=size)] for _ in range(2)]
+    model = ev.Model.from_arrays(moves, -1e15 * (rng.random((size, 2)) < 0.3))
+    best = ev.optimal(model, gamma=0.5)
+    assert best.q.max() <= 0 and ev.dynamic_programming(model, best.policy, gamma=0.5).values.max() <= 0
+
+
+def beside_a_penalty(penalty, paid):
+    """States 0 and 1 take turns. Action 1 pays a little less than action 0, and only action 2 leads to the penalty."""
+    choices = {0: [(1, 1, 1, False)], 1: [(0.5, 1, 0, False), (0.5, 1, 2 * paid, False)], 2: [(1, 2, 0, False)]}
+    table = {0: choices, 1: {0: [(1, 0, 0, False)]}, 2: {0: [(1, 2, penalty, False)], 1: [(1, 0, 0, False)]}}
+    return ev.Model.from_table(table, starts={0: 1})
+
+
+@pytest.mark.parametrize("penalty", [-1e9, -1e12, -1e100])
+@pytest.mark.parametrize("gamma", [0.9, 0.999])
+def test_regret_beside_a_penalty_that_is_never_paid(penalty, gamma):
+    model = beside_a_penalty(penalty, 0.999)
+    assert ev.grade(model, [1, 0, 0], gamma=gamma).regret == pytest.approx(0.001 / (1 - gamma**2), rel=1e-4)
+    assert ev.grade(model, [0, 0, 0], gamma=gamma).regret == 0
+
+
+def test_a_penalty_that_is_never_paid_changes_no_verdict():
+    def run(penalty):
+        methods = ["mc", "td0:step_size=0.5"]
+        study = ev.study(beside_a_penalty(penalty, 1), [1, 0, 0], gamma=0.9, steps=100_000, methods=methods, seeds=8)
+        assert list(study.verdicts.values()) == ["passed", "failed"]
+        return study.checks["Monte Carlo"].resolution, study.is_noise(study.floor[-1])
+
+    assert run(-1e20) == pytest.approx(run(-1), rel=0.01)

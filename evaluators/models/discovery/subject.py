@@ -22,7 +22,7 @@ from evaluators.models.trust import is_harmless, wrappers
 
 type StateFunction = Callable[[Any, Any], Any]
 
-_ITERATORS: tuple[type, ...] = (itertools.count, itertools.cycle, type(itertools.tee(())[0]))
+_ITERATORS: tuple[type[Iterator[Any]], ...] = (itertools.count, itertools.cycle, type(itertools.tee(())[0]))
 _OBJECTS_PER_COLLECTION = 100_000  # With Python's default, the collector keeps going through the snapshots.
 
 
