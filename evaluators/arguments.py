@@ -134,6 +134,11 @@ def finite(values: Any, name: str) -> Floats:
     return array
 
 
+def starting_values(initial: Floats) -> Floats:
+    """Return finite starting values. In a table, NaN means none, as in a result, and so gives the default of 0."""
+    return finite(np.where(np.isnan(initial), 0.0, initial) if initial.ndim else initial, "initial")
+
+
 def indices(values: Any, name: str, size: int, first: int = 0) -> Ints:
     """Return members of `range(first, first + size)` as new int32 indices that count from 0."""
     _refuse_masked(values, name)

@@ -4,6 +4,7 @@ import numpy as np
 
 from evaluators.exact.evaluation import Evaluation
 from evaluators.numerics.arrays import Flags, Floats
+from evaluators.statistics.td_errors import finite_values
 
 _MAX_EPISODE_WORK = 2e11  # Following an episode takes a dense matrix product for each of its steps.
 _UNVISITED = 1e-12  # As a share of the most visits. Less is rounding error.
@@ -26,6 +27,7 @@ class DenseProcess:
         model = exact.model
         size = model.n_states
         self.exact = exact
+        self.values = finite_values(exact)
         self.gamma = exact.gamma
         self.starts = model.starts
         self.visits = visits

@@ -102,16 +102,16 @@ class _Task(DenseProcess):
         if self.occupancy:
             yield from (Limit(DROPPED, values) for values in self.cut_returns(1.0))
         yield self._solved(TWICE, self.goes, gamma=self.gamma**2, usual=True)
-        yield Limit(TWICE, self.gamma * self.exact.values)
+        yield Limit(TWICE, self.gamma * self.values)
 
     def rewards(self) -> Iterator[Limit]:
-        yield Limit(OFF_BY_ONE, self.goes @ self.exact.values, usual=True)
+        yield Limit(OFF_BY_ONE, self.goes @ self.values, usual=True)
         earlier = (self.visits * (1 - self.cut)) @ self.paid_going / self.visits
         carried = self.visits @ (self.paid_stopping + self.cut * self.paid_going.sum(axis=1))
         yield self._solved(OFF_BY_ONE, self.goes, earlier, usual=True)
         yield self._solved(OFF_BY_ONE, self.goes, earlier + carried * self.starts / self.visits)
         all_but_last = self._solved(OFF_BY_ONE, self.goes, self.paid_going.sum(axis=1)).values
-        for later in (all_but_last, self.exact.values):
+        for later in (all_but_last, self.values):
             yield Limit(OFF_BY_ONE, earlier + self.gamma * later)
         if self.occupancy:  # Monte Carlo on rewards moved up by one, so that a cut episode lacks its last.
             total = np.sum(self.occupancy, axis=0)
@@ -140,7 +140,7 @@ class _Task(DenseProcess):
             yield Limit(LAST_VISIT, until_return * visits.diagonal(), usual=True)
 
     def swaps(self) -> Iterator[Limit]:
-        values = self.exact.values
+        values = self.values
         grid = self.exact.spaces.grid
         side = math.isqrt(len(values))
         square = (side, side) if side**2 == len(values) else None

@@ -48,13 +48,7 @@ def _print_values(task: Task, result: ev.Optimum | ev.Evaluation, q: bool, json:
 
 
 def _fields(result: ev.Optimum | ev.Evaluation | Sweep, names: list[str]) -> dict[str, Any]:
-    """Return some fields for JSON. A state that never occurs has no value, so its placeholder of 0 becomes null."""
-    fields = {name: getattr(result, name) for name in names}
-    if (unreached := result.spaces.unreached) is not None:
-        for name in fields.keys() & {"values", "q"}:
-            fields[name] = fields[name].copy()
-            fields[name][unreached] = math.nan
-    return fields
+    return {name: getattr(result, name) for name in names}
 
 
 def sweeps(task: Task, method: str | None, show: str | None, threshold: float, json: bool, plot: Path | None) -> None:

@@ -68,8 +68,8 @@ class QLearning(Estimator[ActionEstimate]):
         super().__init__(source, gamma)
         spaces = source.spaces
         self._shape = (spaces.n_states, spaces.n_actions)
-        self._has_initial_table = np.ndim(initial) > 0
         self._rule = action_step_rule(step_size, initial, spaces, gamma)
+        self._has_whole_table = np.ndim(initial) > 0 and not np.isnan(np.asarray(initial, np.float64)).any()
         if spaces.available is not None:
             self._rule.values[~spaces.allowed.ravel()] = -np.inf  # So that the maximum is over the others.
 
@@ -94,7 +94,7 @@ class QLearning(Estimator[ActionEstimate]):
                 raise ValueError("Q-learning needs a behaviour policy that tries every action; make it epsilon-greedy")
         elif not source.log.has_actions:
             raise ValueError("Q-learning needs the actions, and this log has none")
-        elif not (explores or self._has_initial_table):
+        elif not (explores or self._has_whole_table):
             self._refuse_gaps(logged)
         model = source.model if gamma == 1 else None
         if model is not None and not np.isfinite(optimal(model, gamma=1).values[model.live]).all():

@@ -119,7 +119,7 @@ def constant_step(size: Any) -> float:
 
 def initial_values(initial: Any, shape: tuple[int, ...]) -> Floats:
     """Return flat starting values from one number or a whole table."""
-    values = arguments.finite(arguments.array_of(initial, "initial"), "initial")
+    values = arguments.starting_values(arguments.array_of(initial, "initial"))
     if values.shape not in ((), shape):
         raise ValueError(f"initial must be one number or have shape {shape}; got {values.shape}")
     return np.broadcast_to(values, shape).flatten()

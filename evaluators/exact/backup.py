@@ -24,7 +24,7 @@ def lookahead(source: World, values: Values, *, gamma: float) -> Floats:
     """
     model = as_model(source)
     q = action_values(model, value_vector(values, model.spaces), arguments.fraction(gamma, "gamma"))
-    return model.spaces.masked(q)
+    return model.spaces.nan_if_unreached(model.spaces.masked(q))
 
 
 def value_vector(values: Values, spaces: Spaces) -> Floats:

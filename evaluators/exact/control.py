@@ -35,6 +35,7 @@ class Optimum(ByName):
     With a `horizon`, `policy[t]` holds the actions for step t, counted from 0. All else is of step 0.
 
     At gamma 1, states other than the starts may be worth +inf or -inf, or NaN if the sign is undefined.
+    In a discovered model, a state that never occurs has NaN in `values` and `q`.
     """
 
     values: Floats
@@ -123,7 +124,8 @@ def _optimum(
     if spaces.available is not None:
         best_actions = best_actions & spaces.available
     policy = spaces.named_policy(actions)
-    q = spaces.masked(q)
+    values = spaces.nan_if_unreached(values)
+    q = spaces.nan_if_unreached(spaces.masked(q))
     return Optimum(frozen(values), frozen(q), frozen(policy), frozen(best_actions), bound, gamma, model, horizon)
 
 

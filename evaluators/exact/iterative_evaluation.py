@@ -52,7 +52,7 @@ def iterative_evaluation(
     model = problem.model
     start = np.zeros(model.n_states) if initial is None else value_vector(initial, model.spaces)
     # `endless` states have no finite value. There are none below gamma 1.
-    start = np.where(model.terminal, 0.0, arguments.finite(np.where(problem.endless, 0.0, start), "initial"))
+    start = np.where(model.terminal, 0.0, arguments.starting_values(np.where(problem.endless, 0.0, start)))
     return _sweeps(problem, start, arguments.positive(threshold, "threshold"), in_place)
 
 

@@ -57,6 +57,7 @@ def _given_actions(graph: ActionGraph, policy: Policy, gamma: float) -> Ints:
 def _rounds(graph: ActionGraph, policy: Ints, gamma: float) -> Iterator[Sweep]:
     """The box in Section 4.3. `policy` has an action for each state."""
     model = graph.model
+    spaces = model.spaces
     values = np.zeros(model.n_states)
     tried = set[int]()  # The book's policy-stable: improvement gives back a policy that was already tried.
     while hash(policy.tobytes()) not in tried:
@@ -66,7 +67,8 @@ def _rounds(graph: ActionGraph, policy: Ints, gamma: float) -> Iterator[Sweep]:
         solution = policy_values(graph, policy, gamma)
         change = largest(solution.values - values)
         values = solution.values
-        yield Sweep(len(tried), frozen(values.copy()), change, model.spaces, frozen(model.spaces.named_policy(policy)))
+        shown = frozen(spaces.nan_if_unreached(values.copy()))
+        yield Sweep(len(tried), shown, change, spaces, frozen(spaces.named_policy(policy)))
 
         # Policy improvement. q(s, a) is the sum over outcomes of p * (r + gamma * V(s')).
         q = action_values(model, values, gamma)

@@ -38,13 +38,15 @@ def until_settled(
     spaces: Spaces, sweep: Callable[[Floats], tuple[Floats, Ints | None]], values: Floats, threshold: float
 ) -> Iterator[Sweep]:
     """Repeat a sweep, which returns new values and any action indices that it chose, until it changes little."""
-    initial = values = frozen(values.copy())
+    values = frozen(values.copy())
+    initial = frozen(spaces.nan_if_unreached(values))
     for number in range(1, MAX_SWEEPS + 1):
         new_values, actions = sweep(values)
         change = largest_change(values, new_values)
         values = frozen(new_values)
         policy = None if actions is None else frozen(spaces.named_policy(actions))
-        yield Sweep(number, values, change, spaces, policy, initial if number == 1 else None)
+        shown = frozen(spaces.nan_if_unreached(values))
+        yield Sweep(number, shown, change, spaces, policy, initial if number == 1 else None)
         if change < threshold:
             return
     raise ValueError(
