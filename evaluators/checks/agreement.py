@@ -1,29 +1,26 @@
 """Is an estimate as near the exact values as its data allow, in every state at once?"""
 
 import dataclasses
+from functools import cached_property
 
 import numpy as np
 
 from evaluators import arguments, display
 from evaluators.blocks import Table
 from evaluators.checks import budgets
-from evaluators.checks.cases import Case, case_of, unseen_case
+from evaluators.checks.cases import Case, case_of
+from evaluators.checks.power import Power
 from evaluators.checks.rollouts import departure
 from evaluators.checks.verdict import Judgement, Verdict
 from evaluators.estimators.estimate import ActionEstimate, Estimate
 from evaluators.exact.control import Optimum
 from evaluators.exact.evaluation import Evaluation
-from evaluators.models.model import Model
 from evaluators.models.policy import same_policy
-from evaluators.numerics.arrays import Flags, Floats, frozen, rms
-from evaluators.statistics.td_errors import finite_values
+from evaluators.numerics.arrays import Flags, Floats, frozen
 
 FALSE_ALARM_RATE = 0.01
-JUDGED_TOLERANCE = 0.5  # A state is judged if its tolerance is at most this share of its value, or of a typical one.
-JUDGED_VISITS = 0.9  # A pass needs this share of the visits in judged states,
-TYPICAL_TOLERANCE = 0.3  # and the median tolerance below this share of the values' size.
-UNJUDGED_STARTS = 0.05  # Rare starts, such as Blackjack's lowest hands, may go unjudged up to this probability in all.
-# It also needs the estimate this near to the best fit to its rollouts, in level, scale and contrast between states.
+# Besides enough power, a pass needs the estimate this near to the best fit to its rollouts, in level, scale and
+# contrast between states.
 LEVEL_ERROR = 0.1
 SCALE_ERROR = 0.25
 CONTRAST_ERROR = 0.5
@@ -38,6 +35,7 @@ class Agreement(Judgement):
     """The outcome of `check`. It is true only if it passed.
 
     Attributes:
+        finding: Why it has this verdict.
         follows_model: Whether the rollouts follow the model and the policy; None if they were not seen.
         near_truth: Whether the estimate is as near the truth as these data allow; None if nothing was judged.
         errors: The estimate minus the exact value, for each state or, for action values, each state and action.
@@ -46,7 +44,7 @@ class Agreement(Judgement):
     """
 
     verdict: Verdict
-    reason: str
+    finding: str
     follows_model: bool | None
     near_truth: bool | None
     errors: Floats
@@ -58,6 +56,21 @@ class Agreement(Judgement):
     _truth: Evaluation | None  # The exact values, of the states or of the pairs.
     _limits: Floats  # Their tolerances, even where they are too wide to judge by.
 
+    @cached_property
+    def deciding_budget(self) -> int | None:
+        """The steps or episodes that should settle an inconclusive check. None if it is settled, or none would."""
+        if self.verdict != Verdict.INCONCLUSIVE:
+            return None
+        return budgets.deciding_budget(self.estimate, self.exact, (1 - _ROLLOUTS_SHARE) * self.false_alarm_rate)
+
+    @property
+    def reason(self) -> str:
+        """The finding and, if it is inconclusive, the budget that should decide."""
+        if self.verdict != Verdict.INCONCLUSIVE:
+            return self.finding
+        unit = "steps" if self.estimate.episodes is None else "episodes"
+        return f"{self.finding} {budgets.advice(self.deciding_budget, unit)}"
+
     @property
     def disagrees(self) -> Flags:
         """The entries of `errors` that noise cannot explain. An error can be that large even where none was judged."""
@@ -65,12 +78,15 @@ class Agreement(Judgement):
 
     @property
     def worst_states(self) -> list[int]:
-        """The indices of the states that used up the most of their tolerance: judged ones, and any that failed."""
+        """The indices of the states with the largest |error| / tolerance, of those that were judged or failed."""
+        shown = np.flatnonzero(np.isfinite(self.tolerances) | self.disagrees)
+        return [int(state) for state in shown[np.argsort(-self._tolerance_used[shown])[:_WORST_SHOWN]]]
+
+    @cached_property
+    def _tolerance_used(self) -> Floats:
         errors = np.abs(self.errors.ravel())
-        shown = np.flatnonzero(np.isfinite(self.tolerances.ravel()) | (errors > self._limits))
         with np.errstate(all="ignore"):
-            used = np.where(errors == 0, 0.0, errors / self._limits)[shown]
-        return [int(state) for state in shown[np.argsort(-np.where(np.isnan(used), np.inf, used))[:_WORST_SHOWN]]]
+            return np.where(np.isnan(errors), np.inf, np.where(errors == 0, 0.0, errors / self._limits))
 
     def _blocks(self) -> display.Blocks:
         rollouts = {True: "follow the model", False: "do not follow the model", None: "were not seen"}
@@ -88,12 +104,12 @@ class Agreement(Judgement):
                 f"{widest:.2g} in any judged state (false alarms: at most {100 * self.false_alarm_rate:g}%)."
             )
         if worst := self.worst_states:
-            rows = [["Worst states", "estimate", "exact", "error", "tolerance"]]
+            rows = [["Worst states, by |error| / tolerance", "estimate", "exact", "error", "tolerance", "ratio"]]
             for state in worst:
                 error = self.errors.flat[state]
                 truth = self._truth.values[state]
                 numbers = [f"{truth + error:.5g}", f"{truth:.5g}", f"{error:+.2g}", f"{self._limits[state]:.2g}"]
-                rows.append([self._truth.spaces.state_name(state), *numbers])
+                rows.append([self._truth.spaces.state_name(state), *numbers, f"{self._tolerance_used[state]:.2f}"])
             lines.append(Table(rows))
         return lines
 
@@ -113,26 +129,22 @@ def check(
     _refuse_mismatch(estimate, exact)
     if budgets.is_too_thin(exact.model, estimate.steps):
         return _unjudged(estimate, exact, rate)
-    return _judge(estimate, exact, case_of(estimate, exact), rate)
+    return _judge(estimate, exact, case_of(estimate, exact, estimate.error_bars.counted), rate)
 
 
 def check_unseen(estimate: Estimate, exact: Evaluation) -> Agreement:
     """`check`, for an estimate whose rollouts were not seen. Its visits stand for them."""
-    return _judge(estimate, exact, unseen_case(estimate, exact), FALSE_ALARM_RATE)
+    return _judge(estimate, exact, case_of(estimate, exact, None), FALSE_ALARM_RATE)
 
 
 def _unjudged(estimate: Estimate | ActionEstimate, exact: Evaluation | Optimum, rate: float) -> Agreement:
     holds_q = estimate.visits.ndim == 2
     with np.errstate(invalid="ignore"):
         errors = frozen(getattr(estimate, "q", 0.0) - exact.q if holds_q else estimate.values - exact.values)
-    growth = budgets.thin_growth(exact.model, estimate.steps) * (exact.model.n_actions if holds_q else 1)
-    reason = (
-        f"There are fewer than {budgets.FEWEST_VISITS} steps for each start state, so nothing was judged. "
-        f"{budgets.advice(estimate.steps, estimate.episodes, growth)}"
-    )
+    finding = f"There are fewer than {budgets.FEWEST_VISITS} steps for each start state, so nothing was judged."
     limits = frozen(np.full(errors.shape, np.inf))
     return Agreement(
-        Verdict.INCONCLUSIVE, reason, None, None, errors, limits, np.inf, rate, estimate, exact, None, limits.ravel()
+        Verdict.INCONCLUSIVE, finding, None, None, errors, limits, np.inf, rate, estimate, exact, None, limits.ravel()
     )
 
 
@@ -141,48 +153,36 @@ def _judge(estimate: Estimate | ActionEstimate, exact: Evaluation | Optimum, cas
     truth = case.truth
     counted = case.rollouts
     values = table.ravel()
-    visits = case.evidence.visits if counted is None else counted.visits
-    fault = departure(truth, counted, _ROLLOUTS_SHARE * rate) if counted and visits.any() else None
-    miss = (1 - _ROLLOUTS_SHARE) * rate / max(int(np.count_nonzero(visits)), 1)  # Bonferroni's correction.
-    limits = case.limits(miss) if case.evidence.visits.any() else np.full(len(values), np.inf)
-    size = truth.size(visits > 0) if visits.any() else 0.0
-    judged = limits <= JUDGED_TOLERANCE * np.maximum(np.abs(finite_values(truth)), size)
+    fault = departure(truth, counted, _ROLLOUTS_SHARE * rate) if counted and case.visits.any() else None
+    power = Power.of(case, (1 - _ROLLOUTS_SHARE) * rate)
+    limits, judged = power.limits, power.judged
     with np.errstate(invalid="ignore"):
         errors = values - truth.values
     outside = _beyond_noise(errors, limits, judged)
 
-    unjudged_starts = ~judged.reshape(len(table), -1) & case.needed
-    unjudged_starts &= _starts_to_judge(exact.model, np.asarray(unjudged_starts.any(axis=1)))[:, None]
     best_fit = truth.values if counted is None else counted.values
     if fault:
         verdict = Verdict.FAILED
-        reason = f"Its rollouts are not those of this model and policy: {fault}."
+        finding = f"Its rollouts are not those of this model and policy: {fault}."
     elif outside.any():
         verdict = Verdict.FAILED
-        reason = (
+        finding = (
             f"It disagrees with the exact values in {outside.sum():,} of {np.isfinite(limits).sum():,} states. "
             "It is wrong, or it has not converged, as with a constant step size."
         )
-    elif doubt := (
-        _too_little_data(truth, visits, unjudged_starts.ravel(), judged, limits, size)
-        or _off_pattern(values[judged], best_fit[judged], truth.values[judged], limits[judged], size)
+    elif doubt := power.shortage(exact.model) or _off_pattern(
+        values[judged], best_fit[judged], truth.values[judged], limits[judged], power.size
     ):
         verdict = Verdict.INCONCLUSIVE
-        excess = limits / (JUDGED_TOLERANCE * np.maximum(np.abs(finite_values(truth)), size or np.nan))
-        starts = (exact.model.starts * ~exact.model.over)[:, None] * np.broadcast_to(case.needed, unjudged_starts.shape)
-        needs = [(excess, visits, JUDGED_VISITS), (excess, starts.ravel(), 1.0 if unjudged_starts.any() else 0.0)]
-        needs.append(
-            (limits / (TYPICAL_TOLERANCE * size or np.nan), 1.0 * (visits > 0), 0.5)
-        )  # Each state counts alike.
-        reason = f"{doubt}. {budgets.advice(estimate.steps, estimate.episodes, budgets.growth(needs))}"
+        finding = f"{doubt}."
     else:
         verdict = Verdict.PASSED
-        unjudged = int(((visits > 0) & ~judged).sum())
+        unjudged = int(((case.visits > 0) & ~judged).sum())
         others = f" ({unjudged:,} more have too little data)" if unjudged else ""
-        reason = f"It agrees with the exact values in all {judged.sum():,} judged states{others}."
+        finding = f"It agrees with the exact values in all {judged.sum():,} judged states{others}."
     return Agreement(
         verdict,
-        reason.replace(" states", " state-action pairs") if table.ndim == 2 else reason,
+        finding.replace(" states", " state-action pairs") if table.ndim == 2 else finding,
         follows_model=None if counted is None else not fault,
         near_truth=not outside.any(),
         errors=frozen(errors.reshape(table.shape)),
@@ -199,31 +199,6 @@ def _judge(estimate: Estimate | ActionEstimate, exact: Evaluation | Optimum, cas
 def _beyond_noise(errors: Floats, limits: Floats, judged: Flags) -> Flags:
     """Flag each error that is past its limit, and each judged value that is missing."""
     return np.asarray((np.abs(errors) > limits) | (judged & np.isnan(errors)))
-
-
-def _starts_to_judge(model: Model, unjudged: Flags) -> Flags:
-    """Return the start states. Those rarer than the average one are let off, if few episodes start unjudged."""
-    chances = np.where(model.over, 0.0, model.starts)
-    if not chances.any() or chances[unjudged].sum() > UNJUDGED_STARTS:
-        return chances > 0
-    return np.asarray((chances >= chances[chances > 0].mean()) | np.isclose(chances, chances.max()))
-
-
-def _too_little_data(
-    truth: Evaluation, visits: Floats, unjudged_starts: Flags, judged: Flags, limits: Floats, size: float
-) -> str | None:
-    """Return why being within these tolerances does not earn a pass, if there is a reason."""
-    sizes = np.abs(finite_values(truth))
-    if visits[judged].sum() < JUDGED_VISITS * visits.sum() or not judged.any():
-        return f"The states with enough data hold only {visits[judged].sum() / max(visits.sum(), 1):.0%} of the visits"
-    if (starts := np.flatnonzero(unjudged_starts)).size:
-        others = f" and {len(starts) - 1:,} more have" if len(starts) > 1 else " has"
-        return f"The start state {truth.spaces.state_name(int(starts[0]))}{others} too little data to be judged"
-    is_worth_nothing = rms(sizes[visits > 0]) <= truth.error_shares[visits > 0].max()
-    zeros_would_fail = is_worth_nothing or (limits < sizes).any()
-    if np.median(limits[judged]) > TYPICAL_TOLERANCE * size or not zeros_would_fail:
-        return "The tolerances are too wide to tell, beside the size of the values"
-    return None
 
 
 def _off_pattern(estimate: Floats, best_fit: Floats, exact: Floats, limits: Floats, size: float) -> str | None:

@@ -1,18 +1,36 @@
-"""What budget would turn an inconclusive check into a verdict. docs/statistics.md says how often it does."""
+"""What budget would turn an inconclusive check into a verdict. docs/statistics.md says how often it does.
 
-import math
+The model gives the counts that a longer run can expect: n(s, a, s') = steps * share(s) * b(a|s) * p(s'|s, a).
+The advice is the least round budget at which those counts give the check enough power for a pass.
+"""
+
+import bisect
+import dataclasses
+from functools import cache
 
 import numpy as np
 
+from evaluators.checks.cases import case_of
+from evaluators.checks.power import Power
+from evaluators.checks.thinning import thinned
+from evaluators.estimators.estimate import ActionEstimate, Estimate
+from evaluators.exact.control import Optimum
+from evaluators.exact.evaluation import Evaluation
 from evaluators.models.model import Model
+from evaluators.models.policy import policy_table
+from evaluators.models.problem import Problem
 from evaluators.numerics.arrays import Floats
+from evaluators.statistics.counts import CountedModel
+from evaluators.statistics.floors import visit_shares
 
 MANY_STARTS = 100_000  # With more, tolerances take seconds, so they are skipped where they cannot lead to a pass:
 FEWEST_VISITS = 5  # with fewer steps than this for each start.
 # Random grids of 400 to 8,100 states pass with 10,000 to 30,000 visits to each, at any gamma. Larger ones need more.
 _USUAL_VISITS = 50_000
-_MARGIN = 4.0  # Tolerances are themselves estimates, and more data bring more states to judge.
-_MOST_GROWTH = 100  # Tolerances that are further off than this say little about where they would be.
+_ROUND_BUDGETS = [digit * 10**power for power in range(12) for digit in (1, 2, 5)] + [10**12]
+# A state that expects n visits is counted on for (sqrt(n) - this)^2. The root of a Poisson count has a standard
+# deviation of 1/2, and more where visits come in clusters.
+_BAD_LUCK = 2.0
 
 
 def is_too_thin(model: Model, steps: float) -> bool:
@@ -21,36 +39,67 @@ def is_too_thin(model: Model, steps: float) -> bool:
     return starts >= MANY_STARTS and steps < FEWEST_VISITS * starts
 
 
-def thin_growth(model: Model, steps: int) -> float:
-    """Return the factor by which such a budget has to grow."""
-    return _USUAL_VISITS * _effective_starts(model) / steps
+def deciding_budget(estimate: Estimate | ActionEstimate, exact: Evaluation | Optimum, rate: float) -> int | None:
+    """Return the least round budget, in the estimate's unit, that should decide a check; None if none should."""
+    model = exact.model
+    spent = estimate.episodes or estimate.steps
+    steps_each = estimate.steps / spent
+    behaviour = _behaviour(estimate, model)
+
+    @cache
+    def one_step(episode_length: int) -> CountedModel:
+        return _expected_step(Problem(model, behaviour, exact.gamma), episode_length)
+
+    def decides(budget: int) -> bool:
+        steps = budget * steps_each
+        if is_too_thin(model, estimate.steps):
+            return steps >= _USUAL_VISITS * _effective_starts(model) * (estimate.visits.size / model.n_states)
+        step = one_step(round(min(steps, model.time_limit or steps)))
+        kept = (1 - _BAD_LUCK / np.maximum(np.sqrt(steps * step.visits), _BAD_LUCK)) ** 2
+        counts = thinned(step, steps * kept[step.sources])
+        case = case_of(_with_samples_of(counts, estimate), exact, counts if estimate.has_intervals else None)
+        return Power.of(case, rate).shortage(model) is None
+
+    budgets = [budget for budget in _ROUND_BUDGETS if budget >= 2 * spent]
+    least = bisect.bisect_left(budgets, True, key=decides)
+    return budgets[least] if least < len(budgets) else None
 
 
-def growth(needs: list[tuple[Floats, Floats, float]]) -> float:
-    """Return the factor by which a budget has to grow, given that tolerances fall at least as its root.
-
-    Each need is: the states' tolerances over what they have to be, the states' weights, and the share of the weight
-    that has to get there.
-    """
-    worst = 1.0
-    for excess, weights, share in needs:
-        if weights.any():
-            order = np.argsort(excess)
-            enough = np.searchsorted(weights[order].cumsum(), share * weights.sum() * (1 - 1e-9))
-            worst = max(worst, float(np.nan_to_num(excess[order[enough]], nan=_MOST_GROWTH, posinf=_MOST_GROWTH)))
-    return min(_MARGIN * min(worst, _MOST_GROWTH) ** 2, _MOST_GROWTH)
+def advice(budget: int | None, unit: str) -> str:
+    """Put the result of `deciding_budget` in words."""
+    if budget is None:
+        return f"Not even {_ROUND_BUDGETS[-1]:.0e} {unit} would decide; try another method, policy or gamma."
+    return f"About {budget:,} {unit} should decide."
 
 
-def advice(steps: int, episodes: int | None, factor: float) -> str:
-    """Say what budget to try, rounded up to one digit."""
-    amount = factor * (steps if episodes is None else episodes)
-    unit = 10 ** math.floor(math.log10(amount))
-    budget = f"{math.ceil(amount / unit - 1e-9) * unit:,} {'steps' if episodes is None else 'episodes'}"
-    return (
-        f"The data are too few to say what would decide; try {budget}."
-        if factor == _MOST_GROWTH
-        else f"About {budget} should decide."
-    )
+def _behaviour(estimate: Estimate | ActionEstimate, model: Model) -> Floats:
+    """Return the policy that chose the actions. If a log names none, that is how often it took each."""
+    if estimate.behaviour is not None:
+        return estimate.behaviour
+    counted = estimate.error_bars.counted
+    tries = np.where(counted.visits[:, None] > 0, 0.0, policy_table(None, model.spaces))
+    np.add.at(tries, (counted.sources, counted.actions), counted.count)
+    return np.asarray(tries / tries.sum(axis=1, keepdims=True))
+
+
+def _expected_step(problem: Problem, episode_length: int) -> CountedModel:
+    """Return the expected counts of one step, in episodes of at most this length."""
+    model = problem.model
+    shares = visit_shares(model, problem.process.chain, episode_length) * ~model.terminal
+    pairs = model.outcome_pairs()
+    states, actions = np.divmod(pairs, model.n_actions)
+    count = shares[states] * problem.policy.ravel()[pairs] * model.probability
+    targets = np.where(model.terminated, -1, model.next_state)
+    return CountedModel(model.spaces, problem.gamma, states, actions, targets, count, model.reward, 0 * count)
+
+
+def _with_samples_of(counts: CountedModel, estimate: Estimate | ActionEstimate) -> Estimate | ActionEstimate:
+    """Give an estimate the samples that it would take from these counts. First-visit Monte Carlo uses only a share."""
+    if estimate.visits.ndim == 2:
+        return dataclasses.replace(estimate, visits=counts.tries.round().astype(np.int64))
+    seen = estimate.error_bars.counted.visits if estimate.has_intervals else estimate.visits
+    used = (estimate.visits + 1) / (seen + 1)
+    return dataclasses.replace(estimate, visits=(used * counts.visits).round().astype(np.int64))
 
 
 def _effective_starts(model: Model) -> float:

@@ -33,14 +33,22 @@ class Case:
     evidence: Evidence
     widened: Callable[[Floats], Floats] = lambda limits: limits
 
+    @property
+    def visits(self) -> Floats:
+        """How many transitions left each entry."""
+        return self.evidence.visits if self.rollouts is None else self.rollouts.visits
+
     def limits(self, miss: float) -> Floats:
         """Return the error that each entry exceeds with probability at most `miss`."""
         return self.widened(tolerances(self.truth, self.evidence, miss))
 
 
-def case_of(estimate: Estimate | ActionEstimate, exact: Evaluation | Optimum) -> Case:
-    """Restate an estimate whose rollouts were counted."""
-    counted = estimate.error_bars.counted
+def case_of(estimate: Estimate | ActionEstimate, exact: Evaluation | Optimum, counted: CountedModel | None) -> Case:
+    """Restate an estimate, given its counted rollouts. If they were not seen, its visits stand for them."""
+    if counted is None:
+        assert isinstance(exact, Evaluation)
+        visits = estimate.visits.astype(np.float64)
+        return Case(estimate.values, exact, True, None, Evidence(visits, visits, None, estimate.bootstraps))
     if isinstance(estimate, ActionEstimate):
         assert isinstance(exact, Optimum)
         return _optimal_action_values(estimate, exact, counted)
@@ -50,12 +58,6 @@ def case_of(estimate: Estimate | ActionEstimate, exact: Evaluation | Optimum) ->
     if estimate.weighting:
         return _off_policy_values(estimate, exact, counted)
     return Case(estimate.values, exact, True, counted, _evidence(estimate, counted))
-
-
-def unseen_case(estimate: Estimate, exact: Evaluation) -> Case:
-    """Restate an estimate whose rollouts were not seen. Its visits stand for them."""
-    visits = estimate.visits.astype(np.float64)
-    return Case(estimate.values, exact, True, None, Evidence(visits, visits, None, estimate.bootstraps))
 
 
 def _evidence(estimate: Estimate | ActionEstimate, counted: CountedModel) -> Evidence:

@@ -62,7 +62,7 @@ class Thinning:
 
 def thinned(counted: CountedModel, shares: Floats) -> CountedModel:
     """Keep a share of each counted transition. A state that is left with less than one visit has none."""
-    kept = (shares > 0) & (counted.total(counted.count * shares)[counted.sources] >= 1 - _SETTLED)
+    count = counted.count * shares
+    kept = (count > 0) & (counted.total(count)[counted.sources] >= 1 - _SETTLED)
     columns = {name: getattr(counted, name)[kept] for name in ("sources", "actions", "targets", "mean")}
-    count = (counted.count * shares)[kept]
-    return dataclasses.replace(counted, count=count, scatter=(counted.scatter * shares)[kept], **columns)
+    return dataclasses.replace(counted, count=count[kept], scatter=(counted.scatter * shares)[kept], **columns)
