@@ -13,7 +13,7 @@ import numpy as np
 
 from evaluators.estimators.step_rules import ERROR_SUM, SQUARED_ERROR_SUM, VISITS
 from evaluators.numerics.arrays import Flags, Floats, Ints
-from evaluators.numerics.compiling import LOOKAHEAD, in_place_kernel, kernel, prefetch
+from evaluators.numerics.compiling import LOOKAHEAD, in_place_kernel, prefetch
 from evaluators.numerics.groups import join, numbered
 from evaluators.sampling.chunk import Chunk
 
@@ -50,63 +50,44 @@ class Shift:
         endings = (1 - gamma) * visits + gamma * self._terminations
         td_errors = self._rewards + (gamma * (visits + self._net_arrivals) - visits) * values
         td_errors[self._last_state] += self._episode_reward
-        return _allowed_shifts(rooms, int(rooms.max()) + 1, td_errors, endings, values, visits, recent)
+        with np.errstate(all="ignore"):  # Values that diverge are reported by the estimator.
+            return _allowed_shifts(rooms, td_errors, endings, values, visits, recent)
 
 
-@kernel
 def _allowed_shifts(
-    rooms: Ints, n_rooms: int, td_errors: Floats, endings: Floats, values: Floats, visits: Floats, recent: Floats
+    rooms: Ints, td_errors: Floats, endings: Floats, values: Floats, visits: Floats, recent: Floats
 ) -> tuple[Floats, bool]:
-    room_endings = _by_room(rooms, n_rooms, endings)
-    room_visits = np.maximum(_by_room(rooms, n_rooms, visits), 1.0)
-    shifts = np.where(room_endings > 0, _by_room(rooms, n_rooms, td_errors) / room_endings, 0.0)
-    is_far_off = np.abs(shifts) > FAR_OFF * np.sqrt(_by_room(rooms, n_rooms, visits * values**2) / room_visits)
+    """This is whole-array NumPy. As a kernel, it took a quarter of the first run's time to compile."""
+    room_endings = np.bincount(rooms, endings)
+    room_visits = np.maximum(np.bincount(rooms, visits), 1.0)
+    shifts = np.bincount(rooms, td_errors) / np.where(room_endings > 0, room_endings, np.inf)
+    is_far_off = np.abs(shifts) > FAR_OFF * np.sqrt(np.bincount(rooms, visits * values**2) / room_visits)
 
     # The mean TD error that each state can spare, in the direction of its room's shift, and either way.
-    spare = np.zeros(len(rooms))
-    either_way = np.zeros(len(rooms))
     consulted = recent[:, VISITS] > 0
-    for state, room in enumerate(rooms):
-        if consulted[state]:
-            asked_for = np.sign(shifts[room]) * recent[state, ERROR_SUM]
-            noise = np.sqrt(max(recent[state, SQUARED_ERROR_SUM], 0.0))
-            spare[state] = (ERROR_MARGIN * asked_for + NOISE_MARGIN * noise) / recent[state, VISITS]
-            either_way[state] = (ERROR_MARGIN * abs(asked_for) + NOISE_MARGIN * noise) / recent[state, VISITS]
+    recent_visits = np.where(consulted, recent[:, VISITS], np.inf)
+    asked_for = ERROR_MARGIN * np.sign(shifts)[rooms] * recent[:, ERROR_SUM]
+    noise = NOISE_MARGIN * np.sqrt(np.maximum(recent[:, SQUARED_ERROR_SUM], 0.0))
+    spare = (asked_for + noise) / recent_visits
+    either_way = (np.abs(asked_for) + noise) / recent_visits
 
-    votes = endings * consulted
-    is_refused = _is_refused(rooms, shifts, spare, votes, visits)
-    is_whole = (room_endings * is_refused).sum() <= FEW * room_endings.sum()
+    votes = endings * consulted  # A state's vote weighs as much as its endings.
+
+    def refused() -> Flags:
+        objects = np.abs(shifts)[rooms] * votes > spare * visits
+        return np.bincount(rooms, votes * (objects - FEW)) > 0
+
+    is_refused = refused()
+    is_whole = room_endings[is_refused].sum() <= FEW * room_endings.sum()
     for _ in range(HALVINGS):
-        too_large = np.flatnonzero(is_refused & is_far_off)
-        if not len(too_large):
+        if not (too_large := is_refused & is_far_off).any():
             break
         shifts[too_large] /= 2
-        is_refused = _is_refused(rooms, shifts, spare, votes, visits)
+        is_refused = refused()
     shifts[is_refused] = 0.0
 
-    allowed = np.zeros(len(rooms))
-    for state, room in enumerate(rooms):
-        if abs(shifts[room]) * room_endings[room] / room_visits[room] < FAR_TOO_SMALL * either_way[state]:
-            allowed[state] = shifts[room]
-    return allowed, bool(is_whole)
-
-
-@kernel
-def _is_refused(rooms: Ints, shifts: Floats, spare: Floats, votes: Floats, visits: Floats) -> Flags:
-    """A state's vote weighs as much as its endings."""
-    balance = np.zeros(len(shifts))
-    for state, room in enumerate(rooms):
-        objects = abs(shifts[room]) * votes[state] > spare[state] * visits[state]
-        balance[room] += votes[state] * (objects - FEW)
-    return balance > 0
-
-
-@kernel
-def _by_room(rooms: Ints, n_rooms: int, amounts: Floats) -> Floats:
-    totals = np.zeros(n_rooms)
-    for state, room in enumerate(rooms):
-        totals[room] += amounts[state]
-    return totals
+    per_visit = np.abs(shifts) * room_endings / room_visits
+    return np.where(per_visit[rooms] < FAR_TOO_SMALL * either_way, shifts[rooms], 0.0), bool(is_whole)
 
 
 @in_place_kernel
