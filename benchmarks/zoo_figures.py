@@ -4,7 +4,6 @@ Usage: python benchmarks/zoo_figures.py [steps] [verdicts] [advice] [toy-text]
 """
 
 import dataclasses
-import re
 import sys
 from collections import Counter
 from functools import partial
@@ -82,16 +81,18 @@ def verdicts(family):
 
 
 def advice(family):
-    """Return how many of the budgets that inconclusive checks said should decide, up to 3e7 steps, did so."""
-    decided = []
-    for task in (zoo.task(family, seed) for seed in TASK_SEEDS[:2]):
+    """Return how often an advised budget of up to 3e7 steps decided, and how often a fifth of it did."""
+    whole, fifth = [], []
+    for task in (zoo.task(family, seed) for seed in TASK_SEEDS):
         for method in (ev.monte_carlo, ev.td0):
-            run = partial(method, task.model, task.policy, gamma=task.gamma)
-            for steps in (10**3, 10**4, 10**5):
-                advised = re.search(r"About ([\d,]+)", ev.check(run(steps=steps, seed=0), task.exact).reason)
-                if advised and (more := int(advised[1].replace(",", ""))) <= 3e7:
-                    decided.append(ev.check(run(steps=more, seed=1), task.exact).verdict != "inconclusive")
-    return [f"{sum(decided)} of {len(decided)}"]
+
+            def checked(steps, seed, task=task, method=method):
+                return ev.check(task.run(method, steps=steps, seed=seed), task.exact)
+
+            if (more := checked(10**3, 0).deciding_budget) and more <= 3e7:
+                whole += [checked(more, seed).verdict != "inconclusive" for seed in range(1, 6)]
+                fifth += [checked(more // 5, seed).verdict != "inconclusive" for seed in range(1, 6)]
+    return [f"{sum(decided)} of {len(decided)}" for decided in (whole, fifth)]
 
 
 def toy_text(name, runs=100):
@@ -118,7 +119,7 @@ if __name__ == "__main__":
     parts = {
         "steps": (["Family", *METHODS, "Errors fall"], step_ratios, zoo.FAMILIES),
         "verdicts": (["Family", "False alarms", "Wrong tables passed", "Passes at 1e6"], verdicts, zoo.FAMILIES),
-        "advice": (["Family", "Advised budgets that decided"], advice, zoo.FAMILIES),
+        "advice": (["Family", "The advised budget decided", "A fifth of it did"], advice, zoo.FAMILIES),
         "toy-text": (["Env", "Gamma 0.9", "Gamma 0.99"], toy_text, envs),
     }
     for part in sys.argv[1:] or parts:

@@ -1,5 +1,7 @@
 """The commands and their options. What does the work is imported lazily, so that --help need not wait for it."""
 
+import atexit
+import gc
 from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
@@ -96,9 +98,16 @@ def compare(
     state: Annotated[
         list[str] | None, Option(help="Measure errors in this state only, named as for explain. Repeatable.")
     ] = None,
-    seeds: Annotated[int, Option(help="The number of runs. Several split the error into bias and spread.")] = 1,
+    seeds: Annotated[
+        int | None, Option(help="The number of runs. By default 20, to rank the methods, or 1 if they would be slow.")
+    ] = None,
     seed: o.Seed = 0,
-    sample: Annotated[Sample, Option(help="Step the env, or simulate its model in compiled code.")] = Sample.ENV,
+    sample: Annotated[
+        Sample | None,
+        Option(
+            help="Step the env, or simulate its model. By default, simulate; but a discovered env is stepped in run 1."
+        ),
+    ] = None,
     jobs: Annotated[int, Option(help="Worker processes for the runs; -1 for all cores.")] = 1,
     json: o.Json = False,
     plot: o.Plot = None,
@@ -112,7 +121,7 @@ def compare(
     if steps is None and episodes is None:
         steps = _COMPARED_STEPS
     runs = {"steps": steps, "episodes": episodes, "seeds": seeds, "seed": seed, "jobs": jobs}
-    study = comparing.run(task, method, sample is Sample.MODEL, behaviour, grid, state, quantity=quantity, **runs)
+    study = comparing.run(task, method, sample, behaviour, grid, state, quantity=quantity, **runs)
     return comparing.report(study, json, plot, html, csv, save)
 
 
@@ -298,4 +307,5 @@ def book(
 
 def main() -> None:
     """Run the command line."""
+    atexit.register(gc.freeze)  # Otherwise Python spends 0.1 s at exit on collecting Numba's objects.
     exits.run(app)

@@ -1,29 +1,32 @@
 """The compare and plot commands."""
 
 import dataclasses
-import shutil
-from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 import evaluators as ev
-from evaluators import arguments, display
+from evaluators import arguments
 from evaluators.cli import exits, inputs, output
+from evaluators.cli.comparison_text import text_of
 from evaluators.cli.progress import showing
 from evaluators.cli.solving import named_state
 from evaluators.models.policy import policy_table
-from evaluators.studies.result import ENV, Study
+from evaluators.models.problem import Problem
+from evaluators.models.trust import is_trusted
+from evaluators.sampling.budget import Budget
+from evaluators.studies.findings import ENV
+from evaluators.studies.floor_curves import expected_steps
+from evaluators.studies.result import Study
 
-_GUTTER = 3  # Spaces between blocks that stand side by side.
-_FALLBACK_TERMINAL = (100, 24)  # Columns and lines, where the output is not a terminal.
+_RANKING_RUNS = 20  # Enough for 15 wins to 5 to rank two methods.
+_QUICK_STATES = 10_000
+_QUICK_STEPS = 1_000_000
 
 
 def run(
     task: inputs.Task,
     methods: list[str] | None,
-    simulate: bool,
+    sample: str | None,
     behaviour: str | None,
     grid: list[str] | None,
     states: list[str] | None,
@@ -42,9 +45,28 @@ def run(
             )
         if states:
             options["states"] = [named_state(state, task.model) for state in states]
-        source = task.model if simulate else task.env
+        is_ours = all(isinstance(method, str) for method in chosen)
+        if sample is None and not is_ours:  # A user's function may need more of the env than its model has.
+            sample = "env"
+        elif sample is None and is_trusted(task.env):  # Its `step` is known to follow its model.
+            sample = "model"
+        elif sample is None:  # The model was discovered, so the run that is checked tests it against the real env.
+            options["stepped_runs"] = 1
+        if options["seeds"] is None:
+            is_quick = is_ours and sample != "env" and not grid and _is_small(task, options)
+            options["seeds"] = _RANKING_RUNS if is_quick else 1
+        source = task.model if sample == "model" else task.env
         study = ev.study(source, task.policy, gamma=task.gamma, methods=chosen, progress=progress, **options)
     return dataclasses.replace(study, settings={**study.settings, **names})
+
+
+def _is_small(task: inputs.Task, options: dict[str, Any]) -> bool:
+    """Whether simulating one more run takes no time to speak of."""
+    if task.model.n_states > _QUICK_STATES:
+        return False
+    budget = Budget.of(options["steps"], options["episodes"])
+    sampled = Problem.of(task.model, options.get("behaviour", task.policy), task.gamma)
+    return expected_steps(sampled, budget) <= _QUICK_STEPS
 
 
 def _grid(texts: list[str]) -> dict[str, list[Any]]:
@@ -88,9 +110,11 @@ def plot_stored(path: Path, figure: Path, against: str | None) -> None:
 def _print(study: Study, json: bool) -> None:
     if json:
         first_run = {label: _first_run(outcome) for label, outcome in study.checks.items()}
-        output.print_json({**study.document(), "verdict": study.verdict, "first_run": first_run})
+        biases = {label: study.bias_interval(label) for label in study.curves}
+        findings = {"verdict": study.verdict, "ranks": study.ranks, "biases": biases, "first_run": first_run}
+        output.print_json(study.document() | findings)
     else:
-        print(_text(study))
+        print(text_of(study))
 
 
 def _first_run(outcome: ev.Agreement) -> dict[str, Any]:
@@ -101,48 +125,3 @@ def _first_run(outcome: ev.Agreement) -> dict[str, Any]:
         numbers |= {"visits": estimate.visits, "low": low, "high": high}
     findings = ("verdict", "reason", "resolution", "follows_model", "near_truth")
     return numbers | {name: getattr(outcome, name) for name in findings}
-
-
-def _text(study: Study) -> str:
-    assert study.exact is not None
-    spaces = study.exact.spaces
-    form = display.number_format(study.exact_values)
-    values = {"DP (exact)": display.value_grid(study.exact_values, spaces, form)}
-    widths = {}
-    shown = {} if study.grid else study.checks  # A grid has too many methods to show each in full.
-    for label, outcome in shown.items():
-        estimate = outcome.estimate
-        if study.variants[label].quantity == "Q*":
-            values["DP (optimal)"] = display.value_grid(outcome.exact.values, spaces, form)
-        values[label] = display.value_grid(estimate.values, spaces, form)
-        if isinstance(estimate, ev.Estimate) and estimate.has_intervals and outcome.near_truth is not None:
-            low, high = estimate.interval()
-            visits = estimate.visits.reshape(spaces.n_states, -1).sum(axis=1)  # Those of Q are by action too.
-            radius = np.where(visits > 0, (high - low) / 2, np.nan)
-            bounded = np.sort(radius[np.isfinite(radius)])
-            usual = display.number_format(bounded[: len(bounded) // 2 + 1], 2)  # By the widest, most might read 0.0.
-            widths[f"{label}, 95% interval +/-"] = display.value_grid(radius, spaces, usual)
-    heading = f"{study.title()}, {study.settings['policy']} policy"
-    if "behaviour" in study.settings:
-        heading += f", {study.settings['behaviour']} behaviour"
-    if len(study.seeds) > 1 and study.checks:
-        heading += "\nGrids and checks are from the first run; the table is over all runs."
-    checks = [*map(str, shown.values()), *study.failures.values()]
-    parts = [heading, _side_by_side(values), _side_by_side(widths), display.table(study.summary()), *checks]
-    return "\n\n".join([*filter(None, parts), f"Verdict: {study.verdict.upper()}"])
-
-
-def _side_by_side(blocks: dict[str, str]) -> str:
-    """Put titled blocks of text next to each other, as many to a row as the terminal holds."""
-    columns = [[f" {title}", *text.splitlines()] for title, text in blocks.items()]
-    width = max((len(line) for column in columns for line in column), default=0) + _GUTTER
-    room = shutil.get_terminal_size(_FALLBACK_TERMINAL).columns + _GUTTER  # The last block needs no gutter.
-    across = max(1, room // width)
-    rows = []
-    for first in range(0, len(columns), across):
-        lines = []
-        for parts in zip_longest(*columns[first : first + across], fillvalue=""):
-            line = "".join(part.ljust(width) for part in parts)
-            lines.append(line.rstrip())
-        rows.append("\n".join(lines))
-    return "\n\n".join(rows)

@@ -1,6 +1,5 @@
 """The one loop that feeds estimators, for a single call and for a study."""
 
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -10,6 +9,7 @@ from evaluators import arguments
 from evaluators.estimators.estimate import Sampled
 from evaluators.estimators.estimator import Estimator
 from evaluators.numerics.arrays import Floats, frozen
+from evaluators.numerics.clock import clock
 from evaluators.sampling.budget import Budget
 from evaluators.sampling.chunk import Chunk
 from evaluators.sampling.source import Source
@@ -46,7 +46,8 @@ class Driver:
 
     Attributes:
         steps: The transitions that have been fed so far.
-        seconds: The time that each estimator has taken so far, with all the time of sampling.
+        seconds: The time that each estimator's updates have taken so far.
+        sampling_seconds: The time that making those transitions took.
         failures: In a study, what each estimator that broke down has raised. The others go on.
     """
 
@@ -66,6 +67,7 @@ class Driver:
         self.steps = 0
         self._in_study = in_study
         self.seconds = dict.fromkeys(estimators, 0.0)
+        self.sampling_seconds = 0.0
         self.failures: dict[Estimator[Any], Exception] = {}
         shared = next((estimator.counts for estimator in estimators if estimator.counts), None)
         self._counts = Counts(source.spaces) if is_counting and not shared else None
@@ -78,10 +80,10 @@ class Driver:
         """Feed every step, and pause to yield each of the marks when that much of the budget is spent."""
         ahead = list(reversed(marks))
         spent = 0
-        clock = time.perf_counter()
+        asked = clock()
         # A study times its sampling, and leaves the other cores to its other runs.
         for chunk in map(Chunk.unsigned, self._source.chunks(self._budget, seed, overlap=not self._in_study)):
-            seconds_per_step = (time.perf_counter() - clock) / chunk.steps
+            seconds_per_step = (clock() - asked) / chunk.steps
             completed = self._budget.completed(chunk)
             start = 0
             while ahead and ahead[-1] <= spent + len(completed):
@@ -93,7 +95,7 @@ class Driver:
                 self._feed(chunk.part(start), (chunk.steps - start) * seconds_per_step)
             spent += len(completed)
             progress(spent / self._budget.amount)
-            clock = time.perf_counter()
+            asked = clock()
 
     def result[Result: Sampled](
         self, estimator: Estimator[Result], history: Mapping[int, Floats], intervals: bool
@@ -121,16 +123,17 @@ class Driver:
 
     def _feed(self, chunk: Chunk, sampling_seconds: float) -> None:
         self.steps += chunk.steps
+        self.sampling_seconds += sampling_seconds
         if self._counts:
             self._counts.update(chunk)
         for estimator in self.seconds:
             if estimator in self.failures:
                 continue
-            start = time.perf_counter()
+            start = clock()
             try:
                 estimator.update(chunk)
             except Exception as error:  # A step_size function is the user's code, and can raise anything.
                 if not self._in_study:
                     raise
                 self.failures[estimator] = error
-            self.seconds[estimator] += sampling_seconds + time.perf_counter() - start
+            self.seconds[estimator] += clock() - start

@@ -57,7 +57,7 @@ class Shift:
 def _allowed_shifts(
     rooms: Ints, td_errors: Floats, endings: Floats, values: Floats, visits: Floats, recent: Floats
 ) -> tuple[Floats, bool]:
-    """This is whole-array NumPy. As a kernel, it took a quarter of the first run's time to compile."""
+    """This is whole-array NumPy. As a kernel, it took 4 s to compile, to save a millisecond a run."""
     room_endings = np.bincount(rooms, endings)
     room_visits = np.maximum(np.bincount(rooms, visits), 1.0)
     shifts = np.bincount(rooms, td_errors) / np.where(room_endings > 0, room_endings, np.inf)

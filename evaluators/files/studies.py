@@ -10,11 +10,11 @@ import numpy as np
 
 from evaluators import arguments
 from evaluators.files import writing
-from evaluators.files.study_versions import from_version_1
+from evaluators.files.study_versions import up_to_date
 from evaluators.numerics.arrays import Floats, frozen
 
 FORMAT = "sutton-grid-study"
-VERSION = 2
+VERSION = 3
 MAX_BYTES = 2**31
 
 
@@ -47,10 +47,10 @@ def read_json(path: writing.PathLike) -> dict[str, Any]:
         raise ValueError(f"{path} is not JSON: {error}") from None
     if not isinstance(data, dict) or data.get("format") != FORMAT:
         raise ValueError(f"{path} is not a stored study")
-    if data.get("version") not in (1, VERSION):
-        raise ValueError(f"{path} has format version {data.get('version')!r}, and this release reads 1 and {VERSION}")
+    if data.get("version") not in range(1, VERSION + 1):
+        raise ValueError(f"{path} has format version {data.get('version')!r}, and this release reads 1 to {VERSION}")
     try:
-        return _study(from_version_1(data) if data["version"] == 1 else data)
+        return _study(up_to_date(data))
     except KeyError as error:
         raise ValueError(f"{path} is damaged: it lacks {error}") from None
     except (TypeError, ValueError, AttributeError, OverflowError) as error:
@@ -66,7 +66,8 @@ def _study(data: dict[str, Any]) -> dict[str, Any]:
     if marks != sorted(set(marks)):
         raise ValueError("its checkpoints are out of order")
     n_states = len(data["exact_values"])
-    shapes: dict[str, tuple[int, ...]] = dict.fromkeys(["errors", "seconds", "diverged"], (len(seeds), len(marks)))
+    by_run = ["errors", "seconds", "own_seconds", "diverged"]
+    shapes: dict[str, tuple[int, ...]] = dict.fromkeys(by_run, (len(seeds), len(marks)))
     shapes |= dict.fromkeys(["mse", "squared_bias", "variance", "floor"], (len(marks),))
     shapes["mean_values"] = (n_states,)
     curves: dict[str, dict[str, Any]] = {
@@ -94,12 +95,18 @@ def _study(data: dict[str, Any]) -> dict[str, Any]:
         "variants": {label: _variant(data["variants"][label]) for label in curves},
         "verdicts": _verdicts(_texts(data, "verdicts"), list(curves)),
         "failures": _texts(data, "failures") if "failures" in data else {},
+        "deciding_budgets": {
+            label: None if budget is None else arguments.count(budget, "each deciding budget")
+            for label, budget in data["deciding_budgets"].items()
+        },
     }
 
 
 def _settings(settings: dict[str, Any], labels: list[str]) -> dict[str, Any]:
     arguments.fraction(settings["gamma"], "gamma")
     arguments.count(settings["planned_runs"], "planned_runs")
+    if settings.get("stepped_runs") is not None:
+        arguments.count(settings["stepped_runs"], "stepped_runs")
     for name in ("source", "sampled", "time_limit"):
         if name not in settings:
             raise KeyError(name)

@@ -1,4 +1,7 @@
-"""A study as a tidy table, one observation to a row: as CSV, and as a DataFrame."""
+"""A study as a tidy table, one observation to a row: as CSV, and as a DataFrame.
+
+It is made from the stored document, with each method's bias interval added under "biases".
+"""
 
 import math
 from typing import Any
@@ -28,6 +31,9 @@ _COLUMNS = {
     "family": "string",
     "quantity": "string",
     "diverged": "bool",
+    "own_seconds": "float64",
+    "bias_low": "float64",
+    "bias_high": "float64",
 }
 
 
@@ -46,11 +52,17 @@ def _columns(document: dict[str, Any]) -> dict[str, list[Any]]:
     rows = [row for label in document["curves"] for row in _sampled_rows(document, label)]
     dp = document["dp"]
     for number, seconds, error in zip(dp["sweeps"], dp["seconds"], dp["errors"], strict=True):
-        sweep = {"sweeps": int(number), "seconds": seconds, "rms_error": error}
+        sweep = {
+            "sampled": document["settings"]["sampled"],
+            "sweeps": int(number),
+            "seconds": seconds,
+            "own_seconds": seconds,
+            "rms_error": error,
+        }
         rows.append({"method": "DP", "family": "DP", "quantity": "V", "diverged": False, **sweep})
     settings = [_column_name(name) for variant in document["variants"].values() for name in variant["settings"]]
     columns = {name: [row.get(name) for row in rows] for name in dict.fromkeys([*_COLUMNS, *settings])}
-    shared = {name: document["settings"][name] for name in ("source", "sampled", "time_limit", "gamma")}
+    shared = {name: document["settings"][name] for name in ("source", "time_limit", "gamma")}
     shared["libraries"] = " ".join(f"{name}=={number}" for name, number in document["libraries"].items())
     return columns | {name: [value] * len(rows) for name, value in shared.items()}
 
@@ -66,6 +78,8 @@ def _sampled_rows(document: dict[str, Any], label: str) -> list[dict[str, Any]]:
         "quantity": variant["quantity"],
         **{_column_name(name): value for name, value in variant["settings"].items()},
     }
+    low, high = document["biases"][label]
+    stepped_runs = document["settings"].get("stepped_runs") or len(document["seeds"])
     # Means in pandas and spreadsheets skip empty cells, which would flatter a method that diverged.
     any_diverged = list(map(any, zip(*curve["diverged"], strict=True)))
     return [
@@ -79,6 +93,10 @@ def _sampled_rows(document: dict[str, Any], label: str) -> list[dict[str, Any]]:
             "squared_bias": math.inf if any_diverged[k] else curve["squared_bias"][k],
             "variance": math.inf if any_diverged[k] else curve["variance"][k],
             "floor": curve["floor"][k],
+            "own_seconds": curve["own_seconds"][run][k],
+            "bias_low": math.inf if any_diverged[k] else low[k],
+            "bias_high": math.inf if any_diverged[k] else high[k],
+            "sampled": "model" if run >= stepped_runs else document["settings"]["sampled"],
         }
         for run, seed in enumerate(document["seeds"])
         for k, mark in enumerate(document[unit])

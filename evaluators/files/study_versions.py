@@ -9,7 +9,23 @@ BLIND_FLOOR = "Cramér-Rao floor"  # The only floor of version 1: that of a meth
 _NEXT_SETTING = re.compile(r",(?=\w+=)")  # Not the commas within a list of initial values.
 
 
-def from_version_1(data: dict[str, Any]) -> dict[str, Any]:
+def up_to_date(data: dict[str, Any]) -> dict[str, Any]:
+    """Migrate a stored study, one version at a time."""
+    if data["version"] == 1:
+        data = _from_version_1(data)
+    return _from_version_2(data) if data["version"] == 2 else data
+
+
+def _from_version_2(data: dict[str, Any]) -> dict[str, Any]:
+    """Version 2 did not keep a method's own time apart from that of sampling, and kept no advice."""
+    curves = {
+        label: curve | {"own_seconds": [[None] * len(run) for run in curve["seconds"]]}
+        for label, curve in data["curves"].items()
+    }
+    return data | {"version": 3, "curves": curves, "deciding_budgets": {}}
+
+
+def _from_version_1(data: dict[str, Any]) -> dict[str, Any]:
     """Version 1 counted only steps, had one floor, and told of settings and of divergence only in words."""
     variants = {}
     curves = {}

@@ -5,17 +5,18 @@ from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
 from evaluators.numerics.arrays import Floats
 from evaluators.reports.sensitivity import ordinary_error
 from evaluators.reports.style import DIVERGED, axes_or_new, literal, mark_at_top, series_style, top_marks
-from evaluators.studies.curve import never_backwards
 from evaluators.studies.result import Study
 
 _BAND_QUANTILES = [0.1, 0.9]
 _DP_DEPTH = 30  # DP's curve is drawn until it is this many times below the least sampled error.
 _GROWTH = 100  # The axis ends at this many times an ordinary error.
+_SECOND_LINE: dict[str, Any] = {"linestyle": ":", "markerfacecolor": "white"}  # Of one method.
 _FLOOR_DASHES = ["--", ":", "-."]
 _MOST_MARKERS = 20  # With more checkpoints, markers are spread along the line,
 _MARKER_GAP = 0.1  # this share of the axes' diagonal apart.
@@ -26,7 +27,8 @@ def plot_convergence(
 ) -> Axes:
     """Draw each method's RMS error, with a band that holds the middle 80% of the runs.
 
-    Against the budget, which is the default, the floors that apply are drawn too; against seconds, DP's sweeps.
+    Against the budget, which is the default, the floors that apply are drawn too; against seconds, DP's sweeps,
+    and each method again by its own time alone.
     A cross at the top marks where a run diverged. Of a large grid, only `study.highlights()` are drawn.
     """
     axis = against or study.unit
@@ -34,11 +36,16 @@ def plot_convergence(
         raise ValueError(f"this study counts {study.unit}, so against must be that or 'seconds'; got {against!r}")
     ax = axes_or_new(ax)
     labels = study.highlights()
+    key = []
     for k, label in enumerate(labels):
         curve = study.curves[label]
-        x = never_backwards(curve.seconds.mean(axis=0)) if axis == "seconds" else np.array(study.checkpoints)
+        own, whole = study.seconds(label)
+        x = whole if axis == "seconds" else np.array(study.checkpoints)
         style = _style(k, study)
         ax.plot(x, _positive(np.sqrt(curve.mse)), label=_legend(study, label), **style)
+        if axis == "seconds" and (own < whole).any():
+            ax.plot(own, _positive(np.sqrt(curve.mse)), **_SECOND_LINE, **style)
+            key = [_key("own time, without sampling", **_SECOND_LINE)]
         if len(study.seeds) > 1:
             low, high = _positive(np.quantile(curve.errors, _BAND_QUANTILES, axis=0))
             ax.fill_between(x, low, high, color=style["color"], alpha=0.14, linewidth=0)
@@ -55,21 +62,25 @@ def plot_convergence(
             if name and study.is_noise(floor[-1]):
                 ax.plot(study.checkpoints, _positive(floor), "k", linestyle=dashes, linewidth=1, label=literal(name))
     _cut_off_growth(ax, study)
-    return _finish(ax, axis, "RMS error", _title(f"Error against {axis}", study))
+    return _finish(ax, axis, "RMS error", _title(f"Error against {axis}", study), key)
 
 
 def plot_bias_variance(study: Study, ax: Axes | None = None) -> Axes:
-    """Draw each method's standard deviation and bias. A bias too small to measure is left out."""
+    """Draw each method's standard deviation, and its bias with a 95% interval wherever that rules out 0."""
     if len(study.seeds) < 2:
         raise ValueError("telling bias from variance takes at least two seeds")
     ax = axes_or_new(ax)
     for k, label in enumerate(study.highlights()):
         curve = study.curves[label]
         style = _style(k, study)
-        measurable = np.where(curve.squared_bias > curve.variance / len(study.seeds), curve.squared_bias, np.nan)
-        ax.plot(study.checkpoints, _positive(np.sqrt(curve.variance)), label=_legend(study, label), **style)
-        ax.plot(study.checkpoints, np.sqrt(measurable), linestyle=":", markerfacecolor="white", **style)
-    key = [Line2D([], [], color="grey", label="std dev"), Line2D([], [], color="grey", linestyle=":", label="bias")]
+        low, high = study.bias_interval(label)
+        bias = np.where(low > 0, np.sqrt(curve.squared_bias), np.nan)
+        legend = _legend(study, label) + ("" if (low > 0).any() else ": bias too small to measure")
+        ax.plot(study.checkpoints, _positive(np.sqrt(curve.variance)), label=legend, **style)
+        ax.plot(study.checkpoints, bias, **_SECOND_LINE, **style)
+        bars = [[(x, a), (x, b)] for x, a, b in zip(study.checkpoints, low, high, strict=True) if a > 0]
+        ax.add_collection(LineCollection(bars, color=style["color"], linewidth=1), autolim=False)  # Some end near 0.
+    key = [_key("std dev"), _key("bias and 95% interval, where measurable", **_SECOND_LINE)]
     _cut_off_growth(ax, study)
     return _finish(ax, study.unit, "RMS over states", _title("Bias and spread", study), key)
 
@@ -83,6 +94,11 @@ def plot_dp_convergence(study: Study, ax: Axes | None = None) -> Axes:
 
 def _style(index: int, study: Study) -> dict[str, Any]:
     return series_style(index) | {"markevery": _MARKER_GAP if len(study.checkpoints) > _MOST_MARKERS else None}
+
+
+def _key(label: str, **style: Any) -> Line2D:
+    """Return an entry for the legend that holds for every method."""
+    return Line2D([], [], color="grey", label=label, **style)
 
 
 def _legend(study: Study, label: str) -> str:

@@ -28,7 +28,8 @@ def write_report(study: Study, path: writing.PathLike) -> None:
     if exact is None:
         raise ValueError("a report needs the model, which a stored study lacks; pass the result of study()")
     compared = comparisons(study, exact)
-    shown = showcase(exact, [exhibit for comparison in compared for exhibit in comparison.exhibits])
+    exhibits = [exhibit for comparison in compared for exhibit in comparison.exhibits]
+    shown = showcase(exact, exhibits)
     painters = {comparison: Painter(comparison, shown) for comparison in compared}
     groups = [_group(comparison, painter) for comparison, painter in painters.items()]
     sweeps = [(_sweep_label(sweep), painters[compared[0]].plain(sweep.values)) for sweep in shown.sweeps]
@@ -56,11 +57,11 @@ def write_report(study: Study, path: writing.PathLike) -> None:
         spaces=exact.spaces,
         heading=account.heading(study, exact),
         facts=account.facts(study, exact),
-        best=account.best_methods(study),
         meanings=account.COLUMNS,
         groups=groups,
         legend={look: entry for look, entry in LEGEND.items() if any(cell.look == look for cell in estimates)},
         has_intervals=any(cell.note for cell in estimates),
+        unbounded=dict.fromkeys(why for one in exhibits for why, at in one.unbounded.items() if at[shown.states].any()),
         first_sweep=sweeps[0][1],
         shades=shades(),
         maps={} if shown.is_whole else _pictures(sheets.map_panels(study)),

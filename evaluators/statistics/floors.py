@@ -28,6 +28,7 @@ _VISITS_TOLERANCE = 1e-9  # For the linear solve, shared among the states.
 _SHORT_EPISODE = 1000
 _LONGEST_TIME_LIMIT = 20_000
 _MAX_WORK = 1e9  # Steps times transitions.
+_STEPS_PER_LOOK = 100  # Comparing the visits takes as long as a step, so it is seldom done.
 
 
 def cramer_rao_floor(
@@ -91,8 +92,11 @@ def episode_visits(model: Model, chain: Chain, steps: int) -> Floats:
     affordable = length <= _LONGEST_TIME_LIMIT and length * len(chain.targets) < _MAX_WORK
     if length <= _SHORT_EPISODE or (model.time_limit and affordable):
         visits = np.zeros(len(chain))
-        for _ in range(length):
+        for step in range(length):
+            before = visits
             visits = backward.backup(model.starts.copy(), 1.0, visits)
+            if step % _STEPS_PER_LOOK == 0 and np.array_equal(visits, before):  # Every episode has ended.
+                break
     else:  # A cut at a random time with the same mean is one linear solve, and differs little.
         visits, _ = LinearSystem(backward, 1 - 1 / length).solve(model.starts.copy(), _VISITS_TOLERANCE / len(chain))
     return np.maximum(visits, 0.0)

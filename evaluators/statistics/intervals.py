@@ -31,7 +31,10 @@ class Noise:
     variance: Floats  # From the TD errors that were seen.
     unseen: Floats  # What one transition of a kind not yet seen, from each state, would add to it.
     bias_bound: Floats  # The most that states of unknown value can change a value.
-    supported: Flags
+    # An interval needs all three.
+    is_sampled: Flags  # It has enough samples to give a variance.
+    is_closed: Flags  # What the data leave open after it matters less than the noise.
+    is_varied: Flags  # Its returns were seen to vary.
 
     def own_radius(self, z: float) -> Floats:
         """Return the half-widths of the counted model's own values, supported or not."""
@@ -41,7 +44,7 @@ class Noise:
     def radius(self, values: Floats, z: float) -> Floats:
         """Return the half-widths around another estimate from the same data, or infinity."""
         radius = np.abs(values - self.values) + self.own_radius(z)
-        return np.where(self.supported & np.isfinite(radius), radius, np.inf)
+        return np.where(self.is_sampled & self.is_closed & self.is_varied & np.isfinite(radius), radius, np.inf)
 
 
 class ErrorBars:
@@ -63,6 +66,18 @@ class ErrorBars:
         """Return half-widths around `values` that each miss the truth with probability at most `miss`, or infinity."""
         return self._noise.radius(values, self._z(miss))
 
+    @property
+    def unbounded(self) -> dict[str, Flags]:
+        """The states that have no interval, each under the first reason why."""
+        noise = self._noise
+        return {
+            f"it has fewer than {MIN_VISITS} samples": ~noise.is_sampled,
+            "it leads to states or actions of which nothing is known": noise.is_sampled & ~noise.is_closed,
+            "its returns never varied: it may be exact, but a rare event may be yet to come": (
+                noise.is_sampled & noise.is_closed & ~noise.is_varied
+            ),
+        }
+
     def _z(self, miss: float) -> float:
         return Propagation(self.counted.system).z(miss)
 
@@ -83,9 +98,9 @@ class ErrorBars:
         bias_bound = np.zeros(len(values))
         if not _between_known(counted, known).all():
             bias_bound = value_size(counted, values) * counted.chance_of(np.where(known, 0.0, 1.0))
-        sound = known & (counted.visits >= MIN_VISITS) & (bias_bound**2 <= variance + unseen)
+        closed = known & (bias_bound**2 <= variance + unseen)
         varied = feels_noise(counted, worst, counted.reward_size + largest(values))
-        return Noise(values, variance, unseen, bias_bound, sound & varied)
+        return Noise(values, variance, unseen, bias_bound, counted.visits >= MIN_VISITS, closed, varied)
 
 
 def value_size(counted: CountedModel, values: Floats) -> float:

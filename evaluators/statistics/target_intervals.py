@@ -63,8 +63,11 @@ class TargetErrorBars(ErrorBars):
         z = self._z(miss)
         # The errors of the first step and of what follows may be correlated, so their half-widths are added.
         onward = counted.pair_mean(counted.after(self._noise.own_radius(z)))
-        supported = (counted.tries >= MIN_VISITS) & (self.model.action_gap_share <= MAX_GAP_SHARE)
-        noise = Noise(self.model.filled_q, pairs.variance, pairs.unseen**2, onward, supported & pairs.varied[:, None])
+        sampled = counted.tries >= MIN_VISITS
+        closed = self.model.action_gap_share <= MAX_GAP_SHARE
+        noise = Noise(
+            self.model.filled_q, pairs.variance, pairs.unseen**2, onward, sampled, closed, pairs.varied[:, None]
+        )
         return noise.radius(q, z)
 
     @cached_property
@@ -106,8 +109,10 @@ class TargetErrorBars(ErrorBars):
         )
         # This many samples of the target's own would give a mean that is as precise.
         effective_visits = 1 / (squares / np.maximum(self.counted.tries, 1)).sum(axis=1)
-        sound = (np.minimum(effective_visits, self.counted.visits) >= MIN_VISITS) & (model.gap_share <= MAX_GAP_SHARE)
-        return Noise(model.filled_values, variance, unseen, pairs.gap_size * model.gap_share, sound & pairs.varied)
+        sampled = np.minimum(effective_visits, self.counted.visits) >= MIN_VISITS
+        closed = model.gap_share <= MAX_GAP_SHARE
+        bias_bound = pairs.gap_size * model.gap_share
+        return Noise(model.filled_values, variance, unseen, bias_bound, sampled, closed, pairs.varied)
 
 
 def _largest_return(counted: CountedModel) -> float:

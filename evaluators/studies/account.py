@@ -1,4 +1,4 @@
-"""A study in words: what was run, which method did best, and what the columns of its table mean."""
+"""A study in words: what was run, and what the columns of its table mean."""
 
 import numpy as np
 
@@ -6,23 +6,27 @@ from evaluators.exact.control import optimal
 from evaluators.exact.evaluation import Evaluation
 from evaluators.models.policy import policy_table, same_policy
 from evaluators.numerics.arrays import Floats
-from evaluators.studies.result import ENV, Study
+from evaluators.studies.findings import ENV
+from evaluators.studies.result import Study
 
 _NAMED_STATES = 8
 _ROUNDING = 10  # Times the error bound: a gain below this may be none.
-_AVERAGED = "Mean over episodes"
 
 COLUMNS = {
     "Method": "DP solves the Bellman equation from the model. The others learn from sampled steps.",
     "Of": "What the errors are in: the policy's state values V, its action values Q, or the optimal Q*.",
+    "Rank": "Its place by error among the methods that learn the same thing, with 95% confidence. "
+    "A range means that the runs cannot say more.",
     "RMS error": "The root mean square of estimate minus exact, over the states and the runs, at the full budget. "
-    "A state that was never visited counts at its initial value. For DP, this is a proven bound.",
-    _AVERAGED: "The RMS error after each episode, averaged over the episodes and the runs.",
-    "Bias": "The part of the error that averaging more runs would not remove.",
+    "A state that was never visited counts at its initial value. For DP, this is the solver's bound.",
+    "Mean over episodes": "The RMS error after each episode, averaged over the episodes and the runs.",
+    "Bias": "A 95% interval for the part of the error that averaging more runs would not remove. "
+    "If it starts at 0, any bias is too small to measure with these runs.",
     "Std dev": "The part that changes from run to run. Its square and that of the bias add up to the error's.",
     "MSE / floor": "The mean squared error over the least that an unbiased method can expect from this much data. "
     "Near 1, little is left to gain. Luck or bias can bring it below 1.",
-    "Seconds": "The time for one run, sampling included.",
+    "Seconds": "The method's own time for one run, without compiling.",
+    "Sampling": "The time to make one run's rollouts, which our methods share. Your own function samples for itself.",
     "Check": "Whether the first run is as near the exact values as its data allow. "
     "Inconclusive means that the data were too few to tell.",
 }
@@ -41,14 +45,13 @@ def facts(study: Study, exact: Evaluation) -> dict[str, str]:
     """Return what one needs to know to run the study again."""
     settings = study.settings
     model = exact.model
-    how = "stepping the env" if settings["sampled"] == "env" else "simulating its model"
     runs = f"{len(study.seeds):,}"
     if study.interrupted or ENV in study.failures:
         runs += f" ({'interrupted' if study.interrupted else 'stopped'}; {settings['planned_runs']:,} were planned)"
     found = {
         "World": f"{model.n_states:,} states, {model.n_actions:,} actions"
         + (f", time limit {model.time_limit:,}" if model.time_limit else ""),
-        "Sampled by": how,
+        "Sampled by": sampling(study),
         "Actions from": _behaviour_name(study, exact),
         "Runs": f"{runs}, with {study.checkpoints[-1]:,} {study.unit} in each",
         "Seed": "none given" if settings["seed"] is None else str(settings["seed"]),
@@ -60,39 +63,13 @@ def facts(study: Study, exact: Evaluation) -> dict[str, str]:
     return found
 
 
-def best_methods(study: Study) -> list[str]:
-    """Say which method had the least error. Those that learn different things are not compared."""
-    is_averaged = bool(study.grid) and study.has_every_episode
-    quantities = dict.fromkeys(variant.quantity for variant in study.variants.values())
-    sentences = []
-    for quantity in quantities:
-        scores = {
-            label: study.error(label) if is_averaged else float(np.sqrt(curve.mse[-1]))
-            for label, curve in study.curves.items()
-            if study.variants[label].quantity == quantity
-        }
-        ranked = sorted((label for label in scores if np.isfinite(scores[label])), key=scores.__getitem__)
-        if len(scores) < 2 or not ranked:
-            continue
-        where = f" in {quantity}" if len(quantities) > 1 else ""
-        best, *others = ranked
-        if len(exact := [label for label in ranked if not study.is_noise(scores[label])]) > 1:
-            sentences.append(f"No error{where} beyond rounding: {'; '.join(exact)}.")
-            continue
-        measure = "mean error over the episodes" if is_averaged else "RMS error"
-        sentence = f"{best} did best{where}, with {'a' if is_averaged else 'an'} {measure} of {scores[best]:.3g}."
-        if others:
-            sentence += f" Next was {others[0]}, with {scores[others[0]]:.3g}."
-        if others and len(study.seeds) > 1:
-            ours, theirs = (_errors_by_run(study, label, is_averaged) for label in (best, others[0]))
-            sentence += f" {best} beat {others[0]} in {(ours < theirs).sum()} of {len(ours)} runs."
-        sentences.append(sentence)
-    return sentences
-
-
-def _errors_by_run(study: Study, label: str, is_averaged: bool) -> Floats:
-    errors = study.curves[label].errors
-    return errors.mean(axis=1) if is_averaged else errors[:, -1]
+def sampling(study: Study) -> str:
+    """Say where the rollouts came from."""
+    if study.settings["sampled"] != "env":
+        return "simulating its model"
+    stepped = study.settings.get("stepped_runs") or len(study.seeds)
+    first = "run 1" if stepped == 1 else f"runs 1 to {stepped}"
+    return "stepping the env" + f" in {first}, and simulating its model in the rest" * (stepped < len(study.seeds))
 
 
 def _policy_name(study: Study, exact: Evaluation) -> str:

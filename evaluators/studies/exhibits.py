@@ -1,6 +1,7 @@
 """The state values that a report sets side by side: the exact ones, and each method's with how far to trust them."""
 
 import dataclasses
+from collections.abc import Mapping
 from enum import StrEnum
 from functools import cached_property
 
@@ -32,6 +33,7 @@ class Exhibit:
     Attributes:
         radius: Half the width of each 95% interval, if the method has them.
         visits: None if its rollouts were not seen.
+        unbounded: The visited states whose radius is infinite, under the reason why.
     """
 
     label: str
@@ -39,6 +41,7 @@ class Exhibit:
     check: Agreement | None = None
     radius: Floats | None = None
     visits: Ints | None = None
+    unbounded: Mapping[str, Flags] = frozendict()
 
     def standing(self, state: int) -> Standing:
         """Return the check's finding in a state. A value made of action values is judged if those all are."""
@@ -88,8 +91,8 @@ class Comparison:
 def comparisons(study: Study, exact: Evaluation) -> list[Comparison]:
     """Return the comparison with the policy's values and, if any method learns Q*, the one with V*."""
     labels = [label for label in study.highlights() if not np.isnan(study.curves[label].mean_values).all()]
-    of_policy = [_exhibit(study, label) for label in labels if study.variants[label].quantity != "Q*"]
-    of_optimum = [_exhibit(study, label) for label in labels if study.variants[label].quantity == "Q*"]
+    of_policy = [exhibit_of(study, label) for label in labels if study.variants[label].quantity != "Q*"]
+    of_optimum = [exhibit_of(study, label) for label in labels if study.variants[label].quantity == "Q*"]
     found = [Comparison(exact, of_policy)]
     if of_optimum:
         check = of_optimum[0].check
@@ -99,7 +102,8 @@ def comparisons(study: Study, exact: Evaluation) -> list[Comparison]:
     return found
 
 
-def _exhibit(study: Study, label: str) -> Exhibit:
+def exhibit_of(study: Study, label: str) -> Exhibit:
+    """Return what is shown of one method."""
     check = study.checks.get(label)
     if check is None:
         return Exhibit(label, study.curves[label].mean_values)
@@ -110,7 +114,8 @@ def _exhibit(study: Study, label: str) -> Exhibit:
     if not isinstance(estimate, Estimate):
         return Exhibit(label, estimate.values, check, visits=visits)
     low, high = estimate.interval()
-    return Exhibit(label, estimate.values, check, (high - low) / 2, visits)
+    unbounded = {why: states & (visits > 0) for why, states in estimate.error_bars.unbounded.items()}
+    return Exhibit(label, estimate.values, check, (high - low) / 2, visits, unbounded)
 
 
 def _used(check: Agreement, state: int) -> Flags | list[int]:

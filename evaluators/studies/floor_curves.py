@@ -15,9 +15,8 @@ from evaluators.studies.tally import scored_pairs
 
 _KNOWING_FLOOR = "Floor, knowing the actions"
 _Q_FLOOR = "Floor of Q"
-_COVERED_VISITS = (
-    0.9  # There is no floor until the entries that should have been visited hold this share of the visits.
-)
+# There is no floor until the entries that should have been visited hold this share of the visits.
+_COVERED_VISITS = 0.9
 
 
 def floor_name(quantity: str, knows_actions: bool, is_off_policy: bool) -> str | None:
@@ -27,6 +26,14 @@ def floor_name(quantity: str, knows_actions: bool, is_off_policy: bool) -> str |
     return _Q_FLOOR if quantity == "Q" else None
 
 
+def expected_steps(sampled: Problem, budget: Budget) -> int:
+    """Return how many steps a budget takes on average, under the problem's policy."""
+    if budget.unit == "steps":
+        return budget.amount
+    length = episode_visits(sampled.model, sampled.process.chain, MAX_EPISODE_STEPS).sum()
+    return max(round(budget.amount * float(length)), 1)
+
+
 def floor_curve(
     name: str | None, exact: Evaluation, source: Source, budget: Budget, marks: list[int], states: Flags
 ) -> Floats:
@@ -34,14 +41,12 @@ def floor_curve(
     if name is None or is_too_thin(exact.model, budget.steps):
         return frozen(np.full(len(marks), np.nan))
     assert source.behaviour is not None
-    chain = Problem(exact.model, source.behaviour, exact.gamma).process.chain
-    steps = budget.amount
-    if budget.unit == "episodes":
-        steps = max(round(budget.amount * episode_visits(exact.model, chain, MAX_EPISODE_STEPS).sum()), 1)
+    sampled = Problem(exact.model, source.behaviour, exact.gamma)
+    steps = expected_steps(sampled, budget)
     scored = states
     if name == _Q_FLOOR:
         scored = scored_pairs(exact, source, states)
-        visits = steps * visit_shares(exact.model, chain, steps)[:, None] * source.behaviour
+        visits = steps * visit_shares(exact.model, sampled.process.chain, steps)[:, None] * source.behaviour
         floor = q_floor(exact, visits)
     else:
         floor, visits = floor_and_visits(exact, steps, source.behaviour, knows_actions=name == _KNOWING_FLOOR)

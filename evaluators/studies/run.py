@@ -1,8 +1,6 @@
 """One run of a study: every method on one seed. A method that breaks down costs only its own results."""
 
-import contextlib
 import dataclasses
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -15,15 +13,14 @@ from evaluators.estimators.estimate import ActionEstimate, Estimate
 from evaluators.estimators.estimator import Estimator
 from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Floats
+from evaluators.numerics.clock import clock
 from evaluators.sampling.budget import Budget
 from evaluators.sampling.source import Source
 from evaluators.studies.methods import Method
 from evaluators.studies.theirs import UserMethod
 
-_WARM_UP = Budget(300)  # Past the default step rule's first epoch.
 _DIVERGED = 1e100  # No value is this large, and its square can still be summed.
 _SIGNS_OF_DIVERGENCE = (DivergenceError, OverflowError)
-_WARM: set[tuple[str, int, bool]] = set()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,14 +28,15 @@ class Run:
     """One seed's results, by label.
 
     Attributes:
-        tables, seconds: The table and the time so far, at each checkpoint that the method reached.
+        tables: The table at each checkpoint that the method reached.
+        seconds: At each of those, its own time so far and that of sampling for it. A user's method samples for itself.
         estimates: Our estimators' results in full, if they were asked for.
         failures: What went wrong with a method.
         diverged: Those of the failures whose values blew up.
     """
 
     tables: dict[str, list[Floats]]
-    seconds: dict[str, list[float]]
+    seconds: dict[str, list[tuple[float, float]]]
     estimates: dict[str, Estimate | ActionEstimate] = dataclasses.field(default_factory=dict)
     failures: dict[str, str] = dataclasses.field(default_factory=dict)
     diverged: set[str] = dataclasses.field(default_factory=set)
@@ -53,11 +51,10 @@ class Plan:
     budget: Budget
     marks: list[int]
 
-    def run(self, source: Source, seed: int, in_full: bool, progress: Callable[[float], None] = lambda _: None) -> Run:
+    def run(self, source: Source, seed: int, in_full: bool, progress: Callable[[float], None]) -> Run:
         """Run every method. An error in the source is raised, since no method is to blame."""
         run = Run({method.label: [] for method in self.methods}, {method.label: [] for method in self.methods})
         if any(method.make for method in self.methods):
-            self._warm_up(source)
             self._run_ours(run, source, seed, in_full, progress)
         for method in self.methods:
             if method.function:
@@ -72,20 +69,20 @@ class Plan:
             for label, estimator in estimators.items():
                 if label in run.failures:
                     continue
-                start = time.perf_counter()
+                start = clock()
                 try:
                     if error := driver.failures.get(estimator):
                         raise error
                     # Reading a table may finish an episode on a copy, and so break down too.
                     table = _table(driver, estimator, label in of_q)
-                    seconds = driver.seconds[estimator] + time.perf_counter() - start
+                    seconds = driver.seconds[estimator] + clock() - start
                     _refuse_diverged(table, source.spaces)
                 except Exception as failure:
                     driver.failures[estimator] = failure
                     self._fail(run, label, failure, mark, seed)
                     continue
                 run.tables[label].append(table)
-                run.seconds[label].append(seconds)
+                run.seconds[label].append((seconds, driver.sampling_seconds))
         for label, estimator in estimators.items():
             if in_full and label not in run.failures:
                 result: Any = driver.result(estimator, {}, intervals=True)
@@ -94,10 +91,10 @@ class Plan:
     def _run_theirs(self, run: Run, label: str, function: UserMethod, source: Source, seed: int) -> None:
         tables = run.tables[label]
         for mark in self.marks:
-            start = time.perf_counter()
+            start = clock()
             try:
                 table = function.table(source, self.gamma, mark, seed)
-                seconds = time.perf_counter() - start
+                seconds = clock() - start
                 _refuse_diverged(table, source.spaces)
                 if tables and _has_overflowed(tables[-1], table):
                     raise OverflowError
@@ -105,7 +102,7 @@ class Plan:
                 self._fail(run, label, failure, mark, seed)
                 return
             tables.append(table)
-            run.seconds[label].append(seconds)
+            run.seconds[label].append((seconds, 0.0))
 
     def _fail(self, run: Run, label: str, error: Exception, mark: int, seed: int) -> None:
         cause = error.__cause__ if isinstance(error, BrokenError) else error
@@ -117,17 +114,6 @@ class Plan:
         else:
             what = f"raised {type(error).__name__}: {error} (seed={seed})"
         run.failures[label] = f"The method {label} {what}"
-
-    def _warm_up(self, source: Source) -> None:
-        """Load each method's compiled code, once in each process, so that the loading is not timed."""
-        for method in self.methods:
-            if method.make and (key := (method.description, source.spaces.n_states, source.is_off_policy)) not in _WARM:
-                estimator = method.make(source, self.gamma)
-                driver = Driver(source, self.gamma, _WARM_UP, [estimator], is_counting=False, in_study=True)
-                for _ in driver.run(0, [_WARM_UP.amount]):
-                    with contextlib.suppress(Exception):  # If the method breaks down, its run will say so.
-                        estimator.table()
-                _WARM.add(key)
 
 
 def _table(driver: Driver, estimator: Estimator[Any], wants_q: bool) -> Floats:

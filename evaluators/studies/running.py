@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -19,11 +20,12 @@ from evaluators.models.problem import Problem
 from evaluators.numerics.arrays import Flags, keep_freed_memory
 from evaluators.sampling.budget import Budget
 from evaluators.sampling.source import Source
+from evaluators.studies.findings import ENV
 from evaluators.studies.first_checks import first_checks
 from evaluators.studies.floor_curves import floor_curve, floor_name
 from evaluators.studies.grid import Grid, checked_grid
 from evaluators.studies.methods import Method, Methods, Task, resolve
-from evaluators.studies.result import ENV, Study
+from evaluators.studies.result import Study
 from evaluators.studies.run import Plan, Run
 from evaluators.studies.tally import Scoring, Tally, scored_pairs, scored_states, sweep_curve
 
@@ -47,6 +49,7 @@ def study(
     states: Iterable[Any] | None = None,
     seeds: int = 20,
     seed: int | None = 0,
+    stepped_runs: int | None = None,
     checkpoints: Iterable[int] | None = None,
     jobs: int | None = None,
     progress: Callable[[float], None] = lambda _: None,
@@ -68,6 +71,7 @@ def study(
         seeds: The number of runs. Within a run, our methods share one stream of rollouts. A user's
             function samples for itself, afresh at each checkpoint.
         seed: Fixes the runs' seeds.
+        stepped_runs: How many runs step the env. The rest simulate its model, which is far faster. By default, all.
         checkpoints: The budgets to report. By default, two to each power of ten, over three powers; or each of
             up to 100 episodes.
         jobs: joblib's `n_jobs`. By default, that of the enclosing `joblib.parallel_config`, or else 1.
@@ -87,6 +91,9 @@ def study(
     chosen = resolve(_usual_methods(task) if methods is None else methods, grid, task)
     marks = budget.marks([*(_usual_checkpoints(budget) if checkpoints is None else checkpoints), budget.amount])
     run_seeds = arguments.run_seeds(seed, arguments.count(seeds, "seeds"))
+    if stepped_runs is not None:
+        stepped_runs = arguments.count(stepped_runs, "stepped_runs")
+    sources = _sources(origin, len(run_seeds), stepped_runs)
     scored = scored_states(exact, states)
     best = optimal(exact.model, gamma=gamma) if any(m.variant.quantity == "Q*" for m in chosen) else None
     tallies = {method.label: Tally(_scoring(method, task, exact, best, scored), len(marks)) for method in chosen}
@@ -101,7 +108,7 @@ def study(
     first: Run | None = None
     failures: dict[str, str] = {}
     try:
-        for done, run in enumerate(_runs(origin, plan, run_seeds, jobs, progress), 1):
+        for done, run in enumerate(_runs(sources, plan, run_seeds, jobs, progress), 1):
             if isinstance(run, Exception):
                 if first is None:
                     raise run
@@ -125,6 +132,7 @@ def study(
         settings={
             "source": origin.name,
             "sampled": origin.kind,
+            "stepped_runs": stepped_runs,
             "time_limit": exact.model.time_limit,
             "gamma": exact.gamma,
             "methods": {method.label: method.description for method in chosen},
@@ -147,6 +155,7 @@ def study(
         variants={method.label: method.variant for method in chosen},
         verdicts={label: verdicts[label] for label in curves if label in verdicts},
         failures=failures,
+        deciding_budgets={k: check.deciding_budget for k, check in checks.items() if check.verdict == "inconclusive"},
         exact=exact,
         checks=checks,
     )
@@ -174,15 +183,30 @@ def _scoring(method: Method, task: Task, exact: Evaluation, best: Optimum | None
     return Scoring(exact.q, scored_pairs(exact, task.source, states), initial, exact.policy)
 
 
+def _sources(origin: Source, runs: int, stepped_runs: int | None) -> list[Source]:
+    """Return the source of each run."""
+    if stepped_runs is None or stepped_runs >= runs:
+        return [origin] * runs
+    simulated = Source.for_target(origin.required_model(), origin.target, origin.behaviour)
+    return [origin] * stepped_runs + [simulated] * (runs - stepped_runs)
+
+
 def _runs(
-    source: Source, plan: Plan, seeds: list[int], jobs: int | None, progress: Callable[[float], None]
+    sources: list[Source], plan: Plan, seeds: list[int], jobs: int | None, progress: Callable[[float], None]
 ) -> Iterator[Run | Exception]:
-    if len(seeds) == 1:  # Nothing to spread, so joblib need not load, and progress can follow the chunks.
-        yield plan.run(source, seeds[0], True, progress)
+    def within_run(done: int, share: float) -> None:
+        progress((done + share) / len(seeds))
+
+    work = list(enumerate(zip(sources, seeds, strict=True)))
+    if len(seeds) == 1 or jobs == 1:  # Nothing to spread, so joblib need not load, and progress can follow the chunks.
+        for k, (source, seed) in work:
+            yield _attempt(plan, source, seed, k == 0, partial(within_run, k))
         return
     # Workers may be threads, which must not step one env together.
     shared = effective_n_jobs(jobs) == 1
-    runs = (delayed(_attempt)(plan, source if shared else source.separate(), s, s == seeds[0]) for s in seeds)
+    runs = (
+        delayed(_attempt)(plan, source if shared else source.separate(), seed, k == 0) for k, (source, seed) in work
+    )
     results = Parallel(n_jobs=jobs, return_as="generator", max_nbytes=None)(runs)
     try:
         yield from iter(lambda: next(results, None), None)
@@ -191,9 +215,11 @@ def _runs(
             results.close()
 
 
-def _attempt(plan: Plan, source: Source, seed: int, in_full: bool) -> Run | Exception:
+def _attempt(
+    plan: Plan, source: Source, seed: int, in_full: bool, progress: Callable[[float], None] = lambda _: None
+) -> Run | Exception:
     """An error is returned, because one raised in a worker would lose the runs that the others have finished."""
     try:
-        return plan.run(source, seed, in_full)
+        return plan.run(source, seed, in_full, progress)
     except Exception as error:
         return error

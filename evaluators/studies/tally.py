@@ -1,7 +1,6 @@
 """The numbers of a study: errors summed over runs, and the progress of DP's sweeps."""
 
 import dataclasses
-import time
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,6 +10,7 @@ from evaluators.exact.evaluation import Evaluation, evaluate
 from evaluators.exact.iterative_evaluation import limited_sweeps
 from evaluators.models.problem import Problem
 from evaluators.numerics.arrays import Flags, Floats, frozen, rms
+from evaluators.numerics.clock import clock
 from evaluators.numerics.graph import reachable
 from evaluators.sampling.source import Source
 from evaluators.studies.curve import Curve, SweepCurve, never_backwards
@@ -100,10 +100,10 @@ class Tally:
         """The number of runs so far."""
         return len(self.errors)
 
-    def plus(self, tables: list[Floats], spent: list[float], has_diverged: bool) -> Tally:
+    def plus(self, tables: list[Floats], spent: list[tuple[float, float]], has_diverged: bool) -> Tally:
         """Return the tally with one more run, given its tables and times at the checkpoints that it reached."""
         errors = np.full((self.checkpoints, np.count_nonzero(self.scoring.scored)), np.nan)
-        seconds = np.full(self.checkpoints, np.nan)
+        seconds = np.full((self.checkpoints, 2), np.nan)
         final = np.full(len(self.scoring.truth), np.nan)
         if tables:
             errors[: len(tables)] = self.scoring.errors(np.array(tables))
@@ -131,23 +131,23 @@ class Tally:
             mean_values = self.final_sums / self.final_counts
         variance = np.where(variance < _ROUNDING * mse, 0.0, np.minimum(variance, mse))
         errors = np.array(self.errors)
-        seconds = never_backwards(np.array(self.seconds))
+        own, sampling = never_backwards(np.stack(self.seconds).transpose(2, 0, 1))
         diverged = np.isnan(errors) & np.array(self.diverged)[:, None]
-        arrays: list[Any] = [errors, seconds, mse, mse - variance, variance, mean_values, floor, diverged]
+        arrays: list[Any] = [errors, own + sampling, own, mse, mse - variance, variance, mean_values, floor, diverged]
         return Curve(*map(frozen, arrays))
 
 
 def sweep_curve(exact: Evaluation, scored: Flags) -> SweepCurve:
     """Time textbook sweeps and the solver. Sweeps are recorded at numbers that grow by about a tenth."""
     points: list[tuple[int, float, float]] = []
-    next(limited_sweeps(exact))  # Loading compiled code is not part of the time.
-    spent, clock = 0.0, time.perf_counter()
+    next(limited_sweeps(exact))  # A kernel's first call takes as long as many sweeps, even apart from compiling.
+    spent, start = 0.0, clock()
     for sweep in limited_sweeps(exact):
-        spent += time.perf_counter() - clock
+        spent += clock() - start
         if not points or sweep.number >= 1.1 * points[-1][0]:
             points.append((sweep.number, rms(sweep.values[scored] - exact.values[scored]), spent))
-        clock = time.perf_counter()
+        start = clock()
     evaluate(Problem(exact.model, exact.policy, exact.gamma))  # A new one, so that reducing it is timed too.
-    solver_seconds = time.perf_counter() - clock
+    solver_seconds = clock() - start
     numbers, errors, seconds = (frozen(np.array(column, np.float64)) for column in zip(*points, strict=True))
     return SweepCurve(numbers, errors, seconds, solver_seconds, float(exact.error_shares[scored].max()))

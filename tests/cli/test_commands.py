@@ -38,7 +38,38 @@ gym.register("Liar-v0", Liar)
 def test_the_main_job(run):
     text = run("compare")
     assert "3.31  8.79  4.43  5.32  1.49" in text and "95% interval" in text and text.endswith("Verdict: PASSED\n")
-    assert all(word in text for word in ("Monte Carlo", "TD(0)", "RMS error", "Seconds"))
+    assert all(word in text for word in ("Monte Carlo", "TD(0)", "RMS error", "Seconds", "Sampling"))
+    assert text.index("Verdict: PASSED") < text.index("TD(0) did best") < text.index("RMS error") < text.index("8.79")
+    assert "Worst states, by |error| / tolerance" in text
+
+
+@pytest.mark.parametrize("name", ["FrozenLake-v1", "FrozenLake8x8-v1", "CliffWalking-v1", "Taxi-v4"])
+def test_toy_text_passes_by_default(run, name):
+    text = run(f"compare {name} --seeds 1")
+    assert text.index("RMS error") < text.index("DP (exact)") and text.count("\n") < 80
+
+
+@pytest.mark.parametrize(
+    ("options", "runs", "sampled"),
+    [
+        ("--steps 100", 20, "simulating its model"),
+        ("--episodes 2", 20, "simulating its model"),
+        ("Liar-v0 --steps 100", 20, "stepping the env in run 1, and simulating its model in the rest"),
+        ("--steps 100 --sample env", 1, "stepping the env"),
+        ("--steps 100 --sample env --seeds 3", 3, "stepping the env"),
+        ("--steps 100 --grid initial=0,1", 1, "simulating its model"),
+        ("--steps 100 --random 101x101", 1, "simulating its model"),
+    ],
+)
+def test_runs_and_sampling_by_default(run, options, runs, sampled):
+    title, how, *_ = run(f"compare {options}", status=3).splitlines()
+    assert f": {runs} run" in title and how == f"Sampled by {sampled}."
+
+
+def test_an_unbounded_interval_says_why(run):
+    assert "inf where its returns never varied" in run("compare WindyGrid-v0 --policy optimal --gamma 1 --steps 1e4")
+    short = run("compare --steps 60", status=3)
+    assert "inf where it has fewer than 5 samples" in short and "never varied" not in short
 
 
 def test_the_version_is_the_installed_one(run):

@@ -64,7 +64,7 @@ def test_an_env_that_raises_is_a_crash_with_a_traceback(run, monkeypatch, error)
     ("owner", "name", "error", "lost", "status"),
     [
         (ev.Study, "to_json", OSError(errno.ENOSPC, "No space left"), {"a.json"}, 2),
-        (comparing, "_text", RuntimeError(), set(), 4),
+        (comparing, "text_of", RuntimeError(), set(), 4),
         (sheets, "study_sheet", RuntimeError(), {"a.svg"}, 4),
     ],
     ids=["save", "text", "plot"],

@@ -45,7 +45,7 @@ def test_a_large_map_shows_the_states_around_its_largest_value():
 def test_other_results_are_tables_in_which_names_stay_text(model, exact):
     study = ev.study(model, gamma=0.9, steps=20_000, seeds=1, methods={MARKUP: "td0"})
     assert tables(study) == [study.summary()] and study.summary()[2][0] == MARKUP
-    assert tables(study.checks[MARKUP])[0][0][0] == "Worst states"
+    assert tables(study.checks[MARKUP])[0][0][0] == "Worst states, by |error| / tolerance"
     assert len(tables(study.checks[MARKUP].estimate)[0]) == 6
     assert tables(ev.grade(model, "uniform", gamma=0.9))[1][0][0] == "Costliest states"
     review = Review(Verdict.WRONG, MARKUP, "sarsa", {"gamma": 0.9}, example=MARKUP)

@@ -140,12 +140,12 @@ def test_large_models_give_small_pages(written, make):
     assert written(make)[1].stat().st_size < 1_000_000
 
 
-def test_it_says_what_was_run_and_what_did_best(visit):
+def test_it_says_what_was_run_and_that_two_runs_rank_nothing(visit):
     page, study = visit(sutton)
     assert page.inner_text("h1") == page.title() == "SuttonGrid-v0, uniform policy, gamma 0.9"
     said = facts(page)
     assert (said["Seed"], said["Sampled by"]) == ("7", "stepping the env") and str(study.seeds[0]) in said["Checked"]
-    assert page.inner_text("#best").startswith(min(study.curves, key=lambda k: study.curves[k].mse[-1]) + " did best")
+    assert page.inner_text("#best").startswith("2 runs cannot rank")
     assert page.locator("#meanings dt").all_text_contents() == study.summary()[0]
     page, _ = visit(off_policy)
     assert page.inner_text("h1") == "A 5x5 grid, optimal policy, gamma 0.9"

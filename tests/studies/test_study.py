@@ -173,7 +173,7 @@ def test_format_version_1_still_opens():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 3}, "version 3"),
+        ({"version": 4}, "version 4"),
         ({"version": 2}, "damaged"),
         ({"format": "x"}, "not a stored study"),
         ({"floor": [1]}, "damaged"),
