@@ -16,7 +16,7 @@ BLOCK = re.compile(r"(?:`([\w.]+)`:\n\n)?```(\w+)\n(.*?)```", re.DOTALL)  # A bl
 PROGRAMS = {"sutton-grid": "evaluators", "pytest": "pytest"}
 
 
-@pytest.mark.manual
+@pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run(page, tmp_path):
     code, commands = [], []

@@ -105,7 +105,7 @@ class GreedyPairProcess(PairProcess):
         endings = (1 - counted.gamma) * counted.count.sum() + counted.gamma * counted.count[counted.targets < 0].sum()
         horizon = counted.count.sum() / max(endings, 1.0)
         scale = step_scale(horizon, fading=1.0, visits=counted.visits[counted.visits > 0].mean())
-        jitter = np.sqrt(scale / (scale + counted.visits) * TDErrors.of_model(self.exact).variance)
+        jitter = np.sqrt(scale / (scale + counted.visits) * TDErrors.of_model(self.exact, counted.visits > 0).variance)
         return limits + by_lasting + self._summed(self._excess(values + _JITTERS * jitter), counted)
 
     def _excess(self, highest: Floats) -> Floats:

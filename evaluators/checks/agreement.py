@@ -37,7 +37,7 @@ class Agreement(Judgement):
     Attributes:
         finding: Why it has this verdict.
         follows_model: Whether the rollouts follow the model and the policy; None if they were not seen.
-        near_truth: Whether the estimate is as near the truth as these data allow; None if nothing was judged.
+        near_truth: Whether the estimate is as near the truth as these data allow; None if that was not worked out.
         errors: The estimate minus the exact value, for each state or, for action values, each state and action.
         tolerances: The largest error that each state was allowed; infinite where it was not judged.
         resolution: The median tolerance: a typical state's error would have shown above this.
@@ -91,6 +91,8 @@ class Agreement(Judgement):
     def _blocks(self) -> display.Blocks:
         rollouts = {True: "follow the model", False: "do not follow the model", None: "were not seen"}
         estimate = "within the noise of these data" if self.near_truth else "further off than noise can explain"
+        if self.near_truth and np.isinf(self.resolution):
+            estimate = "not judged in any state"
         lines: display.Blocks = [
             f"{self.estimate.method}: {self.verdict.upper()}. {self.reason}",
             f"The rollouts {rollouts[self.follows_model]}. The estimate is {estimate}.",

@@ -23,14 +23,15 @@ from evaluators.numerics.arrays import Floats
 from evaluators.statistics.counts import CountedModel
 from evaluators.statistics.floors import visit_shares
 
-MANY_STARTS = 100_000  # With more, tolerances take seconds, so they are skipped where they cannot lead to a pass:
-FEWEST_VISITS = 5  # with fewer steps than this for each start.
+# With this many start states, tolerances take seconds. They are skipped if the steps for each are too few for a pass.
+MANY_STARTS = 100_000
+FEWEST_VISITS = 5
 # Random grids of 400 to 8,100 states pass with 10,000 to 30,000 visits to each, at any gamma. Larger ones need more.
 _USUAL_VISITS = 50_000
 _ROUND_BUDGETS = [digit * 10**power for power in range(12) for digit in (1, 2, 5)] + [10**12]
 # A state that expects n visits is counted on for (sqrt(n) - this)^2. The root of a Poisson count has a standard
 # deviation of 1/2, and more where visits come in clusters.
-_BAD_LUCK = 2.0
+_BAD_LUCK = 3.0
 
 
 def is_too_thin(model: Model, steps: float) -> bool:
@@ -50,18 +51,19 @@ def deciding_budget(estimate: Estimate | ActionEstimate, exact: Evaluation | Opt
     def one_step(episode_length: int) -> CountedModel:
         return _expected_step(Problem(model, behaviour, exact.gamma), episode_length)
 
-    def decides(budget: int) -> bool:
-        steps = budget * steps_each
-        if is_too_thin(model, estimate.steps):
-            return steps >= _USUAL_VISITS * _effective_starts(model) * (estimate.visits.size / model.n_states)
+    def has_power(steps: float) -> bool:
         step = one_step(round(min(steps, model.time_limit or steps)))
         kept = (1 - _BAD_LUCK / np.maximum(np.sqrt(steps * step.visits), _BAD_LUCK)) ** 2
         counts = thinned(step, steps * kept[step.sources])
         case = case_of(_with_samples_of(counts, estimate), exact, counts if estimate.has_intervals else None)
         return Power.of(case, rate).shortage(model) is None
 
+    def is_usually_enough(steps: float) -> bool:
+        return steps >= _USUAL_VISITS * _effective_starts(model) * (estimate.visits.size / model.n_states)
+
+    decides = is_usually_enough if is_too_thin(model, estimate.steps) else has_power
     budgets = [budget for budget in _ROUND_BUDGETS if budget >= 2 * spent]
-    least = bisect.bisect_left(budgets, True, key=decides)
+    least = bisect.bisect_left(budgets, True, key=lambda budget: decides(budget * steps_each))
     return budgets[least] if least < len(budgets) else None
 
 
@@ -90,7 +92,8 @@ def _expected_step(problem: Problem, episode_length: int) -> CountedModel:
     states, actions = np.divmod(pairs, model.n_actions)
     count = shares[states] * problem.policy.ravel()[pairs] * model.probability
     targets = np.where(model.terminated, -1, model.next_state)
-    return CountedModel(model.spaces, problem.gamma, states, actions, targets, count, model.reward, 0 * count)
+    scatter = np.zeros(len(count))  # Each outcome has just one reward.
+    return CountedModel(model.spaces, problem.gamma, states, actions, targets, count, model.reward, scatter)
 
 
 def _with_samples_of(counts: CountedModel, estimate: Estimate | ActionEstimate) -> Estimate | ActionEstimate:
@@ -98,7 +101,7 @@ def _with_samples_of(counts: CountedModel, estimate: Estimate | ActionEstimate) 
     if estimate.visits.ndim == 2:
         return dataclasses.replace(estimate, visits=counts.tries.round().astype(np.int64))
     seen = estimate.error_bars.counted.visits if estimate.has_intervals else estimate.visits
-    used = (estimate.visits + 1) / (seen + 1)
+    used = (estimate.visits + 1) / (seen + 1)  # The ones make it 1 in a state that was never seen.
     return dataclasses.replace(estimate, visits=(used * counts.visits).round().astype(np.int64))
 
 

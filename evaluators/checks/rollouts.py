@@ -29,7 +29,7 @@ def _impossible_move(exact: Evaluation, counted: CountedModel) -> str | None:
 def _biased_td_errors(exact: Evaluation, counted: CountedModel, miss: float) -> str | None:
     """Under the model, the true values' TD errors have mean 0. Test their sum in each state, and over all."""
     seen = TDErrors.of_rollouts(exact, counted)
-    spread = TDErrors.of_model(exact).at_least(seen)
+    spread = TDErrors.of_model(exact, counted.visits > 0).at_least(seen)
     visits = counted.visits
     sizes = np.abs(finite_values(exact))
     sizes += counted.chain.product(sizes)

@@ -115,7 +115,7 @@ def compare(
     csv: o.Csv = None,
     save: o.Save = None,
 ) -> exits.Status:
-    """Show exact values beside estimates from rollouts, and check that they agree."""
+    """Check estimates from rollouts against the exact values, and rank the methods that made them."""
     inputs.check_outputs(plot, html, csv, save)
     task = inputs.task(env, kwarg, random, policy, gamma)
     if steps is None and episodes is None:

@@ -110,8 +110,7 @@ def plot_stored(path: Path, figure: Path, against: str | None) -> None:
 def _print(study: Study, json: bool) -> None:
     if json:
         first_run = {label: _first_run(outcome) for label, outcome in study.checks.items()}
-        biases = {label: study.bias_interval(label) for label in study.curves}
-        findings = {"verdict": study.verdict, "ranks": study.ranks, "biases": biases, "first_run": first_run}
+        findings = {"verdict": study.verdict, "ranks": study.ranks, "biases": study.biases, "first_run": first_run}
         output.print_json(study.document() | findings)
     else:
         print(text_of(study))

@@ -69,8 +69,9 @@ def _list(values: dict[str, Floats], exhibits: list[Exhibit], exact: Evaluation)
         return format(value, form) + radius
 
     rows = [[display.one_line(exact.spaces.state_name(s)), *(cell(title, s) for title in values)] for s in states]
-    note = f"({len(states)} of {exact.spaces.n_states:,} states, with 95% intervals. --json gives them all.)"
-    return display.table([["Start state", *values], *rows]) + f"\n{note}"
+    note = f"({len(states)} of {exact.spaces.n_states:,} states. --json gives them all.)"
+    headings = [f"{title} +/- 95%" if title in radii else title for title in values]
+    return display.table([["Start state", *headings], *rows]) + f"\n{note}"
 
 
 def _radii(exhibits: list[Exhibit]) -> dict[str, Floats]:

@@ -115,7 +115,7 @@ def _refine(
     return values, largest(residual)
 
 
-def with_possible_signs(process: RewardProcess, solution: Solution) -> Solution:
+def without_impossible_signs(process: RewardProcess, solution: Solution) -> Solution:
     """Set to 0 each value whose sign no reward within its reach has. That only takes it nearer to the truth.
 
     Beside a penalty of -1e15, rounding can leave +2.5 in a state that is worth 0.

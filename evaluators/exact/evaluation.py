@@ -160,7 +160,7 @@ def evaluate(problem: Problem, tolerance: float | None = None) -> Evaluation:
     reward_size = largest(problem.solvable.reward_sizes)
     solution = certificate.solve(problem.solvable, problem.gamma, certificate.aim(tolerance, reward_size))
     certificate.accept(solution.error_bound, tolerance, max(largest(solution.values), reward_size))
-    values = certificate.with_possible_signs(problem.solvable, solution).values
+    values = certificate.without_impossible_signs(problem.solvable, solution).values
     if problem.endless.any():
         values = np.where(problem.endless, infinite_values(problem.process), values)
     values = frozen(problem.model.spaces.nan_if_unreached(values))

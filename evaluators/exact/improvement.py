@@ -62,7 +62,7 @@ def policy_values(graph: ActionGraph, actions: Ints, gamma: float) -> Solution:
     process = _process(graph.choices, actions, gamma)
     aim = _aim(largest(process.reward_sizes), gamma, None)
     solution = certificate.solve(process, gamma, aim, None, smallest_reward(graph.model.reward))
-    return certificate.with_possible_signs(process, solution)
+    return certificate.without_impossible_signs(process, solution)
 
 
 def action_doubts(model: Model, earned: Solution, gamma: float) -> Floats:
@@ -94,7 +94,7 @@ def search(graph: ActionGraph, gamma: float, tolerance: float | None) -> Best:
 
         accurate = rough <= aim or earned.error_bound <= aim
         if accurate:
-            earned = certificate.with_possible_signs(process, earned)
+            earned = certificate.without_impossible_signs(process, earned)
             best = Best(actions, earned, *values_and_sizes(graph.model, earned.values, gamma))
             if is_stable(actions, best.q, best.sizes, doubt):
                 return best

@@ -10,7 +10,6 @@ from evaluators.models.model import Model
 from evaluators.models.problem import Problem
 from evaluators.numerics.arrays import Flags, Floats, Ints
 from evaluators.numerics.chain import Chain
-from evaluators.numerics.graph import reachable
 from evaluators.numerics.linear import LinearSystem
 
 _AIM = 1e-14  # The residual asked of a solve whose right-hand side is probabilities.
@@ -47,7 +46,7 @@ def is_continuing(model: Model) -> bool:
 
 def visits(chain: Chain, starts: Floats, gamma: float, aim: float = _AIM) -> Floats:
     """Return the expected discounted visits to each state. At gamma 1, the chain must stop wherever the starts lead."""
-    reached = _reached(chain, starts)
+    reached = chain.reached_from(starts > 0)
     if gamma == 1:  # A closed class, even one that is never entered, would make the system singular.
         chain = chain.without_rows(~reached)
     counts, residual = LinearSystem(_reversed(chain), gamma).solve(np.array(starts), aim)
@@ -60,7 +59,7 @@ def reached_classes(problem: Problem) -> Ints:
     """Label the states of each closed class that the policy can enter from the starts, and the others -1."""
     process = problem.process
     classes = process.chain.closed_classes(process.can_stop)
-    return np.where(_reached(process.chain, problem.model.starts), classes, -1)
+    return np.where(process.chain.reached_from(problem.model.starts > 0), classes, -1)
 
 
 def visits_until_closed(chain: Chain, starts: Floats, classes: Ints) -> Floats:
@@ -96,10 +95,6 @@ def _common_states(chain: Chain, classes: Ints) -> Flags:
     common = np.zeros(len(chain), np.bool_)
     common[commonest_first[firsts]] = True
     return np.asarray(common & closed)
-
-
-def _reached(chain: Chain, starts: Floats) -> Flags:
-    return reachable(chain.offsets, chain.targets, chain.weights > 0, starts > 0)
 
 
 def _reversed(chain: Chain) -> Chain:

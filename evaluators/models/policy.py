@@ -29,9 +29,9 @@ def policy_table(policy: Policy, spaces: Spaces, idle: Callable[[], Flags | None
     """Return read-only action probabilities for each state.
 
     A mapping or a function gives, for each state, an action, a row of probabilities or a mapping from
-    actions to probabilities. A mapping may leave out the states where no agent ever acts, which
-    `idle` finds; they act uniformly. What a policy says of a state with no action is not read, and in a start
-    that its observation hides, it acts on what it sees.
+    actions to probabilities. The states where no agent ever acts, which `idle` finds, may be left out of a mapping or
+    be NaN in a table; they act uniformly. What a policy says of a state with no action is not read, and in a
+    start that its observation hides, it acts on what it sees.
     """
     if arguments.has_labels(policy):
         with suggesting_env(spaces):
@@ -112,6 +112,8 @@ def _as_given(policy: Policy, spaces: Spaces, idle: Callable[[], Flags | None]) 
         raise ValueError(
             f"the policy must have shape {shape} for probabilities or {shape[:1]} for actions; got {table.shape}"
         )
+    if (is_blank := np.isnan(table[:, 0])).any() and (is_idle := idle()) is not None:
+        table = np.where((is_blank & is_idle)[:, None], _uniform(spaces), table)
     if spaces.available is not None:
         table = np.where(spaces.has_no_action[:, None], _uniform(spaces), table)
         _refuse_unavailable(table, spaces)

@@ -62,6 +62,10 @@ class Chain:
         offsets = np.concatenate([[0], np.cumsum(lengths)]).astype(np.int32)
         return Chain(offsets, self.targets[kept], self.weights[kept])
 
+    def reached_from(self, starts: Flags) -> Flags:
+        """Return the nodes that can be reached from some start, the starts included."""
+        return reachable(self.offsets, self.targets, self.weights > 0, starts)
+
     def leads_to(self, goals: Flags) -> Flags:
         """Return the nodes from which some goal can be reached, the goals included."""
         possible = self.weights > 0

@@ -75,7 +75,7 @@ def plot_bias_variance(study: Study, ax: Axes | None = None) -> Axes:
         style = _style(k, study)
         low, high = study.bias_interval(label)
         bias = np.where(low > 0, np.sqrt(curve.squared_bias), np.nan)
-        legend = _legend(study, label) + ("" if (low > 0).any() else ": bias too small to measure")
+        legend = _legend(study, label) + (": bias too small to measure" if (low == 0).all() else "")
         ax.plot(study.checkpoints, _positive(np.sqrt(curve.variance)), label=legend, **style)
         ax.plot(study.checkpoints, bias, **_SECOND_LINE, **style)
         bars = [[(x, a), (x, b)] for x, a, b in zip(study.checkpoints, low, high, strict=True) if a > 0]

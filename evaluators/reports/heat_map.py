@@ -53,9 +53,9 @@ def colour_scale(values: Floats) -> Normalize:
     return Normalize(known.min(), known.max())
 
 
-def draw_errors(ax: Axes, errors: Floats, spaces: Spaces) -> Axes:
-    """Draw signed errors, on a colour scale whose middle is 0."""
-    reach = colour_scale(np.abs(display.standing(errors, spaces))).vmax or 1.0
+def draw_errors(ax: Axes, errors: Floats, spaces: Spaces, reach: float | None = None) -> Axes:
+    """Draw signed errors, on a colour scale from -reach to reach. By default, that fits the errors."""
+    reach = reach or colour_scale(np.abs(display.standing(errors, spaces))).vmax or 1.0
     return draw_map(ax, errors, spaces, ERROR_COLOURS, "error", arrows=None, scale=Normalize(-reach, reach), digits=2)
 
 

@@ -71,16 +71,24 @@ def plot_values(
 
 
 def plot_errors(
-    estimate: Result | Learned, exact: Result | Learned, ax: Axes | None = None, *, env: World | None = None
+    estimate: Result | Learned,
+    exact: Result | Learned,
+    ax: Axes | None = None,
+    *,
+    env: World | None = None,
+    reach: float | None = None,
 ) -> Axes:
-    """Draw an estimate minus the exact values. Plain values take their layout from the other, or from `env`."""
+    """Draw an estimate minus the exact values. Plain values take their layout from the other, or from `env`.
+
+    Maps with the same `reach`, the error at the ends of the colour scale, can be compared by their colours.
+    """
     spaces = _spaces(env) or getattr(exact, "spaces", None) or getattr(estimate, "spaces", None)
     exact = _as_result(exact, spaces)
     estimate = estimate if _is_result(estimate) else _as_result(estimate, exact.spaces)
     if estimate.values.shape != exact.values.shape:
         raise ValueError("the estimate and the exact values are for different numbers of states")
     errors = estimate.values - np.where(np.isfinite(exact.values), shown_values(exact), np.nan)
-    ax = draw_errors(axes_or_new(ax), errors, _scene(exact))
+    ax = draw_errors(axes_or_new(ax), errors, _scene(exact), reach)
     ax.set_title(literal(f"{_title(estimate)} minus exact"))
     return ax
 

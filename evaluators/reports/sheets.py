@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -10,7 +11,7 @@ from evaluators.exact.sweeps import Sweep
 from evaluators.grading.result import Grade
 from evaluators.reports.curves import plot_bias_variance, plot_convergence, plot_dp_convergence
 from evaluators.reports.grade_maps import grade_panels
-from evaluators.reports.heat_map import is_wide, panel_size
+from evaluators.reports.heat_map import colour_scale, is_wide, panel_size
 from evaluators.reports.maps import (
     MAX_SWEEPS,
     Result,
@@ -49,7 +50,12 @@ def map_panels(study: Study) -> dict[str, Panel]:
     """Return the exact values and each method's errors, by description. A stored study has none."""
     found: dict[str, Panel] = {"Exact values": partial(plot_values, study.exact)} if study.exact else {}
     checks = {} if study.grid else study.checks  # A grid has too many methods for a map of each.
-    return found | {f"Errors of {k}": partial(plot_errors, c.estimate, c.exact) for k, c in checks.items()}
+    if not checks:
+        return found
+    # One scale for all. On its own scale, a smaller error could look darker.
+    with np.errstate(invalid="ignore"):
+        reach = max(colour_scale(np.abs(c.estimate.values - c.exact.values)).vmax or 0.0 for c in checks.values())
+    return found | {f"Errors of {k}": partial(plot_errors, c.estimate, c.exact, reach=reach) for k, c in checks.items()}
 
 
 def sheet(drawings: Iterable[Panel], title: str = "", size: tuple[float, float] = (4.6, 3.9)) -> Figure:
@@ -66,7 +72,9 @@ def sheet(drawings: Iterable[Panel], title: str = "", size: tuple[float, float] 
 
 def study_sheet(study: Study) -> Figure:
     """Draw everything about a study."""
-    return sheet((map_panels(study) | curve_panels(study)).values(), study.title())
+    maps = map_panels(study)
+    note = " (the maps are of run 1)" if len(maps) > 1 and len(study.seeds) > 1 else ""
+    return sheet((maps | curve_panels(study)).values(), study.title() + note)
 
 
 def error_sheet(subject: tuple[Study, str]) -> Figure:

@@ -65,7 +65,7 @@ def floor_and_visits(
     visits = steps * visit_shares(exact.model, sampled.process.chain, steps)
     seen = visits > _UNVISITED
     if sampled is exact.problem and not knows_actions:
-        variance = TDErrors.of_model(exact).variance
+        variance = TDErrors.of_model(exact, seen).variance
     else:
         # n(s, a) = n(s) behaviour(a|s).
         weights = exact.policy**2 / np.where(sampled.policy > 0, sampled.policy, np.inf)

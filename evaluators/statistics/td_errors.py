@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 
 from evaluators.exact.evaluation import Evaluation
-from evaluators.numerics.arrays import Floats, Ints
+from evaluators.numerics.arrays import Flags, Floats, Ints
 from evaluators.statistics.counts import CountedModel
 
 
@@ -19,12 +19,12 @@ class TDErrors:
     worst: Floats
 
     @classmethod
-    def of_model(cls, exact: Evaluation) -> TDErrors:
-        """Return what the model and the policy predict."""
+    def of_model(cls, exact: Evaluation, among: Flags) -> TDErrors:
+        """Return what the model and the policy predict in these states, and 0 in the others, where it may overflow."""
         model = exact.model
         pairs = model.outcome_pairs()
         states = pairs // model.n_actions
-        chances = exact.policy.ravel()[pairs] * model.probability * ~model.terminal[states]
+        chances = exact.policy.ravel()[pairs] * model.probability * (among & ~model.terminal)[states]
         next_states = np.where(model.terminated, -1, model.next_state)
         return cls._of(exact, states, chances, _td_errors(exact, states, model.reward, next_states), 0.0)
 

@@ -49,7 +49,7 @@ class Evidence:
 def tolerances(exact: Evaluation, evidence: Evidence, miss: float) -> Floats:
     """Return the error that each state exceeds with probability at most `miss`; infinity where nothing bounds it."""
     visits, counted = evidence.visits, evidence.counted
-    errors = TDErrors.of_model(exact)
+    errors = TDErrors.of_model(exact, visits > 0)
     process = exact.problem.solvable
     has_value = evidence.samples > 0
     if counted is None:
@@ -63,7 +63,9 @@ def tolerances(exact: Evaluation, evidence: Evidence, miss: float) -> Floats:
     data = _Data(system, errors, np.maximum(visits, 1), visits > 0)
     propagation = Propagation(system)
     z = propagation.z(miss)
-    sizes = np.abs(finite_values(exact))
+    # A state that the policy cannot reach counts for nothing, however large its value.
+    reached = process.chain.reached_from((visits > 0) | (exact.model.starts > 0))
+    sizes = np.abs(finite_values(exact)) * reached
 
     # As in Bernstein's inequality, a rare TD error counts for more than its variance, and more so the larger z is.
     rarity = z * RARITY
@@ -86,7 +88,7 @@ def tolerances(exact: Evaluation, evidence: Evidence, miss: float) -> Floats:
         bias = _missing(system, chain, visits, sizes, z / independent_returns, z)
     sampling = z * np.sqrt(variance)
     if exact.gamma == 1:  # With so few endings, an error can be any multiple of the value.
-        has_value &= sampling <= np.maximum(sizes, rms(sizes))
+        has_value &= sampling <= np.maximum(sizes, rms(sizes[reached]))
     rounding = exact.error_shares + ROUNDING * (sizes + data.spread(process.reward_sizes))
     return np.where(has_value, sampling + bias + rounding, np.inf)
 

@@ -6,23 +6,20 @@ from evaluators.exact.control import optimal
 from evaluators.exact.evaluation import Evaluation
 from evaluators.models.policy import policy_table, same_policy
 from evaluators.numerics.arrays import Floats
-from evaluators.studies.findings import ENV
-from evaluators.studies.result import Study
+from evaluators.studies.findings import ENV, ROUNDING_MARGIN
+from evaluators.studies.result import NOTES, Study
 
 _NAMED_STATES = 8
-_ROUNDING = 10  # Times the error bound: a gain below this may be none.
 
 COLUMNS = {
     "Method": "DP solves the Bellman equation from the model. The others learn from sampled steps.",
     "Of": "What the errors are in: the policy's state values V, its action values Q, or the optimal Q*.",
-    "Rank": "Its place by error among the methods that learn the same thing, with 95% confidence. "
-    "A range means that the runs cannot say more.",
+    "Rank": f"Its place by error, among the methods that learn the same thing. {NOTES['Rank']}",
     "RMS error": "The root mean square of estimate minus exact, over the states and the runs, at the full budget. "
     "A state that was never visited counts at its initial value. For DP, this is the solver's bound.",
     "Mean over episodes": "The RMS error after each episode, averaged over the episodes and the runs.",
-    "Bias": "A 95% interval for the part of the error that averaging more runs would not remove. "
-    "If it starts at 0, any bias is too small to measure with these runs.",
-    "Std dev": "The part that changes from run to run. Its square and that of the bias add up to the error's.",
+    "Bias": f"The part of the error that averaging more runs would not remove. {NOTES['Bias']}",
+    "Std dev": "The part that changes from run to run.",
     "MSE / floor": "The mean squared error over the least that an unbiased method can expect from this much data. "
     "Near 1, little is left to gain. Luck or bias can bring it below 1.",
     "Seconds": "The method's own time for one run, without compiling.",
@@ -68,8 +65,10 @@ def sampling(study: Study) -> str:
     if study.settings["sampled"] != "env":
         return "simulating its model"
     stepped = study.settings.get("stepped_runs") or len(study.seeds)
+    if stepped >= len(study.seeds):
+        return "stepping the env"
     first = "run 1" if stepped == 1 else f"runs 1 to {stepped}"
-    return "stepping the env" + f" in {first}, and simulating its model in the rest" * (stepped < len(study.seeds))
+    return f"stepping the env in {first}, and simulating its model in the rest"
 
 
 def _policy_name(study: Study, exact: Evaluation) -> str:
@@ -99,7 +98,7 @@ def _is_optimal(exact: Evaluation) -> bool:
     values = exact.values[acting]
     if not np.isfinite(values).all():
         return False
-    rounding = _ROUNDING * exact.error_shares[acting]
+    rounding = ROUNDING_MARGIN * exact.error_shares[acting]
     if (exact.q[acting].max(axis=1) > values + rounding).any():  # One step of policy improvement would gain.
         return False
     if exact.gamma < 1:

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from evaluators.checks.verdict import Verdict
-from evaluators.numerics.arrays import Floats
+from evaluators.numerics.arrays import Floats, largest
+from evaluators.numerics.linear import ROUNDOFF
 from evaluators.studies.curve import Curve, SweepCurve, never_backwards
 from evaluators.studies.grid import Variant, lines
 from evaluators.studies.ranking import Ranking
@@ -16,7 +17,7 @@ lazy from evaluators.checks.agreement import Agreement
 lazy from evaluators.exact.evaluation import Evaluation
 
 ENV = "(the env)"
-_ABOVE_ROUNDING = 10  # Times the error bound of the exact values.
+ROUNDING_MARGIN = 10  # A difference is taken as real once it is this many times what rounding explains.
 _MOST_SHOWN = 10  # Of a grid's methods, in one figure or as maps.
 
 
@@ -25,7 +26,7 @@ class Findings:
     """The outcome of `study`.
 
     Attributes:
-        seeds: The seed of each finished run. An estimator called with it gives that run's numbers.
+        seeds: The seed of each finished run. With it, an estimator gives that run's numbers on its env or model.
         steps, episodes: The checkpoints, under the unit of the budget. The other is None.
         policy: One row for each state, or a single row for all.
         floor: The RMS Cramer-Rao floor of TD and Monte Carlo at each checkpoint. Each curve has its own too.
@@ -106,6 +107,11 @@ class Findings:
         """Each method's best and worst possible rank among those that learn the same thing, with 95% confidence."""
         return {label: ranks for ranking in self._rankings.values() for label, ranks in ranking.ranks.items()}
 
+    @property
+    def biases(self) -> dict[str, tuple[Floats, Floats]]:
+        """Each method's `bias_interval`."""
+        return {label: self.bias_interval(label) for label in self.curves}
+
     def bias_interval(self, label: str) -> tuple[Floats, Floats]:
         """Return a 95% interval for a method's RMS bias, by checkpoint. From 0, it is too small to measure."""
         return self.curves[label].bias_interval(self._rounding)
@@ -124,9 +130,12 @@ class Findings:
         """Whether a floor stands above the rounding in the exact values. In a deterministic world, it need not."""
         return bool(floor > self._rounding)
 
-    @property
+    @cached_property
     def _rounding(self) -> float:
-        return _ABOVE_ROUNDING * self.dp.error_bound
+        """An error that may be only rounding: that in the exact values, and n * ROUNDOFF for a sum of n samples."""
+        is_scored = np.any([np.isfinite(curve.mean_values) for curve in self.curves.values()], axis=0)
+        size = largest(self.exact_values[is_scored & np.isfinite(self.exact_values)])
+        return ROUNDING_MARGIN * (self.dp.error_bound + self.checkpoints[-1] * ROUNDOFF * size)
 
     @property
     def _is_averaged(self) -> bool:
@@ -144,5 +153,11 @@ class Findings:
                 errors = np.array([sound[label].errors for label in labels])
                 by_run = errors.mean(axis=2) if self._is_averaged else errors[:, :, -1]
                 scores = (by_run if self._is_averaged else by_run**2).mean(axis=1)
-                rankings[quantity] = Ranking(labels, by_run, scores, self._rounding)
+                guarded = scores if self._is_averaged else np.fmax(scores, list(map(self._least_mse, labels)))
+                rankings[quantity] = Ranking(labels, by_run, scores, guarded, self._rounding)
         return rankings
+
+    def _least_mse(self, label: str) -> float:
+        """Only a biased method can expect to beat its floor. One that shows no bias is below it by luck."""
+        is_biased = self.bias_interval(label)[0][-1] > 0
+        return 0.0 if is_biased else float(self.curves[label].floor[-1] ** 2)

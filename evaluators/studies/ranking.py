@@ -21,13 +21,15 @@ class Ranking:
 
     Attributes:
         errors: By method and run.
-        scores: Each method's error over all the runs. One cannot outrank another that has a lower score.
+        scores: Each method's error over all the runs.
+        guarded_scores: The same, or more if the runs may flatter it. To outrank another, this must be below its score.
         rounding: Errors that are closer than this tie.
     """
 
     labels: list[str]
     errors: Floats
     scores: Floats
+    guarded_scores: Floats
     rounding: float
 
     @cached_property
@@ -36,8 +38,8 @@ class Ranking:
         ranks = {}
         for method, label in enumerate(self.labels):
             wins, losses = self._record(method)
-            beats = (self._p_value(wins, losses) <= 1 - LEVEL) & (self.scores > self.scores[method])
-            beaten_by = (self._p_value(losses, wins) <= 1 - LEVEL) & (self.scores < self.scores[method])
+            beats = (self._p_value(wins, losses) <= 1 - LEVEL) & (self.guarded_scores[method] < self.scores)
+            beaten_by = (self._p_value(losses, wins) <= 1 - LEVEL) & (self.guarded_scores < self.scores[method])
             ranks[label] = (1 + int(beaten_by.sum()), len(self.labels) - int(beats.sum()))
         return ranks
 
@@ -52,17 +54,24 @@ class Ranking:
         best = int(self.scores.argmin())
         wins, losses = self._record(best)
         p_values = self._p_value(wins, losses)
-        rival = max(set(range(len(self.labels))) - {best}, key=lambda k: (p_values[k], -self.scores[k]))
+        rival = max(set(range(len(self.labels))) - {best}, key=lambda k: (p_values[k], losses[k] - wins[k]))
         name, other = self.labels[best], self.labels[rival]
         if not wins[rival] + losses[rival]:
             return f"{name} and {other} tie: in every run, their errors differ only by rounding."
-        ties = runs - wins[rival] - losses[rival]
-        record = f"beat {other} in {wins[rival]} of {runs} runs" + f" and tied in {ties}" * bool(ties)
-        corrected = f", corrected for {self._ordered_pairs // 2:,} pairs" * (len(self.labels) > 2)
-        evidence = f"{record} (sign test, p = {p_values[rival]:.2g}{corrected})"
+        record = f"beat {other} in {wins[rival]} of {runs} runs"
+        if ties := runs - wins[rival] - losses[rival]:
+            record += f" and tied in {ties}"
+        if wins[rival] < losses[rival]:
+            return f"These runs cannot say which method is best: {name} has the least error overall, but only {record}."
+        test = f"sign test, p = {p_values[rival]:.2g}"
+        if len(self.labels) > 2:
+            test += f", corrected for {self._ordered_pairs // 2:,} pairs"
         if self.ranks[name] == (1, 1):
-            return f"{name} did best: it {evidence}."
-        return f"These runs cannot say which method is best: {name} {evidence}. More seeds may tell."
+            return f"{name} did best: it {record} ({test})."
+        doubt = ""
+        if p_values[rival] <= 1 - LEVEL and self.guarded_scores[best] > self.scores[best]:
+            doubt = ", but it is below its floor, as when all the runs miss a rare event"
+        return f"These runs cannot say which method is best: {name} {record} ({test}){doubt}. More seeds may tell."
 
     def _record(self, method: int) -> tuple[Ints, Ints]:
         """Return how many runs a method won, and how many it lost, against each."""

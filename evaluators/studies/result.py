@@ -18,7 +18,7 @@ lazy from evaluators.checks.budgets import advice
 
 _MOST_NAMED = 5
 _LARGE_RATIO = 1e7  # From here on, an exponent is easier to read.
-_NOTES = {  # On the columns that are easy to misread.
+NOTES = {  # On the columns that are easy to misread. They are printed under the table.
     "Rank": "Ranks hold with 95% confidence. A range means that the runs cannot say more.",
     "Bias": "Bias is a 95% interval. If it starts at 0, any bias is too small to measure with these runs.",
     "Sampling": "Seconds is a method's own time for one run. Sampling is the time to make the shared rollouts.",
@@ -47,7 +47,7 @@ class Study(Findings, display.Printable):
         return study_rows.frame(self._document_with_biases())
 
     def _document_with_biases(self) -> dict[str, Any]:
-        return self.document() | {"biases": studies.plain({label: self.bias_interval(label) for label in self.curves})}
+        return self.document() | {"biases": studies.plain(self.biases)}
 
     @staticmethod
     def from_json(path: PathLike) -> Study:
@@ -88,7 +88,8 @@ class Study(Findings, display.Printable):
         if known := [budget for budget in budgets.values() if budget]:
             sentences.append(advice(max(known), self.unit))
         if hopeless := [label for label, budget in budgets.items() if not budget]:
-            sentences.append(f"For {_listed(hopeless)}: " * (hopeless != blamed) + advice(None, self.unit))
+            whose = "" if hopeless == blamed else f"For {_listed(hopeless)}: "
+            sentences.append(whose + advice(None, self.unit))
         if unchecked := [label for label in blamed if label not in self.verdicts]:
             sentences.append(f"There is no check for {_listed(unchecked)}.")
         return " ".join(sentences)
@@ -96,7 +97,9 @@ class Study(Findings, display.Printable):
     def comparison(self) -> list[str]:
         """Say which method did best, if the runs can tell. Those that learn different things are not compared."""
         is_mixed = len({variant.quantity for variant in self.variants.values()}) > 1
-        return [f"In {quantity}: " * is_mixed + ranking.sentence() for quantity, ranking in self._rankings.items()]
+        measure = "Ranks are by the mean error over the episodes. " if self._is_averaged and len(self.seeds) > 1 else ""
+        sentences = {quantity: measure + ranking.sentence() for quantity, ranking in self._rankings.items()}
+        return [f"In {quantity}: {text}" if is_mixed else text for quantity, text in sentences.items()]
 
     def summary(self) -> list[list[str]]:
         """Return the table of final results, headings first."""
@@ -113,6 +116,10 @@ class Study(Findings, display.Printable):
         diverged = f"{curve.diverged_runs} of {len(self.seeds)} diverged"
         low, high = (end[-1] for end in self.bias_interval(label))
         own, whole = (seconds[-1] for seconds in self.seconds(label))
+        if own < whole:
+            sampling = _cell(whole - own)
+        else:  # A user's function samples for itself, and an old file has no own time.
+            own, sampling = whole, "" if np.isnan(whole) else "included"
         return {
             "Method": label,
             "Of": "" if is_all_v else self.variants[label].quantity,
@@ -122,15 +129,15 @@ class Study(Findings, display.Printable):
             "Bias": "" if np.isnan(high) else f"{low:.2g} to {high:.2g}",
             "Std dev": _cell(np.sqrt(curve.variance[-1])),
             "MSE / floor": _cell(ratio, ",.1f" if ratio < _LARGE_RATIO else ".1e"),
-            "Seconds": _cell(own if own < whole else whole),
-            "Sampling": _cell(whole - own) if own < whole else "included" * bool(whole > 0),
+            "Seconds": _cell(own),
+            "Sampling": sampling,
             "Check": self.verdicts.get(label, "unchecked"),
         }
 
     def answer(self) -> display.Blocks:
         """Return the verdict, the ranking and the table."""
         table = self.summary()
-        notes = [note for heading, note in _NOTES.items() if heading in table[0]]
+        notes = [note for heading, note in NOTES.items() if heading in table[0]]
         return [self.conclusion(), *self.failures.values(), *self.comparison(), "", Table(table), "", *notes]
 
     def _blocks(self) -> display.Blocks:
@@ -139,7 +146,7 @@ class Study(Findings, display.Printable):
 
 def _listed(labels: list[str]) -> str:
     more = len(labels) - _MOST_NAMED
-    return "; ".join(labels[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)
+    return "; ".join(labels[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def _cell(number: float, form: str = ".3g") -> str:

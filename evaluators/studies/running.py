@@ -155,7 +155,9 @@ def study(
         variants={method.label: method.variant for method in chosen},
         verdicts={label: verdicts[label] for label in curves if label in verdicts},
         failures=failures,
-        deciding_budgets={k: check.deciding_budget for k, check in checks.items() if check.verdict == "inconclusive"},
+        deciding_budgets={
+            k: check.deciding_budget for k, check in checks.items() if check.verdict is Verdict.INCONCLUSIVE
+        },
         exact=exact,
         checks=checks,
     )

@@ -11,7 +11,6 @@ from evaluators.exact.iterative_evaluation import limited_sweeps
 from evaluators.models.problem import Problem
 from evaluators.numerics.arrays import Flags, Floats, frozen, rms
 from evaluators.numerics.clock import clock
-from evaluators.numerics.graph import reachable
 from evaluators.sampling.source import Source
 from evaluators.studies.curve import Curve, SweepCurve, never_backwards
 
@@ -20,8 +19,7 @@ _ROUNDING = 1e-13  # Runs that are all alike leave a variance below this share o
 
 def scored_states(exact: Evaluation, chosen: Iterable[Any] | None) -> Flags:
     """Return the states that errors are measured over: those chosen, or else all where the policy comes to act."""
-    chain = exact.problem.process.chain
-    reached = reachable(chain.offsets, chain.targets, chain.weights > 0, exact.model.starts > 0)
+    reached = exact.problem.process.chain.reached_from(exact.model.starts > 0)
     acting = reached & ~exact.model.over
     if chosen is None:
         return acting if acting.any() else reached

@@ -165,7 +165,7 @@ def test_bad_input_gets_one_line(run, line, message):
     assert error.startswith("error: ") and message in error and error.count("\n") == 1
 
 
-@pytest.mark.manual
+@pytest.mark.slow
 def test_the_book(run):
     lines = [line[13:] for line in run("book figures").splitlines()]
     curves = [line.split()[-2:] for line in lines if line.startswith(("TD,", "MC,", "batch"))]

@@ -54,6 +54,7 @@ def test_defaults_converge_under_any_time_limit(estimator, name, gamma, limit):
     assert np.isnan(estimate.values[~model.live]).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("estimator", "allowed"), [(ev.td0, 1.5), (ev.batch_td, 1.2)])
 @pytest.mark.parametrize("gamma", [0.9, 0.99])
 def test_distance_from_the_floor(model, estimator, allowed, gamma):

@@ -157,3 +157,22 @@ def test_a_penalty_that_is_never_paid_changes_no_verdict():
         return study.checks["Monte Carlo"].resolution, study.is_noise(study.floor[-1])
 
     assert run(-1e20) == pytest.approx(run(-1), rel=0.01)
+
+
+@pytest.mark.parametrize("estimator", [ev.monte_carlo, ev.td0])
+@pytest.mark.parametrize("gamma", [0.9, 1])
+def test_a_random_penalty_in_a_state_never_visited_changes_no_tolerance(estimator, gamma):
+    def tolerances(penalty, size=130):
+        rng = np.random.default_rng(0)
+        table = [
+            [[(0.4, s, rng.random(), False) for s in rng.integers(size, size=2).tolist()] + [(0.2, 0, 0, True)]]
+            for _ in range(size)
+        ]
+        table.append([[(0.5, 0, penalty, False), (0.5, 1, 0, False)]])
+        model = ev.Model.from_table(table, starts={0: 1})
+        estimate = estimator(model, gamma=gamma, steps=200_000, seed=0)
+        check = ev.check(estimate, ev.dynamic_programming(model, gamma=gamma))
+        assert check.passed
+        return check.tolerances
+
+    assert tolerances(-1e300) == pytest.approx(tolerances(-1), rel=1e-3)

@@ -50,6 +50,10 @@ def test_the_tables_can_be_handed_back():
     learned = ev.td0(OddSteps(), gamma=GAMMA, steps=100, step_size=1e-9, initial=exact.values, seed=0)
     assert learned.values[[1, 3]] == pytest.approx(UNIFORM, abs=1e-5)
     assert ev.greedy(best.q)[[1, 3]].tolist() == [[0, 1], [0, 1]]
+    softmax = np.exp(exact.q) / np.exp(exact.q).sum(axis=1, keepdims=True)
+    assert ev.dynamic_programming(OddSteps(), softmax, gamma=GAMMA).policy[1] == pytest.approx(softmax[1])
+    with pytest.raises(ValueError, match="state 1 .*NaN"):
+        ev.dynamic_programming(MODEL, softmax * np.nan, gamma=GAMMA)
     grade = ev.grade(MODEL, q=best.q, gamma=GAMMA)
     assert (grade.regret, grade.rms_error, grade.missing) == (0, 0, 0)
 

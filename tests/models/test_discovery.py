@@ -7,6 +7,7 @@ import math
 import operator
 import random
 import types
+from fractions import Fraction
 
 import gymnasium as gym
 import numpy as np
@@ -156,6 +157,8 @@ def until_even(env):
         (lambda env: type(env) is not int and random.random() < random.choice([0.2, 0.4]), {1: 0.3, 0: 0.7}),
         (lambda env: (random.random() > 0.9) + (random.random() > 0.9), {0: 0.81, 1: 0.18, 2: 0.01}),
         (lambda env: (1 - random.random() < 0.1) + (random.random() >= 0.9), {0: 0.81, 1: 0.18, 2: 0.01}),
+        (lambda env: ((u := random.random()) > np.float64(0.9)) or (u > 0.45) + (u > 0.45), {0: 0.45, 1: 0.1, 2: 0.45}),
+        (lambda env: ((u := random.random()) > Fraction(1, 4)) + (u > Fraction(1, 2)), {0: 0.25, 1: 0.25, 2: 0.5}),
         (until_even, {0: 0.5, 2: 0.5}),
     ],
 )
@@ -164,13 +167,16 @@ def test_draws_have_their_exact_chances(draw, chances):
     assert {reward: chance for chance, _, reward, _ in outcomes} == pytest.approx(chances, abs=1e-14)
 
 
-@pytest.mark.parametrize("compare", [operator.lt, operator.le, operator.gt, operator.ge])
-def test_a_comparison_has_the_type_that_a_real_draw_gives(compare):
-    draws = [lambda rng: rng.random(), lambda rng: -rng.random(), lambda rng: rng.random(1)[0]]
-    for draw, bound in itertools.product(draws, [0.5, 1, np.float64(0.5), np.float32(0.5), np.array([0.5])]):
-        real = compare(draw(np.random.default_rng(0)), bound)
-        env = Draw(lambda env, d=draw, b=bound, r=real: compare(d(env.np_random), b).__class__ is r.__class__)
-        assert ev.optimal(env, gamma=1).start_value == 1
+def test_a_comparison_has_the_type_that_a_real_draw_gives():
+    def types_of_comparisons(rng):
+        draws = [rng.random(), -rng.random(), rng.random(1)[0]]
+        bounds = [np.float64(0.5), 0.25, 1, np.float32(0.5), np.array([0.5])]
+        compares = [operator.lt, operator.le, operator.gt, operator.ge]
+        return [compare(draw, bound).__class__ for draw, bound, compare in itertools.product(draws, bounds, compares)]
+
+    real = types_of_comparisons(np.random.default_rng(0))
+    model = ev.Model.from_env(Draw(lambda env: types_of_comparisons(env.np_random) == real))
+    assert {reward for _, _, reward, _ in model.outcomes(0, 0)} == {1}
 
 
 def test_an_annotated_class_may_gain_a_variable():

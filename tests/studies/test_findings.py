@@ -12,10 +12,11 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import evaluators as ev
+from evaluators.reports.sheets import study_sheet
 from evaluators.studies.curve import Curve
 from evaluators.studies.ranking import Ranking
 
-from helpers import FIGURE_3_2, Shifted
+from helpers import FIGURE_3_2, Shifted, model_of
 
 ONCE = {"gamma": 0.9, "steps": 10**6, "checkpoints": []}
 
@@ -26,7 +27,8 @@ def noisy(env, policy, gamma, steps, seed, *, size=1.0, bias=0.0, stream=0):
 
 def ranking(errors):
     errors = np.asarray(errors, float)
-    return Ranking(list("ABCDE"[: len(errors)]), errors, (errors**2).mean(axis=1), rounding=1e-9)
+    scores = (errors**2).mean(axis=1)
+    return Ranking(list("ABCDE"[: len(errors)]), errors, scores, scores, rounding=1e-9)
 
 
 @pytest.mark.parametrize(("wins", "ranks"), [(14, (1, 2)), (15, (1, 1)), (20, (1, 1))])
@@ -45,11 +47,14 @@ def test_equal_methods_are_seldom_ranked(methods):
 
 def test_winning_most_runs_is_not_enough_if_the_rest_are_far_off():
     found = ranking([[1] * 19 + [100], [2] * 20])
-    assert found.ranks == {"A": (1, 2), "B": (1, 2)} and "cannot say" in found.sentence()
+    assert found.ranks == {"A": (1, 2), "B": (1, 2)} and found.sentence().endswith("only beat A in 1 of 20 runs.")
 
 
 def test_rounding_wins_no_run():
-    assert "tie" in ranking([[1] * 20, [1 + 1e-12] * 20]).sentence()
+    """Both methods are exact here, but Monte Carlo's long sums drift by 5e-12."""
+    cliff = model_of("CliffWalking-v1")
+    study = ev.study(cliff, ev.optimal(cliff, gamma=0.9).policy, methods=["mc", "td0"], seeds=8, **ONCE)
+    assert " tie: " in str(study) and not any(low.any() for low, _ in study.biases.values())
 
 
 def test_a_study_ranks_as_far_as_it_can(model):
@@ -101,6 +106,13 @@ def test_runs_that_all_miss_a_jackpot_show_no_bias():
     assert study.bias_interval("Monte Carlo")[0][-1] == 0
 
 
+def test_runs_that_all_miss_a_jackpot_rank_nothing():
+    """Monte Carlo wins every such run, yet by closed form its RMS error is 1.83, and this TD's is 0.94."""
+    lottery = ev.Model.from_table([[[(1e-5, 0, 10_001, True), (1 - 1e-5, 0, 1, True)]]])
+    study = ev.study(lottery, gamma=1, steps=300, methods=["mc", "td0:step_size=0.001"])
+    assert set(study.ranks.values()) == {(1, 2)} and "below its floor" in str(study)
+
+
 class Slow(Shifted):
     def step(self, action):
         time.sleep(1e-3)
@@ -149,3 +161,9 @@ def test_version_2_opens_whole():
     assert all(new[key] == old[key] for key in old.keys() - {"version", "curves"})
     assert all(curve.items() <= new["curves"][label].items() for label, curve in old["curves"].items())
     assert "included" in str(study) and study.to_frame().dropna(subset="seed")["own_seconds"].isna().all()
+
+
+def test_error_maps_share_one_scale(model):
+    study = ev.study(model, gamma=0.9, steps=10_000, methods=["td0", "td0:step_size=0.5"], seeds=1)
+    _, small, large = (ax.images[0] for ax in study_sheet(study).axes if ax.images)
+    assert small.get_clim() == large.get_clim() and np.abs(large.get_array()).max() == pytest.approx(large.norm.vmax)

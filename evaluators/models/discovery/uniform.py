@@ -126,7 +126,10 @@ class Uniform:
     def _compared(self, other: Any, is_true_below: bool) -> Any:
         """Answer in the type that the real draw would: True + True is 2 for Python's bools, and True for NumPy's."""
         answer = self._is_below(other) == is_true_below
-        return answer if self._kind is float else np.bool_(answer)
+        is_numpy = (
+            self._kind is not float or isinstance(other, np.generic | np.ndarray) or isinstance(answer, np.ndarray)
+        )
+        return np.bool_(answer) if is_numpy else bool(answer)
 
     def _is_below(self, other: Any) -> Any:
         """Return whether u lies below the point where this number equals `other`, or each entry of an array."""
