@@ -24,6 +24,7 @@ class Rows:
         self._text = text
         self._most_cells = max(spaces.n_states, spaces.n_actions) + _SPARE_CELLS
         self._skipped = 0
+        self._nan_columns = range(0)  # In a row that has its index in the first of these, a blank cell reads as NaN.
         self._count = sum(1 for _ in self._lines())
         self._separator = self._find_separator()
         self._margin = self._find_margin()
@@ -34,6 +35,9 @@ class Rows:
     def __iter__(self) -> Iterator[Row]:
         for number, line in islice(self._lines(), self._skipped, None):
             cells = self._split(number, line)
+            if self._separator and (columns := self._nan_columns) and _is_numbered(cells[columns.start :]):
+                cells += [""] * (min(line.count(self._separator) + 1, columns.stop) - len(cells))
+                cells = [cell or "nan" for cell in cells]
             del cells[: self._margin]
             yield number, cells
 
@@ -53,6 +57,13 @@ class Rows:
         rest = copy.copy(self)
         rest._margin += 1
         return rest
+
+    def with_nan_for_blanks(self) -> Rows:
+        """Return the rows with "nan" in the blank cells of the table, which is how pandas writes NaN."""
+        width = max((len(cells) for _, cells in self if _is_numbered(cells)), default=0)
+        filled = copy.copy(self)
+        filled._nan_columns = range(self._margin, self._margin + width)
+        return filled
 
     def _lines(self) -> Iterator[tuple[int, str]]:
         for number, match in enumerate(_LINE.finditer(self._text), 1):
@@ -91,3 +102,7 @@ class Rows:
         while not cells[-1]:
             cells.pop()
         return cells
+
+
+def _is_numbered(cells: list[str]) -> bool:
+    return bool(cells) and cells[0].isdecimal()

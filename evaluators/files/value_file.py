@@ -53,7 +53,7 @@ def _load(
         text = file.read_text(encoding="utf-8-sig")
         if file.suffix.lower() == ".json":
             return from_json(_unwrapped(parsed(text), names, spaces), spaces)
-        rows = Rows(text, spaces)
+        rows = Rows(text, spaces).with_nan_for_blanks()
         if names is _Q_NAMES and (pairs := from_header_of_pairs(rows)):
             _refuse_ambiguous_commas(pairs.after(1), is_all_data=True)
             return pairs_table(pairs, spaces, _Q_NAMES + _VALUE_NAMES)

@@ -45,6 +45,17 @@ def test_saved_values(model, tmp_path, name, save):
     assert np.array_equal(ev.grade(model, gamma=0.9, **{path.stem: path}).learned, Q if path.stem == "q" else V)
 
 
+@pytest.mark.parametrize(
+    ("kind", "shape", "options"),
+    [("q", (25, 4), {}), ("q", (25, 4), {"sep": ";", "decimal": ","}), ("values", (25,), {}), ("values", (5, 5), {})],
+)
+def test_the_blanks_that_pandas_writes_for_nan(model, tmp_path, kind, shape, options):
+    table = np.array(Q if kind == "q" else V)
+    table[[0, 1, 9, 24]] = table.flat[7] = np.nan
+    pd.DataFrame(table.reshape(shape)).to_csv(path := tmp_path / "table.csv", **options)
+    np.testing.assert_array_equal(ev.grade(model, gamma=0.9, **{kind: path}).learned, table)
+
+
 def test_columns_by_direction_and_a_saved_policy(model, tmp_path):
     by_direction(model).to_csv(tmp_path / "q.csv")
     np.savez(tmp_path / "agent.npz", policy=Q.argmax(axis=1), q=Q)
