@@ -1,7 +1,8 @@
 """Rank methods only as far as their runs support it.
 
 Two methods are compared run by run, with a sign test. If each were as likely as the other to have the smaller error,
-the runs that one wins would be Binomial(runs, 1/2). Bonferroni's correction makes the test hold for all pairs at once.
+it would win each run with probability at most 1/2. A tie is no win, so a method has to be better in most of the runs.
+Bonferroni's correction makes the test hold for all pairs at once.
 """
 
 import dataclasses
@@ -38,8 +39,8 @@ class Ranking:
         ranks = {}
         for method, label in enumerate(self.labels):
             wins, losses = self._record(method)
-            beats = (self._p_value(wins, losses) <= 1 - LEVEL) & (self.guarded_scores[method] < self.scores)
-            beaten_by = (self._p_value(losses, wins) <= 1 - LEVEL) & (self.guarded_scores < self.scores[method])
+            beats = (self._p_value(wins) <= 1 - LEVEL) & (self.guarded_scores[method] < self.scores)
+            beaten_by = (self._p_value(losses) <= 1 - LEVEL) & (self.guarded_scores < self.scores[method])
             ranks[label] = (1 + int(beaten_by.sum()), len(self.labels) - int(beats.sum()))
         return ranks
 
@@ -53,11 +54,11 @@ class Ranking:
             )
         best = int(self.scores.argmin())
         wins, losses = self._record(best)
-        p_values = self._p_value(wins, losses)
+        p_values = self._p_value(wins)
         rival = max(set(range(len(self.labels))) - {best}, key=lambda k: (p_values[k], losses[k] - wins[k]))
         name, other = self.labels[best], self.labels[rival]
         if not wins[rival] + losses[rival]:
-            return f"{name} and {other} tie: in every run, their errors differ only by rounding."
+            return f"{name} and {other} tie: in every run, rounding could explain the gap between their errors."
         record = f"beat {other} in {wins[rival]} of {runs} runs"
         if ties := runs - wins[rival] - losses[rival]:
             record += f" and tied in {ties}"
@@ -68,19 +69,19 @@ class Ranking:
             test += f", corrected for {self._ordered_pairs // 2:,} pairs"
         if self.ranks[name] == (1, 1):
             return f"{name} did best: it {record} ({test})."
-        doubt = ""
+        doubt = "More seeds may tell."
         if p_values[rival] <= 1 - LEVEL and self.guarded_scores[best] > self.scores[best]:
-            doubt = ", but it is below its floor, as when all the runs miss a rare event"
-        return f"These runs cannot say which method is best: {name} {record} ({test}){doubt}. More seeds may tell."
+            doubt = "But it is below its floor: either it had a head start, or the runs missed a rare event."
+        return f"These runs cannot say which method is best: {name} {record} ({test}). {doubt}"
 
     def _record(self, method: int) -> tuple[Ints, Ints]:
         """Return how many runs a method won, and how many it lost, against each."""
         lead = self.errors - self.errors[method]
         return (lead > self.rounding).sum(axis=1), (lead < -self.rounding).sum(axis=1)
 
-    def _p_value(self, wins: Ints, losses: Ints) -> Floats:
+    def _p_value(self, wins: Ints) -> Floats:
         """Return P(at least this many wins, by luck), times the number of ordered pairs that could have had it."""
-        return np.asarray(np.minimum(self._ordered_pairs * bdtrc(wins - 1, wins + losses, 0.5), 1.0))
+        return np.asarray(np.minimum(self._ordered_pairs * bdtrc(wins - 1, self.errors.shape[1], 0.5), 1.0))
 
     @property
     def _ordered_pairs(self) -> int:

@@ -50,6 +50,10 @@ def test_winning_most_runs_is_not_enough_if_the_rest_are_far_off():
     assert found.ranks == {"A": (1, 2), "B": (1, 2)} and found.sentence().endswith("only beat A in 1 of 20 runs.")
 
 
+def test_a_few_wins_among_many_ties_are_not_enough():
+    assert ranking([[1] * 20, [2] * 8 + [1] * 12]).ranks == {"A": (1, 2), "B": (1, 2)}
+
+
 def test_rounding_wins_no_run():
     """Both methods are exact here, but Monte Carlo's long sums drift by 5e-12."""
     cliff = model_of("CliffWalking-v1")
