@@ -10,7 +10,7 @@ from evaluators.boards import board_of
 from evaluators.exact.evaluation import Evaluation
 from evaluators.numerics.arrays import Floats
 from evaluators.studies import account
-from evaluators.studies.exhibits import Exhibit, exhibit_of
+from evaluators.studies.exhibits import Exhibit, exhibit_of, why_unbounded
 from evaluators.studies.result import Study
 
 _LISTED_STATES = 10  # Of a world that is too large to print.
@@ -33,12 +33,19 @@ def text_of(study: Study) -> str:
         if study.variants[label].quantity == "Q*":
             values["DP (optimal)"] = outcome.exact.values
         values[label] = outcome.estimate.values
+    if board_of(exact.spaces, exact.model.live).is_small:
+        states = list(range(exact.spaces.n_states))
+        shown = _maps(values, exhibits, exact)
+    else:
+        starts = exact.model.starts
+        states = [s for s in np.argsort(-starts, kind="stable")[:_LISTED_STATES].tolist() if starts[s] > 0]
+        shown = _list(values, exhibits, exact, states)
     parts = [
         heading,
         "\n".join(map(str, study.answer())),
         "The values and checks below are from run 1." if len(study.seeds) > 1 and checks else "",
-        (_maps if board_of(exact.spaces, exact.model.live).is_small else _list)(values, exhibits, exact),
-        "\n".join(_why_unbounded(exhibits)),
+        shown,
+        "\n".join(f"A state's interval is +/- inf where {why}." for why in why_unbounded(exhibits, states)),
         *map(str, checks.values()),
         study.conclusion(),
     ]
@@ -55,10 +62,8 @@ def _maps(values: dict[str, Floats], exhibits: list[Exhibit], exact: Evaluation)
     return "\n\n".join(filter(None, [_side_by_side(maps), _side_by_side(widths)]))
 
 
-def _list(values: dict[str, Floats], exhibits: list[Exhibit], exact: Evaluation) -> str:
-    """Return the same numbers as a table, for the likeliest starts alone."""
-    starts = exact.model.starts
-    states = [s for s in np.argsort(-starts, kind="stable")[:_LISTED_STATES].tolist() if starts[s] > 0]
+def _list(values: dict[str, Floats], exhibits: list[Exhibit], exact: Evaluation, states: list[int]) -> str:
+    """Return the same numbers as a table, for some start states alone."""
     form = display.number_format(exact.values[states])
     radii = _radii(exhibits)
 
@@ -83,11 +88,6 @@ def _radius_format(radius: Floats) -> str:
     """Fit the format to the median. By the widest, most might read 0.0."""
     bounded = np.sort(radius[np.isfinite(radius)])
     return display.number_format(bounded[: len(bounded) // 2 + 1], 2)
-
-
-def _why_unbounded(exhibits: list[Exhibit]) -> list[str]:
-    reasons = dict.fromkeys(why for one in exhibits for why, states in one.unbounded.items() if states.any())
-    return [f"A state's interval is +/- inf where {why}." for why in reasons]
 
 
 def _side_by_side(blocks: dict[str, str]) -> str:

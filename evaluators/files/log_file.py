@@ -109,8 +109,10 @@ def _opened(path: Path) -> Any:
         dataset = log_minari.open_folder(path) if path.is_dir() else None
         return pd.read_parquet(path, engine="pyarrow") if dataset is None else dataset
     except ImportError as error:
-        name = error.name or getattr(error.__context__, "name", "")  # pandas and Minari wrap the first error.
-        missing = name.partition(".")[0]
+        cause = error if isinstance(error, ModuleNotFoundError) else error.__context__  # pandas and Minari wrap it.
+        if not (isinstance(cause, ModuleNotFoundError) and cause.name):  # A library is there, but is broken.
+            raise
+        missing = cause.name.partition(".")[0]
         extra = "hdf5" if missing == "h5py" else "logs"
         raise ValueError(
             f"reading this log needs {missing}; in your clone of sutton-grid, run pip install '.[{extra}]'"

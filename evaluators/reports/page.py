@@ -17,7 +17,7 @@ from evaluators.reports import sheets
 from evaluators.reports.page_cells import LEGEND, Cell, Painter, shades
 from evaluators.reports.style import DPI
 from evaluators.studies import account
-from evaluators.studies.exhibits import Comparison, comparisons
+from evaluators.studies.exhibits import Comparison, comparisons, why_unbounded
 from evaluators.studies.result import Study
 from evaluators.studies.showcase import showcase
 
@@ -61,7 +61,7 @@ def write_report(study: Study, path: writing.PathLike) -> None:
         groups=groups,
         legend={look: entry for look, entry in LEGEND.items() if any(cell.look == look for cell in estimates)},
         has_intervals=any(cell.note for cell in estimates),
-        unbounded=dict.fromkeys(why for one in exhibits for why, at in one.unbounded.items() if at[shown.states].any()),
+        unbounded=why_unbounded(exhibits, shown.states),
         first_sweep=sweeps[0][1],
         shades=shades(),
         maps={} if shown.is_whole else _pictures(sheets.map_panels(study)),

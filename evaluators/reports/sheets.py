@@ -52,9 +52,9 @@ def map_panels(study: Study) -> dict[str, Panel]:
     checks = {} if study.grid else study.checks  # A grid has too many methods for a map of each.
     if not checks:
         return found
-    # One scale for all. On its own scale, a smaller error could look darker.
     with np.errstate(invalid="ignore"):
-        reach = max(colour_scale(np.abs(c.estimate.values - c.exact.values)).vmax or 0.0 for c in checks.values())
+        errors = np.abs([check.estimate.values - check.exact.values for check in checks.values()])
+    reach = colour_scale(errors).vmax  # One for all. On its own scale, a smaller error could look darker.
     return found | {f"Errors of {k}": partial(plot_errors, c.estimate, c.exact, reach=reach) for k, c in checks.items()}
 
 

@@ -118,6 +118,11 @@ def exhibit_of(study: Study, label: str) -> Exhibit:
     return Exhibit(label, estimate.values, check, (high - low) / 2, visits, unbounded)
 
 
+def why_unbounded(exhibits: list[Exhibit], states: list[int]) -> list[str]:
+    """Return each reason why some method has no interval in one of these states."""
+    return list(dict.fromkeys(why for one in exhibits for why, at in one.unbounded.items() if at[states].any()))
+
+
 def _used(check: Agreement, state: int) -> Flags | list[int]:
     """Return the entries of a state's row that its value rests on."""
     if check.errors.ndim == 1:

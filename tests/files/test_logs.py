@@ -317,6 +317,16 @@ def test_a_missing_library_is_named(data_format, missing, extra, tmp_path):
     assert error.endswith(f"needs {missing}; in your clone of sutton-grid, run pip install '.[{extra}]'\n")
 
 
+def test_a_broken_library_is_not_called_missing(tmp_path, monkeypatch):
+    def broken(*_, **__):
+        raise ImportError("libarrow.so: cannot open shared object file")
+
+    monkeypatch.setattr(pd, "read_parquet", broken)
+    (tmp_path / "log.parquet").touch()
+    with pytest.raises(ImportError, match="libarrow"):
+        ev.load_rollouts(tmp_path / "log.parquet")
+
+
 @pytest.mark.parametrize("env", [None, LAKE])
 def test_a_done_column_under_the_name_terminated_is_refused(env):
     disguised = FRAME.assign(terminated=DONE.done)

@@ -167,6 +167,12 @@ def test_version_2_opens_whole():
     assert "included" in str(study) and study.to_frame().dropna(subset="seed")["own_seconds"].isna().all()
 
 
+def test_a_method_with_no_estimates_leaves_the_scale_to_the_others(model):
+    methods = {"nothing": lambda *_: np.full(25, np.nan), "near": partial(noisy, size=0, bias=0.01)}
+    *_, near = (ax.images[0] for ax in study_sheet(ev.study(model, methods=methods, seeds=1, **ONCE)).axes if ax.images)
+    assert near.norm.vmax == pytest.approx(0.01, rel=1e-3)
+
+
 def test_error_maps_share_one_scale(model):
     study = ev.study(model, gamma=0.9, steps=10_000, methods=["td0", "td0:step_size=0.5"], seeds=1)
     _, small, large = (ax.images[0] for ax in study_sheet(study).axes if ax.images)
