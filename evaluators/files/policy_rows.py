@@ -60,7 +60,11 @@ class Rows:
 
     def with_nan_for_blanks(self) -> Rows:
         """Return the rows with "nan" in the blank cells of the table, which is how pandas writes NaN."""
-        width = max((len(cells) for _, cells in self if _is_numbered(cells)), default=0)
+        width = above = 0
+        for _, cells in self:  # A column that is blank throughout shows only in the header, above the first index.
+            if _is_numbered(cells):
+                width = max(width or above, len(cells))
+            above = len(cells)
         filled = copy.copy(self)
         filled._nan_columns = range(self._margin, self._margin + width)
         return filled

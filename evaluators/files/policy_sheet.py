@@ -33,7 +33,7 @@ class Contents:
 def is_data(cells: list[str]) -> bool:
     """Return whether a line is numbers, perhaps with a fault in it, rather than a title or a header."""
     numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
-    return 2 * numbers > len(cells) or (bool(_NUMBER.fullmatch(cells[0])) and len(cells) > 1)
+    return 2 * numbers > len(cells) or (len(cells) > 1 and bool(_NUMBER.fullmatch(cells[0])))
 
 
 def number_in(cell: str) -> float | None:

@@ -17,12 +17,13 @@ from evaluators.files.value_pairs import from_header_of_pairs, pairs_table
 from evaluators.files.written_names import WrittenNames
 from evaluators.models.naming import Numbered
 from evaluators.models.spaces import Spaces
-from evaluators.models.tabulating import check_q_shape, check_value_shape, pair_index
+from evaluators.models.tabulating import check_q_shape, check_value_shape, pair_index, state_shape
 from evaluators.numerics.arrays import Floats
 
 # What a column, a JSON key or an array in an archive may be called.
 _VALUE_NAMES = ("values", "value", "v")
 _Q_NAMES = ("q", "q_table", "q_values")
+_BLANK_CELLS = re.compile(r'^[ \t,;|"]+$', re.MULTILINE)
 _THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
 
 
@@ -61,6 +62,7 @@ def _load(
         if not any(is_data(cells) for _, cells in rows):
             raise ValueError("no table of numbers found. States and actions that have names need a .json file")
         _refuse_ambiguous_commas(rows)
+        _refuse_ambiguous_header(text, rows, spaces)
         return sheet_table(rows, spaces, contents)
 
 
@@ -86,6 +88,17 @@ def _refuse_ambiguous_commas(rows: Rows, is_all_data: bool = False) -> None:
                 return
     if first:
         raise ValueError(f"{first} could mark decimals or thousands; write decimal points, and no other marks")
+
+
+def _refuse_ambiguous_header(text: str, rows: Rows, spaces: Spaces) -> None:
+    """With no index, pandas writes a row of NaN as blank cells. Its header 0, 1, ... would then make up the count."""
+    first = rows.first_cells
+    fits_as_data = len(rows) in (spaces.n_states, *state_shape(spaces)[:1])
+    if fits_as_data and first == list(map(str, range(len(first)))) and _BLANK_CELLS.search(text):
+        raise ValueError(
+            "the first row may be a header, and a row of blank cells may be missing values. "
+            'Write nan for those, as with na_rep="nan", or else delete the blank rows'
+        )
 
 
 def _unwrapped(document: Any, names: Sequence[str], spaces: Spaces) -> Any:

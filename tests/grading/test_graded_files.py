@@ -56,6 +56,26 @@ def test_the_blanks_that_pandas_writes_for_nan(model, tmp_path, kind, shape, opt
     np.testing.assert_array_equal(ev.grade(model, gamma=0.9, **{kind: path}).learned, table)
 
 
+@pytest.mark.parametrize(("kind", "shape"), [("q", (25, 4)), ("values", (5, 5))])
+def test_a_column_that_is_blank_throughout(model, tmp_path, kind, shape):
+    table = np.array(Q if kind == "q" else V).reshape(shape)
+    table[:, -1] = np.nan
+    pd.DataFrame(table).to_csv(path := tmp_path / "table.csv")
+    np.testing.assert_array_equal(ev.grade(model, gamma=0.9, **{kind: path}).learned.reshape(shape), table)
+
+
+@pytest.mark.parametrize(("kind", "shape"), [("q", (25, 4)), ("values", (25, 1)), ("values", (5, 5))])
+@pytest.mark.parametrize("row", [3, -1])
+def test_a_header_never_stands_in_for_a_blank_row(model, tmp_path, kind, shape, row):
+    table = np.array(Q if kind == "q" else V).reshape(shape)
+    table[row] = np.nan
+    pd.DataFrame(table).to_csv(path := tmp_path / "table.csv", index=False)
+    with pytest.raises(ValueError, match="may be a header"):
+        ev.grade(model, gamma=0.9, **{kind: path})
+    pd.DataFrame(table).to_csv(path, index=False, na_rep="nan")
+    np.testing.assert_array_equal(ev.grade(model, gamma=0.9, **{kind: path}).learned.reshape(shape), table)
+
+
 def test_columns_by_direction_and_a_saved_policy(model, tmp_path):
     by_direction(model).to_csv(tmp_path / "q.csv")
     np.savez(tmp_path / "agent.npz", policy=Q.argmax(axis=1), q=Q)
