@@ -69,7 +69,7 @@ class Ranking:
             test += f", corrected for {self._ordered_pairs // 2:,} pairs"
         if self.ranks[name] == (1, 1):
             return f"{name} did best: it {record} ({test})."
-        doubt = "More seeds may tell."
+        doubt = "More steps may break the ties." if ties and 2 * wins[rival] <= runs else "More seeds may tell."
         if p_values[rival] <= 1 - LEVEL and self.guarded_scores[best] > self.scores[best]:
             doubt = "But it is below its floor: either it had a head start, or the runs missed a rare event."
         return f"These runs cannot say which method is best: {name} {record} ({test}). {doubt}"

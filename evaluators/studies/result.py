@@ -19,7 +19,7 @@ lazy from evaluators.checks.budgets import advice
 _MOST_NAMED = 5
 _LARGE_RATIO = 1e7  # From here on, an exponent is easier to read.
 NOTES = {  # On the columns that are easy to misread. They are printed under the table.
-    "Rank": "Ranks hold with 95% confidence. A range means that the runs cannot say more.",
+    "Rank": "Ranks say, with 95% confidence, whose error is smaller in most runs. A range leaves that open.",
     "Bias": "Bias is a 95% interval. If it starts at 0, any bias is too small to measure with these runs.",
     "Sampling": "Seconds is a method's own time for one run. Sampling is the time to make the shared rollouts.",
 }

@@ -51,7 +51,8 @@ def test_winning_most_runs_is_not_enough_if_the_rest_are_far_off():
 
 
 def test_a_few_wins_among_many_ties_are_not_enough():
-    assert ranking([[1] * 20, [2] * 8 + [1] * 12]).ranks == {"A": (1, 2), "B": (1, 2)}
+    found = ranking([[1] * 20, [2] * 8 + [1] * 12])
+    assert found.ranks == {"A": (1, 2), "B": (1, 2)} and found.sentence().endswith("More steps may break the ties.")
 
 
 def test_rounding_wins_no_run():
