@@ -8,6 +8,7 @@ import numpy as np
 from evaluators.checks.verdict import Judgement, Verdict
 from evaluators.inputs import env_declarations, trust
 from evaluators.inputs.env_declarations import action_naming, declared_spaces, declared_starts
+from evaluators.inputs.old_gym import adapted
 from evaluators.inputs.policies import Policy
 from evaluators.models.blocks import Blocks
 from evaluators.models.masked_spaces import MaskedSpaces
@@ -83,7 +84,7 @@ def audit(
     An env with no `P` is compared with its discovered model.
     """
     rate = arguments.open_fraction(false_alarm_rate, "false_alarm_rate")
-    model, has_starts = _claimed(env)
+    model, has_starts = _claimed(env := adapted(env))
     random_starts = has_starts and np.count_nonzero(model.starts) > 1
     rate_of_each = rate / 2 if random_starts else rate
     source = env_source(env, policy)

@@ -1,122 +1,135 @@
-"""Run a function once for every way that its random draws can come out."""
+"""Run a function once for every way that its random draws, and its questions about unknowns, can come out."""
 
-import random
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+lazy from scipy.sparse import csc_array, eye_array, linalg
 
 MAX_BRANCHES = 100_000  # For one reset, or one action in one state.
-MAX_DRAWS = 1000  # In one run. Each must have had more than one outcome.
-# A loop that draws until it likes the result has no last branch. It is followed until its chance is below this,
-NEGLIGIBLE_CHANCE = 1e-18
+MAX_DRAWS = 10_000  # In one run.
+NEGLIGIBLE_CHANCE = 1e-18  # A count of tries has no last value. It is followed until its chance is below this,
 MAX_NEGLECTED = 1e-14  # as long as all the chances left out add up to no more than rounding does.
-_INTERVAL_END_MARGIN = 1e-6  # Any nearer to the end of its interval, rounding to a float32 could put a draw outside it.
-_TELLS_APART = "it acts differently on a real float than on the stand-in for a draw. Use isinstance(), not type()"
+_BOTH_WAYS = (1.0, 1.0)  # The weights of a question's answers. Each must lead to the whole distribution.
+
+type DrawPath = tuple[int, ...]  # The outcome of each draw and question so far.
+type Answer = tuple[DrawPath, Any, bool]  # Where a question was asked, what it was about, and the answer.
 
 
-class Refusal(BaseException):
-    """Why an env cannot be followed. It is no `Exception`, so that the env's own handlers cannot swallow it."""
+class Interrupt(BaseException):
+    """Ends a run. It is no `Exception`, and is raised again if a bare `except` in the env has swallowed it."""
+
+    latest: ClassVar[Interrupt | None] = None
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        Interrupt.latest = self
 
 
-class _Negligible(BaseException):
+class Refusal(Interrupt):
+    """Why an env cannot be followed."""
+
+
+class _Negligible(Interrupt):
     """The branch under way is too unlikely to matter."""
+
+
+class _Repeated(Interrupt):
+    """The branch under way has come to a point from which another branch goes on."""
+
+
+class Branch[Result](NamedTuple):
+    """One way that a run can go. Its chance is conditional on its answers."""
+
+    chance: float
+    answers: tuple[Answer, ...]
+    result: Result
 
 
 class Branches:
     """Decides each draw of a run, and moves on to the next combination for the next run, depth first."""
 
-    def __init__(self, replays: bool = False) -> None:
-        self._replays = replays
-        # For the run under way: the interval of each uniform draw, and the outcome of each other draw.
-        self._intervals: list[list[float]] = []
-        self._outcomes: list[int] = []
-        self.is_replaying = False
-        self._is_high = False
+    def __init__(self) -> None:
         self.runs = 0
-        # Set when the search is over, for any stand-in that the env has put out of reach.
-        self.real: random.Random | None = None
+        self.is_running = False  # Whether the env's own code has control.
+        self.answers: tuple[Answer, ...] = ()
         self._path: list[int] = []  # For each draw so far, the outcome that this run takes,
         self._chances: list[Sequence[float]] = []  # and the chances of all its outcomes.
         self._depth = 0
-        self._probability = 1.0
+        self._point = 0  # The last point that this run passed in a loop. The start is 0.
+        self._chance = 1.0  # Of this run, since that point.
+        self._whole_chance = 1.0
+        self._points: dict[Hashable, tuple[int, DrawPath]] = {}  # Each one's number, and the first path to it.
+        self._moves: dict[tuple[int, DrawPath], tuple[int, int, float]] = {}  # To a point, from one, and the chance.
 
-    def replayed_uniform(self) -> float:
-        """Return a real draw from [0, 1), at one end of the interval that the first run narrowed it to."""
-        low, high = self._replayed(self._intervals)
-        return high - _INTERVAL_END_MARGIN if self._is_high else low + _INTERVAL_END_MARGIN
-
-    def new_interval(self) -> list[float]:
-        """Return the interval of a new uniform draw, for its comparisons to narrow."""
-        self._intervals.append(interval := [0.0, 1.0])
-        return interval
+    @property
+    def path(self) -> DrawPath:
+        """How this run has gone so far."""
+        return tuple(self._path[: self._depth])
 
     def choose(self, chances: Callable[[], Sequence[float]]) -> int:
         """Return which outcome a draw has. The chances, all above 0, are asked for only when the draw is first met."""
-        if self.is_replaying:
-            return self._replayed(self._outcomes)
-        self._outcomes.append(outcome := self.split(chances))
-        return outcome
-
-    def split(self, chances: Callable[[], Sequence[float]]) -> int:
-        """The same for the pieces of a uniform draw's interval."""
-        if self.real:
-            return self.real.choices(range(len(weights := chances())), weights)[0]
         if self._depth == len(self._path):
             if self._depth == MAX_DRAWS:
                 raise Refusal(f"it makes over {MAX_DRAWS:,} random draws")
-            self._path.append(0)
             self._chances.append(chances())
+            self._path.append(0)
         outcome = self._path[self._depth]
-        self._probability *= self._chances[self._depth][outcome]
+        chance = self._chances[self._depth][outcome]
+        self._chance *= chance
+        self._whole_chance *= chance
         self._depth += 1
-        if self._probability < NEGLIGIBLE_CHANCE and self._depth > 1:
+        if self._whole_chance < NEGLIGIBLE_CHANCE and self._depth > 1:
             raise _Negligible
         return outcome
 
-    def each[Result](self, run: Callable[[], Result], replay: bool = False) -> Iterator[tuple[float, Result]]:
-        """Yield the probability and the result of every branch. `run` must start from the same state each time."""
-        self._path = []
-        self._chances = []
-        neglected = 0.0
-        for _ in range(MAX_BRANCHES):
-            self.runs += 1
-            self._depth = 0
-            self._probability = 1.0
-            self._intervals.clear()
-            self._outcomes.clear()
+    def ask(self, about: Any) -> bool:
+        """Answer no in this run, and yes in a later one."""
+        where = self.path
+        answer = self.choose(lambda: _BOTH_WAYS) == 1
+        self.answers += ((where, about, answer),)
+        return answer
+
+    def pass_point(self, point: Hashable) -> None:
+        """Note a point of a loop that fixes all that follows. Only the first path to it goes on."""
+        path = self.path
+        number, first_path = self._points.setdefault((point, self.answers), (len(self._points) + 1, path))
+        self._moves[number, path] = (number, self._point, self._chance)
+        if path != first_path:
+            raise _Repeated
+        self._point = number
+        self._chance = 1.0
+
+    def rewind(self) -> None:
+        """Begin the run under way, or begin it again."""
+        Interrupt.latest = None
+        self.runs += 1
+        self.answers = ()
+        self._depth = self._point = 0
+        self._chance = self._whole_chance = 1.0
+
+    def each[Result](self, run: Callable[[], Result]) -> list[Branch[Result]]:
+        """Return every branch. `run` must start from the same state each time."""
+        self._path, self._chances, self._points, self._moves = [], [], {}, {}
+        ends: list[tuple[int, Branch[Result]]] = []
+        neglected: list[tuple[int, float]] = []
+        for runs in range(1, MAX_BRANCHES):
+            self.rewind()
             try:
                 result = run()
+                ends.append((self._point, Branch(self._chance, self.answers, result)))
             except _Negligible:
-                neglected += self._probability
-                if neglected > MAX_NEGLECTED:
-                    break
-            else:
-                if self._depth < len(self._path):
-                    raise Refusal("it does not repeat itself from the same state and the same draws")
-                if replay and self._replays and self._intervals:
-                    self._replay(run, result)
-                yield self._probability, result
+                neglected.append((self._point, self._chance))
+            except _Repeated:
+                pass
+            if self._depth < len(self._path):
+                raise Refusal("it does not repeat itself from the same state and the same draws")
             if not self._advance():
-                return
+                return self._weighted(ends, neglected)
+            if runs % 1000 == 0 and runs > self._share_done() * MAX_BRANCHES * 1000:
+                break  # At this rate it is a thousand times past the limit.
         raise Refusal(f"its random draws can come out in over {MAX_BRANCHES:,} ways")
-
-    def _replay[Result](self, run: Callable[[], Result], result: Result) -> None:
-        """Run a branch again with real floats from its intervals, since `type(draw)` can tell a stand-in from one."""
-        if any(high - low < 2 * _INTERVAL_END_MARGIN for low, high in self._intervals):
-            return
-        intervals, outcomes = self._intervals, self._outcomes
-        self.is_replaying = True
-        try:
-            for is_high in (False, True):
-                self._is_high = is_high
-                self._intervals, self._outcomes = list(intervals), list(outcomes)
-                if run() != result or self._intervals or self._outcomes:
-                    raise Refusal(_TELLS_APART)
-        finally:
-            self.is_replaying = False
-
-    def _replayed[Draw](self, draws: list[Draw]) -> Draw:
-        if not draws:
-            raise Refusal(_TELLS_APART)
-        return draws.pop(0)
 
     def _advance(self) -> bool:
         while self._path and self._path[-1] + 1 == len(self._chances[-1]):
@@ -125,3 +138,31 @@ class Branches:
         if self._path:
             self._path[-1] += 1
         return bool(self._path)
+
+    def _share_done(self) -> float:
+        """The share of the branches that is behind, if all outcomes of a draw have as many."""
+        share = 0.0
+        for outcome, chances in zip(reversed(self._path), reversed(self._chances), strict=True):
+            share = (outcome + share) / len(chances)
+        return share
+
+    def _weighted[R](self, ends: list[tuple[int, Branch[R]]], neglected: list[tuple[int, float]]) -> list[Branch[R]]:
+        visits = self._visits() if self._points else [1.0]
+        if neglected and math.fsum(visits[point] * chance for point, chance in neglected) > MAX_NEGLECTED:
+            raise Refusal(f"its random draws can come out in over {MAX_BRANCHES:,} ways")
+        if not self._points:
+            return [branch for _, branch in ends]
+        return [branch._replace(chance=visits[point] * branch.chance) for point, branch in ends]
+
+    def _visits(self) -> list[float]:
+        """The points form a Markov chain, so the expected visits to them solve v = start + Q v."""
+        size = len(self._points) + 1
+        to, origin, chance = zip(*self._moves.values(), strict=True)
+        moves = csc_array((chance, (to, origin)), shape=(size, size))
+        try:
+            visits = linalg.splu(csc_array(eye_array(size) - moves)).solve(np.eye(1, size)[0])
+        except RuntimeError:  # It is singular.
+            visits = np.array([np.inf])
+        if not abs(visits).max() < 1 / MAX_NEGLECTED:
+            raise Refusal("it has a loop that can draw for ever")
+        return list(visits.tolist())

@@ -1,23 +1,22 @@
-"""Discovery from start to finish: search, test against real steps, and number the states."""
+"""Discovery from start to finish: search until nothing more is learnt, test against real steps, number the states."""
 
-from collections.abc import Hashable
 from functools import cache
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from evaluators.discovery.attribute_reads import Reads
-from evaluators.discovery.branches import Branches, Refusal
-from evaluators.discovery.interception import RealGenerators, StandIns, namespaces_of
+from evaluators.discovery.advice import Advice
+from evaluators.discovery.branches import Refusal
+from evaluators.discovery.findings import Restart
 from evaluators.discovery.keyed_model import KeyedModel
-from evaluators.discovery.memory import Attribute, Memory, RestingChanged
 from evaluators.discovery.real_steps import try_out
 from evaluators.discovery.running_env import RunningEnv, StateFunction
-from evaluators.discovery.search import Search
-from evaluators.discovery.stepper import HiddenState, Stepper
+from evaluators.discovery.search import BETWEEN_EPISODES, Limits, Search
+from evaluators.discovery.variables import Variable
 from evaluators.inputs import blackjack, env_declarations
-from evaluators.inputs.env_declarations import action_naming, declared_spaces, space_lists_states
+from evaluators.inputs.tables import with_stand_ins
+from evaluators.inputs.trust import wrappers
 from evaluators.models.masked_spaces import MaskedSpaces
 from evaluators.models.model import Model
 from evaluators.models.naming import Listed
@@ -28,10 +27,15 @@ from evaluators.models.spaces import Spaces
 MAX_STEPS = 200_000
 STEPS_PER_PAIR = 50
 MOST_SEARCH_STEPS = 20_000_000
+# The limit on further steps for memory that is tracked: this many, and some for each step that the states took.
+_RETESTS = (40_000, 4.0)
+_RETESTS_OF_A_CLAIM = (20_000, 0.1)  # These can only find a counterexample, and are spent on every right claim.
+_BOXES_PER_STEP = (
+    30  # A larger env gets fewer of the first, as comparing this many containers takes a short step's time.
+)
 
 _NO_MODEL = "Otherwise give a table to Model.from_table; estimators need no model"
 _WRAPPED_BLACKJACK = "it has too many branches to search. Put your wrappers around ev.tabular(blackjack) instead"
-_STATE_HINT = "ev.tabular(env, state=lambda env, observation: ...)"
 
 
 class DiscoveryError(ValueError):
@@ -42,118 +46,79 @@ def discover(
     env: gym.Env[Any, Any], state: StateFunction | None = None, seed: int | None = None, max_steps: int | None = None
 ) -> Model:
     """Return an env's exact model, or raise `DiscoveryError`. The env and all generators are left as they were."""
-    spaces = declared_spaces(env) if state is None and space_lists_states(env) else None
-    subject = RunningEnv(env, action_naming(env), state, seed)
-    if max_steps is None:
-        pairs = spaces.n_states * spaces.n_actions if spaces else 0
-        max_steps = min(max(MAX_STEPS, STEPS_PER_PAIR * pairs), MOST_SEARCH_STEPS)
-    name = type(env.unwrapped).__name__
-    is_blackjack = state is None and seed is None and blackjack.is_blackjack(env)
+    subject = RunningEnv(env, state, seed)
+    spaces = subject.spaces
     try:
-        with subject.borrowed():
-            if is_blackjack:
-                table = KeyedModel(*blackjack.starts_and_outcomes(env))
-                time_limit = try_out(subject, table, cache(blackjack.Hands(env).first_hand))
-            else:
-                table = _searched(subject, max_steps)
-                time_limit = try_out(subject, table)
-    except HiddenState as refusal:
-        what = "The state that you gave" if state else "The observation"
-        hides = "hides" if refusal.is_certain else "may hide"
-        raise DiscoveryError(
-            f"{what} of {name} {hides} something that matters: {refusal}. Put it in the state, with {_STATE_HINT}"
-        ) from None
+        if state is None and seed is None and subject.is_blackjack:
+            table = KeyedModel(*blackjack.starts_and_outcomes(env))
+            time_limit = subject.borrow(lambda: try_out(subject, table, cache(blackjack.Hands(env).first_hand)))
+        elif blackjack.is_blackjack(env.unwrapped) and seed is None:
+            raise Refusal(_WRAPPED_BLACKJACK)
+        else:
+            table, time_limit = subject.borrow(lambda: _searched(subject, _limits(subject, max_steps)))
     except Refusal as refusal:
-        why = _WRAPPED_BLACKJACK if blackjack.is_blackjack(env.unwrapped) and not is_blackjack else refusal
-        raise DiscoveryError(f"cannot find the exact model of {name}: {why}. {_NO_MODEL}") from None
+        message = f"cannot find the exact model of {subject.name}: {refusal}. {_NO_MODEL}"
+        raise DiscoveryError(message) from refusal.__cause__
     if spaces is None:
-        spaces = Spaces(Listed(table.names.values(), None if state else env.observation_space), subject.actions)
+        reached = {*table.starts, *(key for rows in table.rows.values() for row in rows for key, _, _ in row)}
+        names = [name for key, name in table.names.items() if key in reached]
+        spaces = Spaces(Listed(names, None if state else env.observation_space), subject.actions)
     limits = filter(None, [time_limit, env_declarations.time_limit(env)])
     return _numbered(table, spaces, min(limits, default=None))
 
 
-def _searched(subject: RunningEnv, max_steps: int) -> KeyedModel:
-    """Search with stand-ins, and then give the env its real generators back."""
-    # One real reset lets the env make whatever it makes late, such as a generator. With a seed, it makes the level.
-    start = subject.reset(0 if subject.seed is None else subject.seed)
-    outside = subject.outside()
-    memory = Memory(subject.layers, subject.all_layers, outside)
-    real = memory.take()
-    subject.pass_through(keep_limits=False)
-    restless = set[Attribute]()
-    try:
-        while True:
-            try:
-                table = _search_once(subject, memory, Branches(outside.asks_for_types), start, restless, max_steps)
-            except RestingChanged as change:
-                restless |= change.attributes
-                continue
-            finally:
-                memory.resting = {}
-                memory.restore(real)
-            if not outside.adopt_new():
-                return table
-            real = memory.take()
-    finally:
-        subject.pass_through(keep_limits=True)
+def _limits(subject: RunningEnv, max_steps: int | None) -> Limits:
+    pairs = subject.spaces.n_states * subject.spaces.n_actions if subject.spaces else 0
+    steps = max_steps or min(max(MAX_STEPS, STEPS_PER_PAIR * pairs), MOST_SEARCH_STEPS)
+    fixed, share = _RETESTS_OF_A_CLAIM if subject.state else _RETESTS
+    cost = 1 + len(subject.reach.constants.boxes) / _BOXES_PER_STEP
+    return Limits(steps, lambda taken: max_steps or fixed / cost + share * taken)
 
 
-def _search_once(
-    subject: RunningEnv,
-    memory: Memory,
-    branches: Branches,
-    start: tuple[Hashable, Any],
-    restless: set[Attribute],
-    max_steps: int,
-) -> KeyedModel:
-    stand_ins = StandIns(branches)
-    things = [*subject.layers, *stand_ins.install(subject.layers, memory)]
-    root = memory.take()
-    memory.let_rest(root, restless)
-    reads = Reads()
-    search = Search(Stepper(subject, memory, branches, reads), stand_ins, max_steps)
-    untouched = RealGenerators()
-    with stand_ins.in_modules(names for thing in things for names in namespaces_of(thing)):
-        try:
-            search.starts(root, subject.reset if subject.seed is None else lambda: start)
-        except HiddenState:
-            raise
-        except Refusal as refusal:
-            raise Refusal(
-                f"in reset(), {refusal}. If it makes a random level, fix one with ev.tabular(env, seed=0)"
-            ) from None
-        with reads.watching(subject.layers):
-            try:
-                table = search.finish()
-            except Refusal:  # A table that was taken to rest, or a draw that was missed, would explain it better.
-                memory.verify_resting()
-                untouched.refuse_if_used()
-                raise
-    untouched.refuse_if_used()
-    return table
+def _searched(subject: RunningEnv, limits: Limits) -> tuple[KeyedModel, int | None]:
+    search = Search(subject, limits)
+    with subject.generators.none_missed(subject.findings):
+        search.run()
+    if search.counterexample:
+        if not (advice := Advice(subject, search)).is_enough and (places := advice.unknown_differences()):
+            raise subject.findings.track(places)
+        raise DiscoveryError(str(advice))
+    if not (search.is_complete or subject.state):  # There may be less to try if episodes end at their time limits.
+        if search.clocks:
+            raise subject.findings.track(search.clocks)
+        if subject.time_limit and not subject.findings.keeps_time_limits:
+            subject.findings.keeps_time_limits = True
+            clocks = [layer for layer in wrappers(subject.env) if isinstance(layer, gym.wrappers.TimeLimit)]
+            raise subject.findings.track((Variable(limit, "_elapsed_steps"),) for limit in clocks)
+        raise DiscoveryError(str(Advice(subject, search)))
+    if [entries for entries in subject.findings.caches.values() if entries and entries.renew()]:
+        raise Restart
+    del search.table.rows[BETWEEN_EPISODES]
+    return search.table, try_out(subject, search.table)
 
 
 def _numbered(table: KeyedModel, spaces: Spaces, time_limit: int | None) -> Model:
-    """A state that no agent acts in gets rows that end at once and pay nothing."""
+    """A state that no agent acts in ends the episode. Its own rows end at once, and pay nothing."""
     keys = {*table.rows, *(key for rows in table.rows.values() for row in rows for key, _, _ in row)}
     index = {key: spaces.states.index(table.names.get(key, key), "observed states") for key in keys}
-    rows_of = {index[key]: rows for key, rows in table.rows.items()}
-    entries: list[tuple[float, int, float, bool]] = []
-    offsets = [0]
-    for state in range(spaces.n_states):
-        for action in range(spaces.n_actions):
-            if state in rows_of:
-                row = rows_of[state][action]
-                entries += [(chance, index[key], reward, ends) for (key, reward, ends), chance in row.items()]
-            else:
-                entries.append((1.0, state, 0.0, True))
-            offsets.append(len(entries))
-    probability, next_state, reward, terminated = np.array(entries).T
+    states = np.arange(spaces.n_states)
+    acts = np.isin(states, [index[key] for key in table.rows])
+    entries = [
+        (index[origin] * spaces.n_actions + action, chance, index[key], reward, ends or key not in table.rows)
+        for origin, rows in table.rows.items()
+        for action, row in enumerate(rows)
+        for (key, reward, ends), chance in row.items()
+    ]
+    idle = np.flatnonzero((~acts).repeat(spaces.n_actions))
+    fillers = np.column_stack(np.broadcast_arrays(idle, 1, idle // spaces.n_actions, 0, 1))
+    listed = np.concatenate([np.reshape(entries, (-1, 5)), fillers])
+    pairs, probability, next_state, reward, terminated = listed[listed[:, 0].argsort(stable=True)].T
+    widths = np.bincount(pairs.astype(np.int64), minlength=spaces.n_states * spaces.n_actions)
+    outcomes = (np.append(0, widths.cumsum()), probability, next_state.astype(np.int32), reward, terminated > 0)
+
     starts = np.zeros(spaces.n_states)
     starts[[index[key] for key in table.starts]] = list(table.starts.values())
-    states = np.arange(spaces.n_states)
     occurs = np.isin(states, list(index.values()))
-    only_final = occurs & ~np.isin(states, list(rows_of))
-    masked = MaskedSpaces(spaces.states, spaces.actions, unreached=~occurs, only_final=only_final)
-    outcomes = (np.array(offsets), probability, next_state.astype(np.int32), reward, terminated > 0)
+    masked = MaskedSpaces(spaces.states, spaces.actions, unreached=~occurs, only_final=occurs & ~acts)
+    masked, outcomes = with_stand_ins(masked, outcomes, widths.reshape(spaces.n_states, -1) > 0)
     return Model(masked, *outcomes, starts, time_limit)

@@ -11,7 +11,10 @@ import numpy as np
 from evaluators.discovery.discover import discover
 from evaluators.discovery.keyed_model import row_of, same_row
 from evaluators.discovery.running_env import StateFunction
+from evaluators.discovery.survey import starts_with_mask as starts_with_mask
+from evaluators.discovery.survey import surveyed as surveyed
 from evaluators.inputs import env_declarations
+from evaluators.inputs.old_gym import adapted
 from evaluators.models.masked_spaces import MaskedSpaces
 from evaluators.models.model import Model
 from evaluators.models.model_env import ModelEnv
@@ -33,7 +36,7 @@ def tabular(
     Raises:
         DiscoveryError: The state hides something, a draw cannot be followed, or the search is past a limit.
     """
-    if not isinstance(env, gym.Env):
+    if not isinstance(env := adapted(env), gym.Env):
         raise TypeError(f"tabular needs a single Gymnasium env, not {type(env).__name__}")
     if state is not None and not callable(state):
         raise TypeError(f"state must be a function of (env, observation); got {state!r}")
@@ -51,6 +54,8 @@ def tabular(
 def found_model(env: gym.Env[Any, Any]) -> Model:
     """Discover the model. If the env's own `P` proves right wherever an agent can act, that gives the other rows."""
     found = discover(env)
+    if found.spaces.available is not None:
+        return found
     spaces = MaskedSpaces(found.spaces.states, found.spaces.actions)
     try:
         listed = Model(spaces, *env_declarations.read_env(env, spaces), found.starts, found.time_limit)

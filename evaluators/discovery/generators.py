@@ -1,214 +1,271 @@
-"""Stand-ins for NumPy's and Python's random generators, whose draws a `Branches` decides."""
+"""Stand-ins for random generators. In the thread of the search they follow its branches, and in others they are real.
 
-import math
+No real generator is ever seeded or drawn from by the search, so there is nothing to restore but the names.
+"""
+
+import copy
+import functools
+import inspect
+import pickle
 import random
-from collections.abc import Callable, MutableSequence, Sequence
-from typing import Any, NoReturn
+import threading
+import types
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from random import Random
+from typing import Any
 
+import gymnasium as gym
 import numpy as np
+from numpy.random import Generator, RandomState, default_rng
 
-from evaluators.discovery.branches import MAX_BRANCHES, NEGLIGIBLE_CHANCE, Branches, Refusal
-from evaluators.discovery.uniform_draw import Uniform
+from evaluators.discovery.branches import Branches, Refusal
+from evaluators.discovery.draws import GeneratorDraws, PythonDraws, RandomStateDraws
+from evaluators.discovery.findings import Findings, Restart
 
-GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+# Each kind of generator: its draws, how to make one from a seed, and what people call it.
+_GENERATORS: dict[type, tuple[type, Callable[[Any], Any], str]] = {
+    Generator: (GeneratorDraws, default_rng, "np_random"),
+    RandomState: (RandomStateDraws, RandomState, "np.random"),
+    Random: (PythonDraws, Random, "random"),
+}
+GLOBAL_GENERATORS = (np.random.mtrand._rand, random._inst)
+_TRIES = 20  # Another thread does not draw during this many runs in a row.
+_BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64", "SeedSequence")
 
 
-def _refusing(name: str) -> Callable[..., NoReturn]:
-    def refuse(*_: Any, **__: Any) -> NoReturn:
-        raise Refusal(
-            f"it calls {name}(), which cannot be followed. Uniform draws that are compared, integers, "
-            "choices, shuffles, and binomial and Poisson draws can"
-        )
+class StandIn:
+    """A generator, as the env sees it. `original` is the real one, or None if the env made it with no seed."""
 
-    return refuse
+    def __init__(self, generators: Generators, kind: type, original: Any) -> None:
+        self.generators = generators
+        self.kind = kind
+        self.original = original
+        self.seeded: Any = None  # A real generator, once the env has given this one a seed,
+        self.seeded_in = 0  # and the run in which it did.
+        self.was_followed = False
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """`isinstance` asks for this."""
+        return self.kind
+
+    def __getattr__(self, name: str) -> Any:
+        if not callable(getattr(self.kind, name)):
+            return self.generators.attribute(self, name)
+        vars(self)[name] = method = StandInMethod(self.generators.call, self, name)
+        return method
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return self.generators.attribute(self, "__reduce_ex__")(protocol)
 
 
-class _Draws:
-    """What every stand-in is made of."""
+class StandInMethod(functools.partial[Any]):
+    """A method of a stand-in, or a function that makes one."""
 
-    _branches: Branches
 
-    def _uniform(self, low: Any, high: Any, size: Any, name: str, kind: type = float) -> Any:
-        if self._branches.real:
-            return np.random.default_rng(self._branches.real.getrandbits(64)).uniform(low, high, size)
-        if size is None and np.ndim(low) == np.ndim(high) == 0:
-            if high == low:
-                return kind(low)
-            if self._branches.is_replaying:
-                return kind(low + (high - low) * self._branches.replayed_uniform())
-            interval = self._branches.new_interval()
-            return Uniform(self._branches, f"{name}()", kind, float(low), float(high - low), interval)
-        kind = np.dtype(kind).type
-        dtype = kind if self._branches.is_replaying else object
-        return _filled(lambda a, b: self._uniform(a, b, None, name, kind), size, dtype, low, high)
+class Generators:
+    """The stand-ins of one search.
 
-    def _below(self, count: int) -> int:
-        if count < 1:
-            raise ValueError("a random draw has nothing to choose from")
-        if count > MAX_BRANCHES:
-            raise Refusal(
-                f"it draws an integer that can come out in {count:,} ways, past the limit of {MAX_BRANCHES:,}"
+    Attributes:
+        level: A seed, while `reset` makes the level that it fixes. Those draws are real.
+        is_real: Whether all draws are real, from generators of the search's own.
+    """
+
+    def __init__(self, branches: Branches, has_level: bool) -> None:
+        self.level: int | None = None
+        self.is_real = False
+        self._branches = branches
+        self._has_level = has_level
+        self._thread: int | None = threading.get_ident()
+        self._followed = {kind: draws(branches) for kind, (draws, _, _) in _GENERATORS.items()}
+        self._real = {kind: make(k) for k, (kind, (_, make, _)) in enumerate(_GENERATORS.items())}
+        self._stand_ins: dict[int, Any] = {}  # By the id of what each stands in for.
+
+    def replacing(self, value: Any) -> Any:
+        """Return the stand-in for a generator, one of its methods or a function that makes one, or else the value."""
+        if id(value) in self._stand_ins:
+            return self._stand_ins[id(value)]
+        if type(value) in _GENERATORS:
+            return self._stand_ins.setdefault(id(value), StandIn(self, type(value), value))
+        if type(value) in (types.MethodType, types.BuiltinMethodType) and type(value.__self__) in _GENERATORS:
+            return getattr(self.replacing(value.__self__), value.__name__)
+        return value
+
+    def new(self, kind: type, original: Any = None) -> Any:
+        """Return a stand-in for a generator that has just been made: `original`, if it was given a seed."""
+        stand_in = StandIn(self, kind, original)
+        stand_in.seeded, stand_in.seeded_in = original, self._branches.runs
+        return stand_in
+
+    def call(self, stand_in: StandIn, name: str, /, *arguments: Any, **named: Any) -> Any:
+        """Call a method of whichever generator is due."""
+        if name == "seed" and threading.get_ident() == self._thread:
+            return self._seed(stand_in, *arguments, *named.values())
+        method = self.attribute(stand_in, name)
+        try:
+            return method(*arguments, **named)
+        except TypeError:
+            if stand_in.was_followed and not _fits(method, arguments, named):
+                raise Refusal(f"it calls {name}() with arguments that cannot be followed") from None
+            raise
+
+    def attribute(self, stand_in: StandIn, name: str) -> Any:
+        """Return an attribute of whichever generator is due."""
+        kind = stand_in.kind
+        if threading.get_ident() != self._thread:
+            stand_in.original = stand_in.original or _GENERATORS[kind][1](None)
+            return getattr(stand_in.original, name)
+        if self.level is not None and (stand_in.seeded is None or stand_in.seeded_in != self._branches.runs):
+            is_held = stand_in.original is not None and not any(stand_in.original is g for g in GLOBAL_GENERATORS)
+            make, argument = (
+                (copy.deepcopy, stand_in.original) if is_held else (_GENERATORS[kind][1], self.level % 2**32)
             )
-        return self._branches.choose(lambda: [1 / count] * count) if count > 1 else 0
+            stand_in.seeded = self._really(make, argument)
+            stand_in.seeded_in = self._branches.runs
+        if stand_in.seeded is not None and stand_in.seeded_in == self._branches.runs:
+            return getattr(stand_in.seeded, name)
+        if self.is_real:
+            return getattr(self._real[kind], name)
+        stand_in.was_followed = True
+        self._refuse_if_fixed(stand_in)
+        if name.startswith("_") or not hasattr(self._followed[kind], name):
+            raise Refusal(
+                f"it calls {_GENERATORS[kind][2]}.{name}(), which cannot be followed. Uniform draws that are compared, "
+                "integers, choices, shuffles, and binomial, multinomial, geometric and Poisson draws can"
+            )
+        return getattr(self._followed[kind], name)
 
-    def _weighted(self, weights: Any) -> int:
-        weights = np.asarray(weights, np.float64)
-        possible = np.flatnonzero(weights > 0)
-        if len(possible) == 1:
-            return int(possible[0])
-        return int(possible[self._branches.choose(lambda: (weights[possible] / weights.sum()).tolist())])
+    @contextmanager
+    def in_modules(self) -> Iterator[None]:
+        """Stand in for the functions of `np.random` and `random`, and for all that makes a generator."""
+        makers: list[tuple[Any, str, Callable[..., Any]]] = [
+            (np.random, "default_rng", functools.partial(self._made, Generator)),
+            (np.random, "Generator", functools.partial(self._made, Generator)),
+            (np.random, "RandomState", functools.partial(self._made, RandomState)),
+            (random, "Random", functools.partial(self._made, Random)),
+            (gym.utils.seeding, "np_random", self._made_with_seed),
+            (random, "_urandom", _refuse_entropy),
+            *((np.random, name, _none_unless_seeded(getattr(np.random, name))) for name in _BIT_GENERATORS),
+        ]
+        for module, name, make in makers:
+            self._stand_ins[id(getattr(module, name))] = self._in_this_thread(getattr(module, name), make)
+        numpy_global = self.replacing(GLOBAL_GENERATORS[0])
+        self._stand_ins[id(np.random.seed)] = numpy_global.seed
+        self._stand_ins[id(np.random.sample)] = self._stand_ins[id(np.random.ranf)] = numpy_global.random_sample
+        with ExitStack() as undo:
+            undo.callback(setattr, self, "_thread", None)  # A stand-in that the env has put out of reach turns real.
+            for names in (vars(np.random), vars(random), vars(gym.utils.seeding)):
+                for name, value in list(names.items()):
+                    if (stand_in := self.replacing(value)) is not value:
+                        undo.callback(names.__setitem__, name, value)
+                        names[name] = stand_in
+            yield
 
-    def _shuffle(self, items: MutableSequence[Any]) -> None:
-        order = list(range(len(items)))
-        shuffled = [order.pop(self._below(len(order))) for _ in range(len(items))]
-        items[:] = items[shuffled] if isinstance(items, np.ndarray) else [items[k] for k in shuffled]
+    @contextmanager
+    def none_missed(self, findings: Findings) -> Iterator[None]:
+        """Search again, and watch each run, if a real global generator moves. It may be another thread's doing."""
+        before = _global_states()
+        try:
+            yield
+        finally:
+            if not findings.global_generators_move and _global_states() != before:
+                findings.global_generators_move = True
+                if threading.active_count() == 1:
+                    GLOBAL_GENERATORS[0].set_state(pickle.loads(before[0]))
+                    GLOBAL_GENERATORS[1].setstate(before[1])
+                raise Restart
 
+    def watched[Result](self, run: Callable[[], Result], findings: Findings) -> Callable[[], Result]:
+        """Return a run that refuses if it draws from a real global generator, as another library may for the env."""
 
-def _filled(draw: Callable[..., Any], size: Any, dtype: Any, *parameters: Any) -> Any:
-    """Make one draw for each entry of an array, as NumPy does for a `size` or for arrays of parameters."""
-    entries = np.empty(np.broadcast(0, *parameters).shape if size is None else size, dtype)
-    columns = [np.broadcast_to(parameter, entries.shape) for parameter in parameters]
-    for index in np.ndindex(entries.shape):
-        entries[index] = draw(*(column[index].item() for column in columns))
-    return entries
+        def watched_run() -> Result:
+            for _ in range(_TRIES):
+                with GLOBAL_GENERATORS[0]._bit_generator.lock:  # Only this thread can draw from NumPy's meanwhile.
+                    before = _global_states()
+                    result = run()
+                    if (after := _global_states()) == before:
+                        return result
+                    if after[0] != before[0]:
+                        GLOBAL_GENERATORS[0].set_state(pickle.loads(before[0]))
+                        break
+                self._branches.rewind()
+            raise Refusal(
+                "it draws through another library, from a global generator that is out of reach. "
+                "Draw from self.np_random, or pass that on, as with SciPy's random_state="
+            )
 
+        return watched_run if findings.global_generators_move else run
 
-class _NumPyDraws(_Draws):
-    """The methods that `Generator` and `RandomState` share, with NumPy's names for their arguments."""
+    def _made(self, kind: type, *arguments: Any, **named: Any) -> Any:
+        seed = next(iter((*arguments, *named.values())), None)
+        if type(seed) is StandIn:
+            return seed
+        return self.new(kind, None if seed is None else self._really(_GENERATORS[kind][1], seed))
 
-    def random(self, size: Any = None, dtype: Any = None) -> Any:
-        return self._uniform(0.0, 1.0, size, "random", float if size is None else np.dtype(dtype).type)
+    def _made_with_seed(self, seed: int | None = None) -> tuple[Any, int]:
+        return self._made(Generator, seed), seed or 0
 
-    def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
-        return self._uniform(low, high, size, "uniform")
-
-    def choice(self, a: Any, size: Any = None, replace: bool = True, p: Any = None) -> Any:
-        options = np.arange(a) if isinstance(a, int | np.integer) else np.asarray(a)
-        weights = np.ones(len(options)) if p is None else np.array(p, np.float64)
-        if weights.shape != (len(options),) or (p is not None and not math.isclose(weights.sum(), 1, abs_tol=1e-3)):
-            raise ValueError("choice() needs one probability for each option, and they must sum to 1")
-
-        def draw() -> int:
-            chosen = self._weighted(weights)
-            weights[chosen] *= replace
-            return chosen
-
-        if size is None:
-            return draw() if isinstance(a, int | np.integer) else options[draw()]
-        return options[_filled(draw, size, np.int64)]
-
-    def shuffle(self, x: Any) -> None:
-        self._shuffle(x)
-
-    def permutation(self, x: Any) -> Any:
-        items: Any = np.arange(x) if isinstance(x, int | np.integer) else np.array(x)
-        self._shuffle(items)
-        return items
-
-    def binomial(self, n: Any, p: Any, size: Any = None) -> Any:
-        if size is None and np.ndim(n) == np.ndim(p) == 0:
-            return self._weighted([math.comb(int(n), k) * p**k * (1 - p) ** (n - k) for k in range(int(n) + 1)])
-        return _filled(self.binomial, size, np.int64, n, p)
-
-    def poisson(self, lam: Any = 1.0, size: Any = None) -> Any:
-        if size is not None or np.ndim(lam):
-            return _filled(self.poisson, size, np.int64, lam)
-        weights = [1.0]  # In proportion to the chances.
-        total = 1.0
-        while len(weights) <= lam or weights[-1] > NEGLIGIBLE_CHANCE * total:
-            weights.append(weights[-1] * lam / len(weights))
-            total += weights[-1]
-            if not math.isfinite(total):
-                _refusing(f"poisson({lam:g}), with so many outcomes, ")()
-        return self._weighted(weights)
-
-    def multinomial(self, n: int, pvals: Any) -> Any:
-        return np.bincount([self._weighted(pvals) for _ in range(n)], minlength=len(pvals))
-
-    def _integers(self, low: Any, high: Any, size: Any, dtype: Any, extra: int = 0) -> Any:
-        if high is None:
-            low, high = 0, low
-        if size is None and np.ndim(low) == np.ndim(high) == 0:
-            return dtype(int(low) + self._below(int(high) + extra - int(low)))
-        return _filled(lambda a, b: a + self._below(b + extra - a), size, dtype, low, high)
-
-
-class Generator(_NumPyDraws, np.random.Generator):  # type: ignore[misc]
-    """Stands in for `env.np_random`."""
-
-    def __init__(self, branches: Branches) -> None:
-        np.random.Generator.__init__(self, np.random.PCG64(0))
-        self._branches = branches
-
-    def integers(
-        self, low: Any, high: Any = None, size: Any = None, dtype: Any = np.int64, endpoint: bool = False
-    ) -> Any:
-        """Draw from `low` up to `high`."""
-        return self._integers(low, high, size, np.dtype(dtype).type, int(endpoint))
-
-
-class RandomState(_NumPyDraws, np.random.RandomState):  # type: ignore[misc]
-    """Stands in for the functions of `np.random`."""
-
-    def __init__(self, branches: Branches) -> None:
-        np.random.RandomState.__init__(self, 0)
-        self._branches = branches
-
-    random_sample = _NumPyDraws.random
-
-    def rand(self, *shape: Any) -> Any:
-        """Draw from [0, 1)."""
-        return self._uniform(0.0, 1.0, shape or None, "rand")
-
-    def randint(self, low: Any, high: Any = None, size: Any = None, dtype: Any = int) -> Any:
-        """Draw from `low` up to `high`."""
-        return self._integers(low, high, size, dtype if dtype is int else np.dtype(dtype).type)
-
-    def seed(self, seed: Any = None) -> None:
-        """A fixed seed would make the next draws certain."""
+    def _seed(self, stand_in: StandIn, seed: Any = None) -> None:
         if seed is not None:
-            _refusing("np.random.seed")()
+            stand_in.seeded = self._really(_GENERATORS[stand_in.kind][1], seed)
+            stand_in.seeded_in = self._branches.runs
+            self._refuse_if_fixed(stand_in)
+
+    def _really(self, make: Callable[[Any], Any], argument: Any) -> Any:
+        """Make a real generator. NumPy may ask the operating system for a seed that it then replaces."""
+        thread, self._thread = self._thread, None
+        try:
+            return make(argument)
+        finally:
+            self._thread = thread
+
+    def _refuse_if_fixed(self, stand_in: StandIn) -> None:
+        """A seed fixes the draws of later calls too, so the position in the stream would be hidden memory."""
+        if stand_in.was_followed and stand_in.seeded is not None and not self._has_level:
+            raise Refusal(
+                "it gives a generator a fixed seed and draws from it in later calls, so every episode repeats the "
+                "same draws. Seed it only with the seed that reset() is given"
+            )
+
+    def _in_this_thread(self, real: Any, make: Callable[..., Any]) -> Any:
+        """Return what calls `make` in this thread, and `real` in others. A class still knows its instances."""
+
+        def call(*arguments: Any, **named: Any) -> Any:
+            return (make if threading.get_ident() == self._thread else real)(*arguments, **named)
+
+        if not isinstance(real, type):
+            return StandInMethod(call)
+
+        class Maker(type):
+            def __call__(cls, *arguments: Any, **named: Any) -> Any:
+                return call(*arguments, **named) if cls is maker else super().__call__(*arguments, **named)
+
+            def __instancecheck__(cls, instance: Any) -> bool:
+                return isinstance(instance, real) if cls is maker else super().__instancecheck__(instance)
+
+        maker = Maker(real.__name__, (real,), {"__module__": real.__module__})
+        return maker
 
 
-class Random(_Draws, random.Random):
-    """Stands in for the functions of `random`. Its `choice`, `randint`, `sample` and the like use `_randbelow`."""
-
-    def __init__(self, branches: Branches) -> None:
-        self._branches = branches
-
-    def _randbelow(self, count: int) -> int:
-        return self._below(count)
-
-    def getrandbits(self, k: int, /) -> int:
-        """Draw k bits."""
-        return self._below(2**k)
-
-    def random(self) -> Any:
-        """Draw from [0, 1)."""
-        return self._uniform(0.0, 1.0, None, "random.random")
-
-    def choices(
-        self, population: Any, weights: Any = None, *, cum_weights: Sequence[Any] | None = None, k: int = 1
-    ) -> list[Any]:
-        """Draw with replacement."""
-        if weights is None:
-            weights = np.ones(len(population)) if cum_weights is None else np.diff(cum_weights, prepend=0)
-        return [population[self._weighted(list(weights))] for _ in range(k)]
-
-    def seed(self, a: Any = None, version: int = 2) -> None:
-        """A fixed seed would make the next draws certain."""
-        if a is not None:
-            _refusing("random.seed")()
+def _global_states() -> tuple[bytes, Any]:
+    return pickle.dumps(GLOBAL_GENERATORS[0].get_state(legacy=False)), GLOBAL_GENERATORS[1].getstate()
 
 
-def _refuse_the_rest(stand_in: type, original: type, prefix: str, kept: Sequence[str] = ()) -> None:
-    """Any method that a stand-in inherited unchanged would draw a real number, and pass it off as certain."""
-    for name in dir(original):
-        is_inherited = getattr(stand_in, name, None) is getattr(original, name, None)
-        if not name.startswith("_") and is_inherited and name not in kept and callable(getattr(original, name)):
-            setattr(stand_in, name, _refusing(prefix + name))
+def _fits(method: Any, arguments: Any, named: Any) -> bool:
+    try:
+        inspect.signature(method).bind(*arguments, **named)
+    except TypeError:
+        return False
+    return True
 
 
-_refuse_the_rest(Generator, np.random.Generator, "np_random.")
-_refuse_the_rest(RandomState, np.random.RandomState, "np.random.")
-_refuse_the_rest(Random, random.Random, "random.", ["choice", "randint", "randrange", "sample", "shuffle", "uniform"])
+def _none_unless_seeded(kind: type) -> Callable[..., Any]:
+    def make(*arguments: Any, **named: Any) -> Any:
+        return kind(*arguments, **named) if any(each is not None for each in (*arguments, *named.values())) else None
+
+    return make
+
+
+def _refuse_entropy(_: int) -> bytes:
+    raise Refusal("it draws from the operating system, as SystemRandom does. Draw from self.np_random")

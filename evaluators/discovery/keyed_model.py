@@ -16,7 +16,10 @@ _SHOWN = 3
 
 @dataclasses.dataclass
 class KeyedModel:
-    """`rows` has one row for each action, for each state where an agent acts. `names` also has the terminal states."""
+    """`rows` has one row for each action, for each state where an agent acts. An unavailable action's is empty.
+
+    `names` also has the states where episodes end.
+    """
 
     starts: dict[Hashable, float] = dataclasses.field(default_factory=dict)
     rows: dict[Hashable, list[KeyedRow]] = dataclasses.field(default_factory=dict)

@@ -1,285 +1,288 @@
-"""Remember an env as it is, and put it back, in place.
+"""Snapshots of the variables that change, with as little in them as the search can do with.
 
-Nothing is copied in the usual sense. A copy can forget its position (`EzPickle` does), and a wrapper's function
-may hold on to the original. Instead, each list, dictionary, array and object that an attribute leads to is noted
-with what it held. Comparing those runs at C speed, so an attribute that a step left alone costs next to nothing.
+Memory that has had two values in one state would multiply the states to search. So it is withheld from the env
+until the env reads it, and is then unknown until the env needs its value. Only after that is it tracked.
 """
 
+import collections
 import enum
-import functools
-import logging
-import types
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+import threading
+from collections.abc import Hashable, Iterator
+from contextlib import ExitStack
+from typing import Any, NamedTuple
 
-import gymnasium as gym
 import numpy as np
 
-from evaluators.discovery.generators import GENERATORS
-from evaluators.discovery.outside_memory import Outside
-from evaluators.discovery.uniform_draw import Uniform
+from evaluators.discovery.findings import MemoryPlace, Restart
+from evaluators.discovery.notes import DESCEND, Note, parts_in
+from evaluators.discovery.reach import Reach
+from evaluators.discovery.unknown import Cache, CacheEntries, Unknown, Unknowns
+from evaluators.discovery.variables import MISSING, SCALARS, Variable, parts_of, with_part
 
-type Attribute = tuple[int, str]  # A layer of the env, counted from the outermost, and a name in it. Last is `Outside`.
-type Snapshot = dict[Attribute, "Note"]
-
-_PLAIN = {int, float, bool, str, bytes, type(None), complex, range}
-_OPAQUE = (
-    np.generic,
-    np.dtype,
-    enum.Enum,
-    type,
-    types.ModuleType,
-    logging.Logger,
-    gym.envs.registration.EnvSpec,
-)
-_SEQUENCES = (list, deque, bytearray)
-_SLOT = types.MemberDescriptorType
-_BYTES_PER_ENTRY = 128  # An array's bytes are compared this much faster than a list's entries.
-_FEW_ENTRIES = 16  # With more entries, it pays to ask at C speed whether all are plain.
-_MANY_ENTRIES = 500  # Comparing more entries than this would take as long as a step.
-_ENTRIES_PER_RESTORE = 100  # Large attributes are compared only as often as this allows, but at first every time.
-_WARY_RESTORES = 100
+_NUMBERS_AND_TEXT = (int, float, str, np.number, np.str_)
+_COLLECTIONS = {tuple, list, set, frozenset, dict, frozendict, np.ndarray}
+_COLLECTIONS |= {collections.deque, collections.defaultdict, collections.Counter}
 
 
-class RestingChanged(BaseException):
-    """Attributes that were taken never to change did."""
+class Snapshot(NamedTuple):
+    """Each variable's value, a note of it if it has contents, and a fingerprint of it."""
 
-    def __init__(self, attributes: set[Attribute]) -> None:
-        self.attributes = attributes
-
-
-class Note:
-    """A value, with the contents of all that can change inside it, and a `fingerprint` to compare it by."""
-
-    __slots__ = (
-        "_arrays",
-        "_boxes",
-        "_copies",
-        "_slots",
-        "fingerprint",
-        "generators",
-        "is_fixed",
-        "size",
-        "things",
-        "value",
-    )
-
-    def __init__(self, value: Any, layers: Sequence[Any]) -> None:
-        self.value = value
-        self.size = 0  # About how many entries a comparison reads.
-        self.is_fixed = type(value) in _PLAIN or issubclass(type(value), np.generic)  # Nothing in it changes.
-        self.fingerprint: Any = value
-        self.things: Sequence[Any] = ()  # The objects and functions inside it.
-        self.generators: Sequence[Any] = ()
-        if self.is_fixed:
-            return
-        self.things = []
-        self._boxes: list[Any] = []
-        self._copies: list[Any] = []
-        self._arrays: list[tuple[Any, bytes]] = []
-        self._slots: list[tuple[Any, str, Any]] = []
-        self.fingerprint = self._walk(value, {id(layer): k for k, layer in enumerate(layers)})
-        self.is_fixed = not (self._boxes or self._arrays or self._slots)
-
-    @staticmethod
-    def fields_of(thing: Any) -> dict[str, Any]:
-        """Return the attributes of an object that a note looks inside."""
-        if type(thing) in _PLAIN or isinstance(thing, (Uniform, set, *_SEQUENCES, *_OPAQUE, *GENERATORS)):
-            return {}
-        names = ["cell_contents"] if isinstance(thing, types.CellType) else _slot_names(thing)
-        return {name: getattr(thing, name, None) for name in names} | getattr(thing, "__dict__", {})
-
-    def is_intact(self) -> bool:
-        """Whether everything inside the value is as it was."""
-        try:
-            if self._boxes != self._copies:
-                return False
-        except Exception:  # A new array among the entries has no truth value.
-            return False
-        for array, data in self._arrays:
-            if array.tobytes() != data:
-                return False
-        return not self._slots or all(getattr(owner, name, None) is value for owner, name, value in self._slots)
-
-    def put_back(self) -> None:
-        """Make everything inside the value as it was."""
-        for box, copy in zip(self._boxes, self._copies, strict=True):
-            box.clear()
-            (box.extend if isinstance(box, _SEQUENCES) else box.update)(copy)
-        for array, data in self._arrays:
-            if array.flags.writeable:
-                array[...] = np.frombuffer(data, array.dtype).reshape(array.shape)
-        for owner, name, value in self._slots:
-            object.__setattr__(owner, name, value)
-
-    def replace(self, replacing: Callable[[Any], Any]) -> None:
-        """Swap the entries inside the value for what `replacing` makes of them."""
-        for box in self._boxes:
-            if isinstance(box, dict | list):
-                for key, value in list(box.items() if isinstance(box, dict) else enumerate(box)):
-                    if type(value) not in _PLAIN and (other := replacing(value)) is not value:
-                        box[key] = other
-        for owner, name, value in self._slots:
-            object.__setattr__(owner, name, replacing(value))
-
-    def _walk(self, value: Any, seen: dict[int, int]) -> Any:
-        """Note what can change in a value, and return something hashable that stands for all of it."""
-        if type(value) in _PLAIN:
-            return value
-        if type(value) is Uniform:
-            return None
-        if isinstance(value, tuple | frozenset):
-            return self._all(value, seen)
-        if isinstance(value, frozendict):
-            return tuple(value), self._all(value.values(), seen)
-        if isinstance(value, GENERATORS):
-            self.generators = (*self.generators, value)
-            return None
-        if isinstance(value, _OPAQUE):
-            return value if isinstance(value, np.generic | enum.Enum) else None
-        if id(value) in seen:
-            return ("again", seen[id(value)])
-        seen[id(value)] = len(seen)
-        if isinstance(value, np.ndarray):
-            return self._array(value, seen)
-        if isinstance(value, memoryview):
-            return None
-        if isinstance(value, (dict, set, *_SEQUENCES)):
-            self._boxes.append(value)
-            self._copies.append(value.copy() if isinstance(value, deque | bytearray) else _plain_copy(value))
-            self.size += len(value) + 1
-            if isinstance(value, dict):
-                return tuple(value), self._all(value.values(), seen)
-            return frozenset(value) if isinstance(value, set) else self._all(value, seen)
-        self.things.append(value)  # type: ignore[attr-defined]
-        return type(value), self._all(self._parts(value), seen)
-
-    def _all(self, values: Any, seen: dict[int, int]) -> tuple[Any, ...]:
-        if len(values := tuple(values)) > _FEW_ENTRIES and _PLAIN.issuperset(map(type, values)):
-            return values  # type: ignore[no-any-return]
-        return tuple([value if type(value) in _PLAIN else self._walk(value, seen) for value in values])
-
-    def _array(self, array: Any, seen: dict[int, int]) -> Any:
-        self.size += array.nbytes // _BYTES_PER_ENTRY
-        if array.dtype == object:
-            self._boxes.append(cells := _Cells(array))
-            self._copies.append(array.ravel().tolist())
-            return self._all(cells.entries(), seen)
-        if not array.flags.writeable and array.nbytes > _MANY_ENTRIES * _BYTES_PER_ENTRY:
-            return id(array)  # A large table that is marked as constant.
-        self._arrays.append((array, data := array.tobytes()))
-        return data
-
-    def _parts(self, thing: Any) -> Iterator[Any]:
-        if isinstance(thing, types.MethodType):
-            yield thing.__self__
-        elif isinstance(thing, functools.partial):
-            yield from (thing.func, thing.args, thing.keywords)
-        elif isinstance(thing, types.FunctionType):
-            yield thing.__defaults__
-            for cell in thing.__closure__ or ():
-                yield from self._slot(cell, "cell_contents")
-        else:
-            yield getattr(thing, "__dict__", None)
-            for name in _slot_names(thing):
-                yield from self._slot(thing, name)
-
-    def _slot(self, owner: Any, name: str) -> Iterator[Any]:
-        try:
-            value = getattr(owner, name)
-        except AttributeError, ValueError:  # It is empty.
-            return
-        self._slots.append((owner, name, value))
-        yield value
-
-
-def _slot_names(thing: Any) -> list[str]:
-    classes = [vars(kind) for kind in type(thing).__mro__]
-    return [name for own in classes for name in own.get("__slots__", ()) if isinstance(own.get(name), _SLOT)]
-
-
-def _plain_copy(box: Any) -> Any:
-    return dict(box) if isinstance(box, dict) else set(box) if isinstance(box, set) else list(box)
-
-
-class _Cells:
-    """An array of objects, which compares and refills like a list."""
-
-    def __init__(self, array: Any) -> None:
-        self._array = array
-
-    def entries(self) -> list[Any]:
-        return list(self._array.flat)
-
-    def __eq__(self, other: object) -> bool:
-        return self.entries() == other
-
-    def clear(self) -> None:
-        pass
-
-    def update(self, entries: list[Any]) -> None:
-        for k, entry in enumerate(entries):
-            self._array.flat[k] = entry
+    values: list[Any]
+    notes: list[Note | None]
+    fingerprints: tuple[Hashable, ...]
+    aliases: tuple[int, ...] = ()  # Which containers the variables share, if any.
 
 
 class Memory:
-    """Takes and restores snapshots of some of an env's layers. A reference to any of `all_layers` is not followed.
+    """Takes and restores snapshots. `root` is the env as it was given."""
 
-    Large attributes can be left `resting`: they are taken never to change, and are compared only now and then.
-    """
+    def __init__(self, reach: Reach, unknowns: Unknowns, undo: ExitStack) -> None:
+        self._reach = reach
+        self._unknowns = unknowns
+        self._findings = findings = unknowns.findings
+        self._thread = threading.get_ident()
+        self.variables: list[Variable] = list(findings.changing)
+        self.work = 0  # The entries that have been noted.
+        self._withheld: set[int] = set()
+        self._is_resetting = False
+        self._intact: list[Note | None] = []  # The notes that are known to hold now.
+        self._optional = {k for k, variable in enumerate(self.variables) if self._watch_reads(variable, undo)}
+        self.carried = [k for k, v in enumerate(self.variables) if k not in self._optional or v in findings.carried]
+        self._sort()
+        reach.note_owners()
+        self._first = [variable.read() for variable in self.variables]
+        undo.callback(reach.put_back)
+        nothing = Snapshot([MISSING] * len(self._first), [None] * len(self._first), (MISSING,) * len(self._first))
+        self.root = self._noted(self._first, nothing)
 
-    def __init__(self, layers: Sequence[Any], all_layers: Sequence[Any], outside: Outside | None = None) -> None:
-        self._all_layers = all_layers
-        self.dictionaries: list[Any] = [vars(layer) for layer in layers] + ([outside] if outside else [])
-        self.resting: Snapshot = {}
-        self._restores = 0
-        self._next_check = 0
-
-    def take(self) -> Snapshot:
-        """Note every attribute."""
-        return self.take_since({})[0]
-
-    def take_since(self, earlier: Snapshot) -> tuple[Snapshot, list[Note]]:
-        """Return a snapshot that shares the notes of an earlier one that still hold, and its new notes."""
-        snapshot = {}
-        changed = []
-        for k, dictionary in enumerate(self.dictionaries):
-            for name, value in dictionary.items():
-                note = earlier.get(attribute := (k, name))
-                if note is None or note.value is not value or not (note.is_fixed or self._holds(attribute, note)):
-                    changed.append(note := Note(value, self._all_layers))
-                snapshot[attribute] = note
-        return snapshot, changed
-
-    def restore(self, snapshot: Snapshot) -> None:
-        """Put every attribute back."""
-        self._restores += 1
-        if self.resting and self._restores >= self._next_check:
-            self.verify_resting()
-        dictionaries = self.dictionaries
-        for dictionary in dictionaries:
-            dictionary.clear()
-        for attribute, note in snapshot.items():
-            dictionaries[attribute[0]][attribute[1]] = note.value
-            if not (note.is_fixed or self._holds(attribute, note)):
+    def restore(self, snapshot: Snapshot, is_resetting: bool = False, withholds: bool = True) -> None:
+        """Put the env as it was. `reset` is given only what is known to be carried from one episode to the next."""
+        self._is_resetting = is_resetting
+        self._withheld = (self._not_for_reset if is_resetting else self.dropped) if withholds else set()
+        for k, variable in enumerate(self.variables):
+            variable.write(MISSING if k in self._withheld else snapshot.values[k])
+        for note in snapshot.notes:
+            if note and note not in self._intact and not note.is_intact():
                 note.put_back()
+        self._intact = []
+        self._unknowns.absorbed.clear()
+        self._unknowns.marks.clear()
 
-    def let_rest(self, snapshot: Snapshot, restless: set[Attribute]) -> None:
-        """Leave the large attributes and the spaces resting, except those that are known to change."""
-        steady = [
-            key for key, note in snapshot.items() if note.size > _MANY_ENTRIES or isinstance(note.value, gym.Space)
-        ]
-        self.resting = {key: snapshot[key] for key in steady if key not in restless}
-        self._restores = self._next_check = 0
+    def take(self, before: Snapshot) -> Snapshot:
+        """Return the memory after a run, and verify all that was assumed about that run."""
+        values = self._values()
+        if self._is_resetting and (left := [k for k in self._withheld - self.dropped if values[k] is MISSING]):
+            self._findings.carried.update(self.variables[k] for k in left)
+            raise Restart
+        if self._unknowns.marks:
+            raise self._findings.track(place for part in self._unknowns.marks.values() for place in part.places)
+        for k in self.dropped:
+            values[k] = MISSING
+        hidden: dict[int, tuple[Any, Unknown]] = {}
+        for k in self._hidden:
+            values[k] = self._hide(values[k], (self.variables[k],), hidden)
+        snapshot = self._noted(values, before)
+        self._intact = snapshot.notes
+        if self._unknowns.absorbed:
+            self._verify_unknowns(snapshot, hidden)
+        return snapshot
 
-    def verify_resting(self) -> None:
-        """Raise `RestingChanged` if any has."""
-        if changed := {attribute for attribute, note in self.resting.items() if not note.is_intact()}:
-            raise RestingChanged(changed)
-        if self._restores > _WARY_RESTORES:
-            entries = sum(max(note.size, _MANY_ENTRIES) for note in self.resting.values())
-            self._next_check = self._restores + entries // _ENTRIES_PER_RESTORE
+    def fingerprint_with(self, others: list[Any]) -> Hashable:
+        """Return one fingerprint for some values and the memory, in the middle of a run."""
+        self._unknowns.branches.is_running = False
+        values = self._values()
+        for variable, value in zip(self.variables, values, strict=True):
+            variable.write(value)
 
-    def _holds(self, attribute: Attribute, note: Note) -> bool:
-        return self.resting.get(attribute) is note or note.is_intact()
+        def whole(value: Any) -> Any:  # An object of another library is taken to be different each time.
+            fingerprint = self._reach.whole(value)
+            return object() if fingerprint is DESCEND and self._reach.is_shut(value, None) else fingerprint
+
+        fingerprint: Hashable = Note((values, others), whole).fingerprint
+        self._unknowns.branches.is_running = True
+        return fingerprint
+
+    def identity(self, snapshot: Snapshot) -> Hashable:
+        """Return what is equal for two snapshots only if the env cannot tell them apart."""
+        return tuple(
+            MISSING if k in self.dropped else each for k, each in enumerate(snapshot.fingerprints)
+        ), snapshot.aliases
+
+    def compare(self, first: Snapshot, second: Snapshot) -> None:
+        """Learn what differs between two snapshots of one state."""
+        known = len(self._findings.differing)
+        for variable, one, other in zip(self.variables, first.fingerprints, second.fingerprints, strict=True):
+            self._findings.differing.update(_differences(one, other, (variable,)))
+        if len(self._findings.differing) > known:
+            self._sort()
+
+    @property
+    def has_unknowns(self) -> bool:
+        """Whether some memory is being made unknown."""
+        return bool(self._hidden)
+
+    def _sort(self) -> None:
+        differing = {k for k, variable in enumerate(self.variables) if (variable,) in self._findings.differing}
+        self.dropped = {k for k in differing & self._optional if self.variables[k] not in self._findings.read}
+        self._hidden = differing - self.dropped if self._findings.uses_unknowns else set()
+        self._not_for_reset = self.dropped | (self._optional - set(self.carried))
+
+    def _values(self) -> list[Any]:
+        """Return the variables' values. They get their first ones back, so that all else can be verified."""
+        values = []
+        for variable, first in zip(self.variables, self._first, strict=True):
+            values.append(variable.read())
+            variable.write(first)
+        self._reach.verify()
+        return values
+
+    def _noted(self, values: list[Any], before: Snapshot) -> Snapshot:
+        notes = list(before.notes)
+        fingerprints = list(before.fingerprints)
+        is_shared = bool(before.aliases)
+        for k, value in enumerate(values):
+            if type(value) in SCALARS:
+                notes[k], fingerprints[k] = None, value
+            elif value is not before.values[k] or ((note := notes[k]) and not note.is_intact()):
+                note = self._note(value, self.variables[k])
+                values[k], fingerprints[k], notes[k] = note.value, note.fingerprint, None
+                self.work += note.size
+                if note.ids:
+                    is_shared |= any(other and not other.ids.keys().isdisjoint(note.ids.keys()) for other in notes)
+                    notes[k] = note
+        return Snapshot(values, notes, tuple(fingerprints), _aliases(notes) if is_shared else ())
+
+    def _note(self, value: Any, variable: Variable) -> Note:
+        """Note a value. Another library's object that has come to be in it is made unknown first."""
+        shut = set()
+
+        def whole(part: Any) -> Any:
+            if (fingerprint := self._reach.whole(part)) is DESCEND and self._reach.is_shut(part, variable):
+                return shut.add(id(part))
+            return fingerprint
+
+        def without(value: Any, seen: set[int]) -> Any:
+            if id(value) in shut:
+                return self._reach.shut(value, variable)
+            if type(value) not in SCALARS and id(value) not in seen and self._reach.whole(value) is DESCEND:
+                seen.add(id(value))
+                for key, part in (parts_of(value) or {}).items():
+                    value = value if (new := without(part, seen)) is part else with_part(value, key, new)
+            return value
+
+        note = Note(value, whole, variable)
+        return Note(without(value, set()), self._reach.whole, variable) if shut else note
+
+    def _hide(self, value: Any, place: MemoryPlace, hidden: dict[int, tuple[Any, Unknown]]) -> Any:
+        """Return a value with unknowns in it, at the places that differ and are not tracked."""
+        kind = type(value)
+        if kind is Unknown or kind is Cache or id(value) in self._reach.known:
+            return value
+        if place not in self._findings.tracked and (kind in _COLLECTIONS or self._is_plain(value)):
+            if kind not in _COLLECTIONS:
+                return Unknown(self._unknowns, frozenset([place]), issubclass(kind, np.generic))
+            if id(value) not in hidden:  # Two places that share a container share its unknown.
+                hidden[id(value)] = (value, self._unknown(value, place))
+            return hidden[id(value)][1]
+        if kind not in SCALARS and self._reach.whole(value) is DESCEND:
+            for key, part in (parts_of(value) or {}).items():
+                if (inner := (*place, key)) in self._findings.differing:
+                    value = value if (new := self._hide(part, inner, hidden)) is part else with_part(value, key, new)
+        return value
+
+    def _unknown(self, value: Any, place: MemoryPlace) -> Unknown:
+        if type(value) is not np.ndarray or value.dtype == object:
+            self._unknowns.absorbed.append((frozenset([place]), value))
+        if type(value) is not dict or not self._findings.caches.setdefault(place, CacheEntries(value)):
+            return Unknown(self._unknowns, frozenset([place]), type(value) is np.ndarray)
+        return Cache(self._unknowns, place, value, lambda entry: Note(entry, self._reach.whole, place[0]))
+
+    def _verify_unknowns(self, snapshot: Snapshot, hidden: dict[int, tuple[Any, Unknown]]) -> None:
+        """A write to an unknown is lost, so nothing that is still in use may be inside one."""
+        kept = {each for note in snapshot.notes if note for each in note.ids}
+        for value, unknown in hidden.values():
+            base = id(getattr(value, "base", None))  # Of an array that is a view.
+            if id(value) in kept or base in kept or base in self._reach.known:
+                raise self._findings.track(unknown.places)
+        for places, value in self._unknowns.absorbed:
+            if type(value) is Note:  # An entry of a cache.
+                if not (value.is_intact() and kept.isdisjoint(value.ids)):
+                    raise self._findings.track(places)
+            elif not (places <= self._findings.sealed or self._is_data(value, kept)):
+                self._findings.sealed |= places
+                raise Restart
+
+    def _is_plain(self, value: Any) -> bool:
+        """Whether this is a number or text with no identity that the env could ask about."""
+        kind = type(value)
+        is_named = issubclass(kind, bool | enum.Enum) or id(value) in self._reach.identities
+        return issubclass(kind, _NUMBERS_AND_TEXT) and not is_named
+
+    def _is_data(self, value: Any, kept: set[int], depth: int = 0) -> bool:
+        """Whether an unknown can stand for a value, and for every entry that is read from it."""
+        kind = type(value)
+        if issubclass(kind, Unknown):
+            return self._findings.sealed.isdisjoint(value.places) and not value.is_numpy
+        if kind not in _COLLECTIONS:
+            return self._is_plain(value)
+        if id(value) in kept or id(value) in self._reach.known or id(value) in self._reach.identities:
+            return False
+        if kind is np.ndarray:  # In a list, its comparisons would be taken for single answers.
+            return False
+        entries = value.values() if issubclass(kind, dict | frozendict) else value
+        return depth < 8 and all(self._is_data(entry, kept, depth + 1) for entry in entries)
+
+    def _watch_reads(self, variable: Variable, undo: ExitStack) -> bool:
+        """Arrange to learn when a variable is read while it is withheld. Return whether that is possible."""
+        kind, name = type(variable.owner), variable.name
+        default = next((vars(base)[name] for base in kind.__mro__ if name in vars(base)), MISSING)
+        is_attribute = variable.is_attribute and not isinstance(variable.owner, type)
+        if type(default) is _Absent:
+            return True
+        if not is_attribute or type(default) not in SCALARS or self._reach.looks_in_dicts:
+            return False
+        shared = Variable(kind, name, vars(kind))
+        if any(Variable(base, name) in self._findings.changing for base in kind.__mro__) or kind.__flags__ & 256:
+            return False
+        undo.callback(shared.write, shared.read())
+        shared.write(_Absent(self, name, default))
+        return True
+
+    def note_read(self, name: str) -> None:
+        """Learn that the withheld variables of this name are read."""
+        read = [self.variables[k] for k in self._withheld if self.variables[k].name == name]
+        if read and threading.get_ident() == self._thread and self._unknowns.branches.is_running:
+            self._findings.read.update(read)
+            self._findings.carried.update(read if self._is_resetting else ())
+            raise Restart
+
+
+class _Absent:
+    """A class attribute, which Python asks for an instance's variable only if the instance lacks it."""
+
+    def __init__(self, memory: Memory, name: str, default: Any) -> None:
+        self._memory = memory
+        self._name = name
+        self._default = default
+
+    def __get__(self, instance: Any, kind: type) -> Any:
+        if instance is not None:
+            self._memory.note_read(self._name)
+        if self._default is MISSING:
+            raise AttributeError(f"{kind.__name__!r} object has no attribute {self._name!r}")
+        return self._default
+
+
+def _aliases(notes: list[Note | None]) -> tuple[int, ...]:
+    """Number the containers in the order met, if any is in two variables."""
+    ids = [each for note in notes if note for each in note.ids]
+    numbers: dict[int, int] = {}
+    return tuple(numbers.setdefault(each, len(numbers)) for each in ids) if len(set(ids)) < len(ids) else ()
+
+
+def _differences(one: Any, other: Any, place: MemoryPlace) -> Iterator[MemoryPlace]:
+    if one is not other and one != other:
+        yield place
+        parts = parts_in(other)
+        for key, part in parts_in(one).items():
+            yield from _differences(part, parts.get(key, part), (*place, key))

@@ -1,11 +1,10 @@
 """Test a discovered model against fresh, real steps, taken one after another with real generators."""
 
-import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
-import numpy as np
+from numpy.random import default_rng
 
 from evaluators.discovery.branches import Refusal
 from evaluators.discovery.keyed_model import KeyedModel, describe, describe_outcome, listed
@@ -16,10 +15,11 @@ from evaluators.statistics.frequencies import least_likely
 FEWEST_REAL_STEPS = 1000
 MOST_REAL_STEPS = 10_000  # In between, one for each state.
 _REAL_RESETS = 50  # Even if no episode ends, the starts are tested this often.
+_POLICY_SEED = 100  # Any but those of the generators that the env draws from.
 _FALSE_ALARMS = 1e-9  # The chance of refusing a right model for its frequencies.
 _CAUSES = (
-    "So something that matters is not in the state, or is kept out of reach (in a global, a class attribute or "
-    "compiled code), or is drawn from a generator that cannot be followed"
+    "So something that matters is not in the state, or is out of reach: in a file, the clock, or another library's "
+    "own variables or generators"
 )
 
 type _Frequencies = tuple[Counter[Any], Mapping[Any, float], str]  # What came up, its chances, and where.
@@ -29,55 +29,47 @@ def try_out(
     subject: RunningEnv, table: KeyedModel, as_start: Callable[[Hashable], Hashable] = lambda key: key
 ) -> int | None:
     """Raise unless real episodes follow the table. Return the age at which the env itself truncates them, if one."""
-    rng = random.Random(0)
-    n_actions = subject.actions.size
+    rng = default_rng(_POLICY_SEED)
     starts: Counter[Hashable] = Counter()
     seen: dict[tuple[Hashable, int], Counter[Any]] = defaultdict(Counter)
     cut_ages = set[int]()
 
     def start() -> Hashable:
-        key = as_start(subject.reset(subject.seed)[0])
-        if subject.seed is not None:  # The level is fixed, but not the draws within it.
-            _reseed(subject, rng.getrandbits(32))
+        key = as_start(subject.really(subject.reset).key)
         if key not in table.starts:
             raise Refusal(f"a real reset() gave the state {text_of(key)}, which the search did not find. {_CAUSES}")
         starts[key] += 1
         return key
 
-    subject.reset(rng.getrandbits(32) if subject.seed is None else subject.seed)
+    subject.memory.restore(subject.memory.root, withholds=False)
     for _ in range(_REAL_RESETS if subject.seed is None else 1):
         key = start()
     age = oldest = 0
-    for _ in range(min(max(len(table.rows), FEWEST_REAL_STEPS), MOST_REAL_STEPS)):
-        action = rng.randrange(n_actions)
+    for draw in rng.random(min(max(len(table.rows), FEWEST_REAL_STEPS), MOST_REAL_STEPS)).tolist():
+        if not (actions := [action for action, row in enumerate(table.rows.get(key, ())) if row]):
+            key, age = start(), 0
+            continue
+        action = actions[int(draw * len(actions))]
         row = table.rows[key][action]
-        real, _, truncated = subject.step(action)
-        if (outcome := listed(row, real)) not in row:
+        real = subject.really(subject.step, action)
+        if (outcome := listed(row, real[:3])) not in row:
             raise Refusal(
                 f"in state {text_of(key)}, a real step with action {subject.actions.text(action)} gave "
-                f"{describe_outcome(real)}, where the search found {describe(row)}. {_CAUSES}"
+                f"{describe_outcome(outcome)}, where the search found {describe(row)}. {_CAUSES}"
             )
         if len(row) > 1:
             seen[key, action][outcome] += 1
-        key, _, terminated = outcome
+        key = real.key
         age += 1
         oldest = max(oldest, age)
-        if terminated or truncated:
-            cut_ages |= {age} if truncated else set()
-            key = start()
-            age = 0
+        if real.terminated or real.truncated or age == subject.time_limit:
+            cut_ages |= {age} if real.truncated else set()
+            key, age = start(), 0
 
     samples: list[_Frequencies] = [(starts, table.starts, "the starts")]
     samples += [(counts, table.rows[key][action], f"state {text_of(key)}") for (key, action), counts in seen.items()]
     _refuse_unlikely(samples)
     return oldest if cut_ages == {oldest} else None
-
-
-def _reseed(subject: RunningEnv, seed: int) -> None:
-    random.seed(seed)
-    np.random.seed(seed)  # noqa: NPY002
-    if isinstance(generator := subject.env.unwrapped.np_random, np.random.Generator):
-        generator.bit_generator.state = type(generator.bit_generator)(seed).state
 
 
 def _refuse_unlikely(samples: list[_Frequencies]) -> None:

@@ -1,143 +1,234 @@
-"""The env under study: how to run it, how to read its state, and how to hand it back as it was."""
+"""The env under study: how to borrow it, how to run it, and how to read what it returns."""
 
 import copy
+import enum
 import gc
-import itertools
-import random
-import types
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
-from typing import Any
+import threading
+import traceback
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
+from numpy.random import Generator
 
-from evaluators.discovery.branches import Refusal
-from evaluators.discovery.interception import RealGenerators
-from evaluators.discovery.keyed_model import KeyedOutcome
+from evaluators.discovery.branches import Branches, Interrupt, Refusal
+from evaluators.discovery.findings import Findings, MemoryPlace, Restart
+from evaluators.discovery.generators import Generators
+from evaluators.discovery.loops import Loops
 from evaluators.discovery.memory import Memory
-from evaluators.discovery.outside_memory import Outside
-from evaluators.inputs.trust import is_harmless, wrappers
-from evaluators.models.naming import Naming, key_of
+from evaluators.discovery.reach import Reach
+from evaluators.discovery.read_only import ReadOnly
+from evaluators.discovery.unknown import Unknowns
+from evaluators.discovery.variables import SCALARS, Variable, is_transparent, parts_of
+from evaluators.inputs import old_gym
+from evaluators.inputs.action_masks import ActionMask, MaskReader
+from evaluators.inputs.blackjack import is_blackjack
+from evaluators.inputs.env_declarations import action_naming, declared_spaces, space_lists_states, time_limit
+from evaluators.inputs.trust import defined_in, is_harmless, wrappers
+from evaluators.models.naming import key_of
 
 type StateFunction = Callable[[Any, Any], Any]
 
-_ITERATORS: tuple[type[Iterator[Any]], ...] = (itertools.count, itertools.cycle, type(itertools.tee(())[0]))
+_ONE_AT_A_TIME = threading.RLock()  # Stand-ins go into modules and classes, which all threads share.
+_MAX_RESTARTS = 500
 _OBJECTS_PER_COLLECTION = 100_000  # With Python's default, the collector keeps going through the snapshots.
+
+
+class Seen(NamedTuple):
+    """What a reset or a step gives. `name` and `observation` are the env's own objects, which it may change later."""
+
+    key: Hashable
+    reward: float
+    terminated: bool
+    mask: ActionMask
+    truncated: bool
+    name: Any
+    observation: Any
 
 
 class RunningEnv:
     """An env, the function that gives its state, and the seed that fixes its level."""
 
-    def __init__(self, env: gym.Env[Any, Any], actions: Naming, state: StateFunction | None, seed: int | None) -> None:
+    memory: Memory
+    reach: Reach
+    generators: Generators
+
+    def __init__(self, env: gym.Env[Any, Any], state: StateFunction | None = None, seed: int | None = None) -> None:
         self.env = env
+        self.state = state
         self.seed = seed
-        self._state = state
-        self.all_layers = _layers(env)
-        self.layers = [layer for layer in self.all_layers if not is_harmless(layer)]
-        self.actions = actions
+        with _ONE_AT_A_TIME:  # Another thread may have borrowed the same env.
+            self.spaces = declared_spaces(env) if state is None and space_lists_states(env) else None
+            self.is_blackjack = is_blackjack(env)
+            self.actions = action_naming(env)
+            self.masks = MaskReader(env, self.actions)
+        self.time_limit = time_limit(env)
+        self.branches = Branches()
+        self.findings = Findings(masks_are_rules=self.masks.are_rules)
+        self._given = old_gym.unadapted(env)
+        self._bare = getattr(self._given, "unwrapped", self._given)
+        self.name = type(self._bare).__name__
+        self._tables: dict[int, ReadOnly] = {}
         is_discrete = isinstance(env.action_space, gym.spaces.Discrete)
-        self._offered = [env.action_space.dtype.type(name) for name in actions] if is_discrete else None  # type: ignore[union-attr]
+        self._offered = [env.action_space.dtype.type(name) for name in self.actions] if is_discrete else None  # type: ignore[union-attr]
+
+    def borrow[Result](self, work: Callable[[], Result]) -> Result:
+        """Do some work with the env, again each time that something is learnt. Afterwards the env is as it was."""
+        for _ in range(_MAX_RESTARTS):
+            with suppress(Restart), self._borrowed():
+                return work()
+        raise Refusal(f"it changes over {_MAX_RESTARTS} separate variables. Keep its state in a few lists or arrays")
+
+    def refuse_outside_space(self, name: Any) -> None:
+        """Raise if the observation space lists the states, and lacks this one."""
+        try:
+            if self.spaces:
+                self.spaces.states.index(name, "observed states")
+        except ValueError as error:
+            raise Refusal(str(error)) from error
 
     @contextmanager
-    def borrowed(self) -> Iterator[None]:
-        """Let the env be run, with nothing drawn or recorded. Afterwards it and every generator are as before."""
-        self._fork_iterators()  # The env keeps these forks, and the search gets forks of them.
-        memory = Memory(self.all_layers, self.all_layers, self.outside())
-        original = memory.take()
-        for layer in self.all_layers:
-            vars(layer).update(_shared(layer) | vars(layer))
-        with_shared = memory.take()
-        generators = RealGenerators()
-        thresholds = gc.get_threshold()
-        try:
+    def _borrowed(self) -> Iterator[None]:
+        with _ONE_AT_A_TIME, ExitStack() as undo:
+            undo.callback(gc.set_threshold, *gc.get_threshold())
             gc.set_threshold(_OBJECTS_PER_COLLECTION)
-            self._fork_iterators()
-            self.pass_through(keep_limits=True)
-            if self.env.unwrapped.render_mode == "human":
-                vars(self.env.unwrapped)["render_mode"] = None
+            self.generators = Generators(self.branches, has_level=self.seed is not None)
+            undo.enter_context(self.generators.in_modules())
+            unknowns = Unknowns(self.branches, self.findings)
+            roots = [(self._given, "env"), *((w, "env" + ".env" * k) for k, w in enumerate(wrappers(self._given)))]
+            roots.insert(0, (self._bare, "env" if self._bare is self._given else "env.unwrapped"))
+            self._skipped_limits = [] if self.findings.keeps_time_limits else list(_unwatched_limits(self.env))
+            self.reach = Reach(
+                roots, lambda owner: self._prepare(owner, undo), self.generators, unknowns, self._tables, undo
+            )
+            self.memory = Memory(self.reach, unknowns, undo)
+            loops = Loops(self.branches, self.memory.fingerprint_with)
+            undo.enter_context(loops.watching())
+            for original, code in self.reach.codes:
+                loops.watch(original, code)
             yield
+
+    def reset(self) -> Seen:
+        """Start an episode. A seed also fixes the global generators, which envs may use."""
+        self.generators.level = self.seed
+        try:
+            return self._run(self._reset)
         finally:
-            gc.set_threshold(*thresholds)
-            memory.restore(with_shared)
-            memory.restore(original)
-            generators.restore()
+            self.generators.level = None
 
-    def outside(self) -> Outside:
-        """Return the variables that the env's code can reach, other than its attributes."""
-        notes = Memory(self.layers, self.all_layers).take().values()
-        return Outside(self.layers, (thing for note in notes for thing in note.things))
+    def step(self, action: int, before: Any = None) -> Seen:
+        """Take the action with this index. A masked one that does anything but stay put shows that masks are rules."""
+        if before is None or before.mask is None or before.mask[action]:
+            return self._run(self._step, action)
+        with suppress(Exception):
+            if (seen := self._run(self._step, action)).key == before.key and not seen.terminated:
+                return seen
+        self.findings.masks_are_rules = True
+        raise Restart
 
-    def pass_through(self, keep_limits: bool) -> None:
-        """Make harmless wrappers, such as recorders, hand `step` and `reset` straight on.
+    def really(self, call: Callable[..., Seen], *arguments: Any) -> Seen:
+        """Reset or step with real draws."""
+        self.generators.is_real = True
+        self.branches.rewind()
+        try:
+            return call(*arguments)
+        except Exception as error:
+            raise self.explained(error, "a real run") from error
 
-        A search must not be cut short. Real steps keep their time limits, since a wrapper may act on truncation.
-        """
-        for layer in reversed(list(wrappers(self.env))):
-            for method in ("step", "reset") if layer not in self.layers else ():
-                vars(layer).pop(method, None)
-                if not (keep_limits and isinstance(layer, gym.wrappers.TimeLimit)):
-                    vars(layer)[method] = getattr(layer.env, method)
+    def explained(self, error: Exception, where: str, unknown: Iterable[MemoryPlace] = ()) -> Interrupt:
+        """An error is the env's own only if nothing that the search made up can have caused it."""
+        if "read-only" in str(error):
+            self.reach.allow_writing()
+        suspects = {*unknown, *(self.reach.shut_places if "Unknown" in str(error) else ())}
+        for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))):
+            if named := [place for place in suspects if place[0].name in frame.f_code.co_names]:
+                return self.findings.track(named)
+        return self.findings.track(suspects) if suspects else Refusal(f"{where} raised {type(error).__name__}: {error}")
 
-    def reset(self, seed: int | None = None) -> tuple[Hashable, Any]:
-        """Return the key and the name of the start. A seed also fixes the global generators, which envs may use."""
-        if seed is not None:
-            random.seed(seed)
-            np.random.seed(seed % 2**32)  # noqa: NPY002
-        returned = self.env.reset() if seed is None else self.env.reset(seed=seed)
-        if not isinstance(returned, tuple) or len(returned) != 2:
-            raise Refusal("its reset() does not return (observation, info), as Gymnasium's does")
-        return self._named(returned[0])
+    def _run(self, function: Callable[..., Seen], *arguments: int) -> Seen:
+        self.branches.is_running = True
+        try:
+            return function(*arguments)
+        finally:
+            self.branches.is_running = False
+            if Interrupt.latest:
+                raise Interrupt.latest
 
-    def step(self, action: int) -> tuple[KeyedOutcome, Any, bool]:
-        """Return an action's outcome, the name of the next state, and whether the env truncated the episode."""
+    def _reset(self) -> Seen:
+        returned = self.env.reset() if self.seed is None else self.env.reset(seed=self.seed)
+        observation, info = old_gym.read_reset(returned)
+        return self._seen(observation, 0.0, False, False, info)
+
+    def _step(self, action: int) -> Seen:
         returned = self.env.step(self._offered[action] if self._offered else self.actions.name(action))
-        if len(returned) != 5:
-            raise Refusal(f"its step() returns {len(returned)} values, where Gymnasium's returns five")
-        observation, reward, terminated, truncated, _ = returned
-        if type(reward) is not float:
-            reward = _number(reward)
-        key, name = self._named(observation)
-        return (key, reward, bool(terminated)), name, bool(truncated)
+        return self._seen(*(returned if len(returned) == 5 else old_gym.read_step(returned)))
 
-    def _fork_iterators(self) -> None:
-        """Replace each count or cycle, which can be neither copied nor put back, by a `tee` that yields the same."""
-        for layer in self.all_layers:
-            for name, value in vars(layer).items():
-                if isinstance(value, _ITERATORS):
-                    vars(layer)[name] = itertools.tee(value, 1)[0]
-
-    def _named(self, observation: Any) -> tuple[Hashable, Any]:
-        name = observation if self._state is None else self._state(self.env, observation)
+    def _seen(self, observation: Any, reward: Any, terminated: Any, truncated: Any, info: Any) -> Seen:
+        name = observation if self.state is None else _plain(self.state(self._given, observation))
         key = key_of(name)
         try:
             hash(key)
         except TypeError:
             raise Refusal(f"a state must be made of numbers, text, tuples, arrays or dicts; got {name!r}") from None
-        return key, name
+        mask = None if (terminated := bool(terminated)) else self.masks.read(info)
+        truncated = bool(truncated)
+        return Seen(
+            key, reward if type(reward) is float else _number(reward), terminated, mask, truncated, name, observation
+        )
+
+    def _prepare(self, owner: Any, undo: ExitStack) -> None:
+        """Give an env or a space its generator, which it would make when first asked. Skip harmless wrappers."""
+        changes = {}
+        if isinstance(owner, gym.Space | gym.Env) and not isinstance(owner, gym.Wrapper):
+            if vars(owner).get("_np_random") is None:
+                changes["_np_random"] = self.generators.new(Generator)
+            if vars(owner).get("render_mode") == "human":
+                changes["render_mode"] = None
+        inner = owner
+        while self._is_skipped(inner):
+            inner = inner.env
+            changes = {"step": inner.step, "reset": inner.reset}
+        for name, value in changes.items():
+            variable = Variable(owner, name, vars(owner))
+            undo.callback(variable.write, variable.read())
+            variable.write(value)
+
+    def _is_skipped(self, layer: Any) -> bool:
+        if isinstance(layer, gym.wrappers.TimeLimit):
+            return is_harmless(layer) and any(layer is limit for limit in self._skipped_limits)
+        return isinstance(layer, gym.Wrapper) and is_harmless(layer)
 
 
-def _layers(env: Any) -> list[Any]:
-    """Return the wrappers and the env, and then those of any env that they hold, as an adapter does."""
-    layers = [*wrappers(env), env.unwrapped]
-    for layer in layers:
-        for value in vars(layer).values():
-            held = value.__self__ if isinstance(value, types.MethodType) else value
-            if isinstance(held, gym.Env) and not any(held is known for known in layers):
-                layers.append(held)
-    return layers
-
-
-def _shared(layer: Any) -> dict[str, Any]:
-    """Return the spaces that are class attributes, which change when they are sampled."""
-    classes = [kind for kind in reversed(type(layer).__mro__) if issubclass(kind, gym.Env)]
-    everything = {name: value for kind in classes for name, value in vars(kind).items() if not name.startswith("__")}
-    return {name: value for name, value in everything.items() if isinstance(value, gym.Space)}
+def _unwatched_limits(env: Any) -> Iterator[Any]:
+    """Yield the time limits whose truncation no wrapper around them can act on."""
+    for layer in wrappers(env):
+        if isinstance(layer, gym.wrappers.TimeLimit):
+            yield layer
+        if not is_harmless(layer) and defined_in(layer, "step") != "gymnasium.core":
+            return
 
 
 def kept(name: Any) -> Any:
     """Return a name that the env cannot change later."""
     return name if type(name) is int else copy.deepcopy(name)
+
+
+def _plain(state: Any, depth: int = 0) -> Any:
+    """Return a state with each object in it as its class's name and its attributes, so that equal ones are equal."""
+    kind: Any = type(state)
+    if kind in SCALARS or isinstance(state, (np.generic, np.ndarray, enum.Enum)):
+        return state
+    if depth == 20:
+        raise Refusal("the state holds objects that refer to each other. Give a name or a number for each")
+    if kind in (tuple, list):
+        return kind([_plain(part, depth + 1) for part in state])
+    if isinstance(state, dict):
+        return {key: _plain(part, depth + 1) for key, part in state.items()}
+    if is_transparent(kind) and (kind.__hash__ is None or kind.__hash__ is object.__hash__):
+        return (kind.__name__, *(_plain(part, depth + 1) for part in (parts_of(state) or {}).values()))
+    return tuple(state) if kind.__name__ in ("deque", "bytearray") else state
 
 
 def _number(reward: Any) -> float:

@@ -1,127 +1,300 @@
-"""Visit every state that an agent can reach, and list every outcome of every action there.
+"""Visit every whole state: a state together with all the memory that `reset` and `step` can read.
 
-The env is put back, for each branch, as it was when the state was first reached. Then comes the question of whether
-the state is all that matters. Whenever it is reached again with some attribute at a new value, that variant is kept,
-and must turn out to have the same outcomes. Variants lead on to further variants, so a difference that shows only
-later, as a fickle passenger's does, is found too.
+The model stands only if all the whole states of a state have the same outcomes. A user can reset the env at any
+time, so a reset is treated as the one action of a further state, whose memory is what lasts between episodes.
 """
 
+import dataclasses
+import heapq
+import math
 import sys
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable
 from typing import Any
 
-from evaluators.discovery.branches import Refusal
-from evaluators.discovery.counters import CounterSearch
-from evaluators.discovery.histories import Histories
-from evaluators.discovery.interception import StandIns
-from evaluators.discovery.keyed_model import KeyedModel
+from evaluators.discovery.branches import Branch, Refusal
+from evaluators.discovery.findings import MemoryPlace, Restart
+from evaluators.discovery.keyed_model import KeyedModel, KeyedRow, same_row
 from evaluators.discovery.memory import Snapshot
-from evaluators.discovery.memory_variants import MemoryVariant, Variants
-from evaluators.discovery.stepper import Stepper
+from evaluators.discovery.notes import unknown_places
+from evaluators.discovery.running_env import RunningEnv, Seen, kept
+from evaluators.inputs.action_masks import ActionMask
+from evaluators.models.naming import key_of, text_of
 
-_STATES_TO_FORESEE = 16
+BETWEEN_EPISODES = sentinel("BETWEEN_EPISODES")  # The key of the state whose action is to reset.
+
+_STEPS_TO_FORESEE = 5000  # Before this many, too little is known of the usual action.
+_STEPS_TO_PROVE_A_CLAIM = 4000  # Questions double the steps. A state that the caller gives needs no proof.
+_ENTRIES_PER_STEP = 100  # Noting this many entries of memory takes about as long as a step, and counts as one.
+_SECONDS_FOR_ADVICE = 1.0  # After a counterexample, the search goes on only to find all that matters.
 _QUIET_SECONDS = 3.0  # Between lines of progress.
 
 
-class Search:
-    """One search. `root` is the env before a reset or, if a seed fixes its level, just after."""
+@dataclasses.dataclass(eq=False, slots=True)
+class WholeState:
+    """`assumed` has the unknowns whose answers led here. `moves` has each action's branches, once they are known."""
 
-    def __init__(self, stepper: Stepper, stand_ins: StandIns, max_steps: int) -> None:
-        self._stepper = stepper
-        self._memory = stepper.memory
-        self._branches = stepper.branches
-        self._table = stepper.table
-        self._first = stepper.first
-        self._stand_ins = stand_ins
-        self._max_steps = max_steps
-        self._waiting: deque[Hashable] = deque()
-        self._variants = Variants(stepper.reads)
-        self._counts = CounterSearch(stepper, self._variants)
+    key: Hashable
+    mask: ActionMask
+    snapshot: Snapshot
+    observation: Hashable = None
+    age: int = -1
+    assumed: frozenset[MemoryPlace] = frozenset()
+    distance: float = math.inf  # The steps since a sensitive state.
+    moves: list[list[tuple[float, WholeState | Hashable, float, bool]]] | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Limits:
+    """The most steps for the states, and for their further whole states given how many the states have taken."""
+
+    steps: int
+    retests: Callable[[float], float]
+
+
+class Search:
+    """One search, under the findings so far.
+
+    Attributes:
+        counterexample: Two whole states of one state, an action, and its two different rows.
+        clocks: The unknowns that decide truncation. While they are unknown, no episode is sure to be cut.
+        is_complete: Whether every whole state was visited.
+    """
+
+    def __init__(self, subject: RunningEnv, limits: Limits) -> None:
+        self.table = KeyedModel()
+        self.counterexample: tuple[WholeState, WholeState, int, KeyedRow, KeyedRow] | None = None
+        self.is_complete = True
+        self.wholes: dict[Hashable, WholeState] = {}
+        self.has_truncated = False
+        self.clocks: set[MemoryPlace] = set()
+        self._subject = subject
+        self._memory = subject.memory
+        self._findings = subject.findings
+        self._limits = limits
+        self._first: dict[Hashable, WholeState] = {}
+        self._new: deque[WholeState] = deque()
+        self._again: deque[WholeState] = deque()
+        self._nearest: list[tuple[float, int, int, WholeState]] = []  # The same whole states, as a heap.
+        self._is_turn_of_nearest = False
+        self._cut: dict[Hashable, WholeState] = {}  # By key: whole states that a truncating step has led to.
+        self._surely_cut: set[Hashable] = set()  # The keys for which no unknown had a say in that.
+        self._is_layered = True  # Whether each state has occurred at only one age.
+        self._goes_past_cuts = False
+        self._steps = self._retests = 0.0
+        self._pairs = 0  # The states and actions that have taken those steps.
+        self._deadline = float("inf")
         self._next_report = time.monotonic() + _QUIET_SECONDS
 
-    def starts(self, root: Snapshot, reset: Callable[[], tuple[Hashable, Any]]) -> None:
-        """Find the start states, which must not change with a count of episodes."""
-        self._table.starts = self._starts(root, reset)
-        self._counts.test_starts(root, lambda later: self._starts(later, reset, arrive=False))
+    def run(self) -> None:
+        """Fill in the table, as far as the limits allow."""
+        self._note_ending(self._memory.root, frozenset())
+        self._visit_all()
+        if self.counterexample or self._cut.keys() <= self._first.keys():
+            return
+        # Values ignore a time limit. But a clock in the state would run on for ever, so then episodes end at the cut.
+        is_in_state = self._surely_cut.isdisjoint(self._first)
+        if is_in_state and self._subject.state:
+            return
+        within = dataclasses.replace(self.table, rows=dict(self.table.rows))
+        try:
+            self._goes_past_cuts = True
+            for whole in [whole for key, whole in self._cut.items() if key not in self._first]:
+                self._queue(whole)
+            self._visit_all()
+        except Refusal:
+            if not is_in_state:
+                raise
+            self.table = within
 
-    def _starts(
-        self, root: Snapshot, reset: Callable[[], tuple[Hashable, Any]], arrive: bool = True
-    ) -> dict[Hashable, float]:
-        def run() -> Hashable:
-            self._memory.restore(root)
-            key, name = reset()
-            if arrive and not self._branches.is_replaying:
-                self._arrive(key, name, root)
-            return key
+    def _visit_all(self) -> None:
+        while time.monotonic() < self._deadline and (whole := self._next()):
+            tracked = len(self._findings.tracked)
+            try:
+                self._visit(whole)
+            except Restart:
+                self._findings.sensitive.update([whole.key] * (len(self._findings.tracked) > tracked))
+                raise
+            if time.monotonic() > self._next_report:
+                self._next_report = time.monotonic() + _QUIET_SECONDS
+                done, found = len(self.table.rows) - 1, len(self._first) - 1
+                print(f"Discovering the model: {done:,} of {found:,} states found so far", file=sys.stderr)
+        self.is_complete &= self._next() is None
 
-        starts: dict[Hashable, float] = defaultdict(float)
-        for probability, key in self._branches.each(run, replay=True):
-            starts[key] += probability
-        return dict(starts)
+    def _next(self) -> WholeState | None:
+        """New states go first. The others take turns: the oldest, and the latest that is nearest a sensitive state."""
+        if self._new:
+            return self._new.popleft()
+        while self._again:
+            self._is_turn_of_nearest ^= bool(self._nearest)
+            is_nearest = self._is_turn_of_nearest and self._nearest
+            if (whole := heapq.heappop(self._nearest)[-1] if is_nearest else self._again.popleft()).moves is None:
+                return whole
+        return None
 
-    def finish(self) -> KeyedModel:
-        """Follow the starts to every state, and test the variants."""
-        self._refuse_if_hopeless()
-        variants = self._variants.waiting
-        is_unread = self._stepper.reads.unread.issuperset
-        unread: list[MemoryVariant] = []
-        while self._waiting or variants:
-            self._keep_within_limits()
-            if self._waiting:
-                key = self._waiting.popleft()
-                actions = range(self._stepper.subject.actions.size)
-                self._table.rows[key] = [self._stepper.row(self._first[key], a, self._arrive) for a in actions]
-            elif is_unread((variant := variants.popleft()).novelties):
-                unread.append(variant)
-            elif self._variants.needs_test(variant):
-                self._stepper.test(variant.key, variant.snapshot, self._arrive)
-                self._variants.tested.append((variant.key, variant.snapshot))
-            if not (self._waiting or variants):  # Those steps may have read more.
-                variants.extend(v for v in unread if not is_unread(v.novelties))
-                unread = [v for v in unread if is_unread(v.novelties)]
-        self._counts.test_steps()
-        self._memory.verify_resting()
-        Histories(self._stepper, self._variants).test()
-        self._memory.verify_resting()
-        return self._table
+    def _visit(self, whole: WholeState) -> None:
+        rows, whole.moves = [], []
+        for action in range(1 if whole.key is BETWEEN_EPISODES else self._subject.actions.size):
+            is_offered = whole.mask is None or whole.mask[action] or not self._findings.masks_are_rules
+            before = self._work()
+            rows.append(self._row(whole, self._branches(whole, action) if is_offered else []))
+            self._keep_within_limits(whole, self._work() - before)
+        usual = self.table.rows.setdefault(whole.key, rows)
+        if whole.key is BETWEEN_EPISODES:
+            self.table.starts = {key: chance for (key, *_), chance in usual[0].items()}
+        for action in range(len(rows)) if usual is not rows else ():
+            if not same_row(usual[action], rows[action]):
+                first = self._first[whole.key]
+                if assumed := first.assumed | whole.assumed:  # Those answers may be impossible.
+                    raise self._findings.track(assumed)
+                if self._subject.state and not self._findings.needs_observations:  # Advice starts from them.
+                    self._findings.needs_observations = True
+                    raise Restart
+                self.counterexample = self.counterexample or (first, whole, action, usual[action], rows[action])
+                self._deadline = min(self._deadline, time.monotonic() + _SECONDS_FOR_ADVICE)
 
-    def _arrive(self, key: Hashable, name: Any, before: Snapshot) -> None:
-        snapshot, changed = self._memory.take_since(before)
-        for note in changed:
-            if note.generators:
-                self._stand_ins.refuse_real(note.generators)
-        first = self._first.setdefault(key, snapshot)
-        if first is snapshot:
-            self._stepper.keep_name(key, name)
-            self._waiting.append(key)
+    def _branches(self, whole: WholeState, action: int) -> list[Branch[tuple[Seen, Snapshot]]]:
+        subject, memory, names = self._subject, self._memory, self.table.names
+        is_reset = whole.key is BETWEEN_EPISODES
+
+        def run() -> tuple[Seen, Snapshot]:
+            memory.restore(whole.snapshot, is_reset)
+            try:
+                seen = subject.reset() if is_reset else subject.step(action, whole)
+            except Exception as error:
+                raise self._explained(error, whole, action) from error
+            if seen.key not in names:
+                names[seen.key] = kept(seen.name)
+            if self._findings.needs_observations:
+                seen = seen._replace(observation=key_of(seen.observation))
+            return seen, memory.take(whole.snapshot)
+
+        try:
+            return subject.branches.each(subject.generators.watched(run, self._findings))
+        except Refusal as refusal:
+            if is_reset and subject.seed is None and not refusal.__cause__:
+                advice = "If it makes a random level, fix one with ev.tabular(env, seed=0)"
+                raise Refusal(f"in reset(), {refusal}. {advice}") from None
+            raise
+
+    def _explained(self, error: Exception, whole: WholeState, action: int) -> BaseException:
+        """Suspect first the answers that led to an error, and then any unknown."""
+        asked = {place for _, places, _ in self._subject.branches.answers for place in places}
+        if "Unknown" not in str(error) and (asked or whole.assumed):
+            return self._findings.track(asked or whole.assumed)
+        where = f"action {self._subject.actions.text(action)} in state {text_of(whole.key)}"
+        where = "reset()" if whole.key is BETWEEN_EPISODES else where
+        return self._subject.explained(error, where, unknown_places(whole.snapshot.fingerprints))
+
+    def _row(self, whole: WholeState, branches: list[Branch[tuple[Seen, Snapshot]]]) -> KeyedRow:
+        """Return the outcomes of an action, which must be the same under all answers, and queue what they lead to."""
+        assumed = whole.assumed | self._steering(branches) if any(b.answers for b in branches) else whole.assumed
+        row: KeyedRow = {}
+        moves = []
+        for chance, answers, (seen, snapshot) in branches:
+            if self._memory.carried:
+                self._note_ending(snapshot, assumed)
+            if seen.terminated and whole.key is not BETWEEN_EPISODES and not self._findings.uses_unknowns:
+                self._findings.sensitive.add(whole.key)
+            reached = seen.key if seen.terminated else self._arrive(whole, seen, snapshot, assumed, bool(answers))
+            if not (answers and any(answer for _, _, answer in answers)):
+                row[seen[:3]] = row.get(seen[:3], 0.0) + chance
+                moves.append((chance, reached, seen.reward, seen.terminated))
+        whole.moves.append(moves)  # type: ignore[union-attr]
+        return row
+
+    def _steering(self, branches: list[Branch[tuple[Seen, Snapshot]]]) -> frozenset[MemoryPlace]:
+        """Verify that no answer changes the outcomes. Return the unknowns whose answers change the memory.
+
+        By induction from the last question, it is enough to compare each one's two answers with all later ones no.
+        """
+        rows: dict[Any, tuple[KeyedRow, KeyedRow]] = defaultdict(lambda: ({}, {}))
+        memories: dict[Any, tuple[set[Any], set[Any]]] = defaultdict(lambda: (set(), set()))
+        for chance, answers, (seen, snapshot) in branches:
+            outcome = ((seen.key, seen.mask), seen.reward, seen.terminated)
+            for where, places, answer in reversed(answers):
+                row = rows[where, places][answer]
+                row[outcome] = row.get(outcome, 0.0) + chance
+                self.clocks |= places if seen.truncated else set()
+                if self._memory.carried or not (seen.terminated or seen.truncated):
+                    memories[where, places][answer].add(snapshot.fingerprints)
+                if answer:
+                    break
+        for (_, places), (no, yes) in rows.items():
+            if no != yes and not same_row(no, yes):
+                self._findings.decisive |= places
+                raise self._findings.track(places)
+        return frozenset().union(*(places for (_, places), (no, yes) in memories.items() if no and yes and no != yes))
+
+    def _arrive(
+        self, origin: WholeState, seen: Seen, snapshot: Snapshot, assumed: frozenset[Any], has_asked: bool
+    ) -> WholeState:
+        age = origin.age + 1
+        first = self._first.get(seen.key)
+        self._is_layered &= first is None or first.age == age
+        is_cut = seen.truncated or (self._is_layered and age == self._subject.time_limit)
+        identity = (seen.key, seen.mask, snapshot[2:])
+        if whole := self.wholes.get(identity):
+            self._surely_cut.update([seen.key] if is_cut and not has_asked else ())
+            return whole
+        observation = seen.observation if self._findings.needs_observations else seen.key
+        distance = 0 if seen.key in self._findings.sensitive else origin.distance + 1
+        whole = WholeState(seen.key, seen.mask, snapshot, observation, age, assumed, distance)
+        self.has_truncated |= is_cut
+        if not is_cut or (self._goes_past_cuts and first is None):
+            self.wholes[identity] = whole
+            self._queue(whole)
         else:
-            self._variants.add(key, snapshot, first, before)
+            self._cut.setdefault(seen.key, whole)
+            self._surely_cut.update(() if has_asked else [seen.key])
+        return whole
 
-    def _refuse_if_hopeless(self) -> None:
-        """Try one action in each of two states. If even the cheaper has too many branches, do not go on."""
-        n_actions = self._stepper.subject.actions.size
-        costs = []
-        for action in (0, n_actions - 1):
-            before = self._branches.runs
-            self._stepper.row(self._first[self._waiting[-1]], action, self._arrive)
-            costs.append(self._branches.runs - before)
-        self._refuse_past_limit(min(costs) * len(self._first) * n_actions)
+    def _note_ending(self, snapshot: Snapshot, assumed: frozenset[MemoryPlace]) -> None:
+        """Queue a reset from this memory, unless one has been that reads the same."""
+        identity = (BETWEEN_EPISODES, *[snapshot.fingerprints[k] for k in self._memory.carried])
+        if identity not in self.wholes:
+            self.wholes[identity] = whole = WholeState(BETWEEN_EPISODES, None, snapshot, BETWEEN_EPISODES, -1, assumed)
+            self._queue(whole)
 
-    def _refuse_past_limit(self, foreseen: float) -> None:
-        if foreseen > self._max_steps:
-            raise Refusal(
-                f"it has found {len(self._first):,} states, and following them takes about {foreseen:,.0f} steps or "
-                f"more, past the limit of {self._max_steps:,}. "
-                "If they do have an end, raise it with ev.tabular(env, max_steps=...)"
-            )
+    def _queue(self, whole: WholeState) -> None:
+        first = self._first.setdefault(whole.key, whole)
+        if first is whole:
+            if whole.key is not BETWEEN_EPISODES:
+                self._subject.refuse_outside_space(self.table.names[whole.key])
+            self._new.append(whole)
+            return
+        if whole.key is not BETWEEN_EPISODES:
+            dropped = self._memory.dropped
+            self._memory.compare(first.snapshot, whole.snapshot)
+            if self._memory.dropped != dropped:  # So that the whole states so far are known again without it.
+                known = [w for w in self.wholes.values() if w.key is not BETWEEN_EPISODES]
+                self.wholes |= {(w.key, w.mask, self._memory.identity(w.snapshot)): w for w in reversed(known)}
+        self._again.append(whole)
+        heapq.heappush(self._nearest, (whole.distance, -whole.age, len(self.wholes), whole))
 
-    def _keep_within_limits(self) -> None:
-        runs = self._branches.runs
-        done = len(self._table.rows)
-        # The states that wait will take about as many steps as those before them.
-        self._refuse_past_limit(runs * len(self._first) / done if done > _STATES_TO_FORESEE else runs)
-        if time.monotonic() > self._next_report:
-            self._next_report = time.monotonic() + _QUIET_SECONDS
-            print(f"Discovering the model: {done:,} of {len(self._first):,} states found so far", file=sys.stderr)
+    def _work(self) -> float:
+        return self._subject.branches.runs + self._memory.work / _ENTRIES_PER_STEP
+
+    def _keep_within_limits(self, whole: WholeState, steps: float) -> None:
+        """Count the steps of one action. The states that wait will take about as many as those before them."""
+        if whole is not self._first[whole.key]:
+            self._retests += steps
+            if self._again and self._retests > self._limits.retests(self._steps):
+                self.is_complete = False
+                self._again.clear()
+        elif whole.key is not BETWEEN_EPISODES:
+            self._steps += steps
+            self._pairs += 1
+            found = len(self._first) - 1
+            foreseen = self._steps / self._pairs * found * self._subject.actions.size
+            is_sure = self._steps > min(_STEPS_TO_FORESEE, self._limits.steps) and not self.counterexample
+            if self._subject.state and self._memory.has_unknowns and self._steps > _STEPS_TO_PROVE_A_CLAIM:
+                self._findings.uses_unknowns = False
+                raise Restart
+            if is_sure and foreseen > self._limits.steps:
+                raise Refusal(
+                    f"it has found {found:,} states, and following them takes about {foreseen:,.0f} steps or more, "
+                    f"past the limit of {self._limits.steps:,}. "
+                    "If they do have an end, raise it with ev.tabular(env, max_steps=...)"
+                )

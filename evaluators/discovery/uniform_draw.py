@@ -1,5 +1,6 @@
 """A uniform draw whose value is never fixed. It is an interval, which each comparison splits in two."""
 
+import itertools
 import math
 from collections.abc import Callable
 from numbers import Real
@@ -9,6 +10,11 @@ import numpy as np
 
 from evaluators.discovery.branches import MAX_BRANCHES, Branches, Refusal
 
+_SLIVER = 2e-15  # Chances that add up to 1 can fall this far short by rounding. No draw lands in that gap.
+_OPERATORS: dict[Any, str] = {np.add: "add", np.subtract: "sub", np.multiply: "mul", np.true_divide: "truediv"}
+_IS_LESS = {np.less: True, np.less_equal: True, np.greater: False, np.greater_equal: False}
+_ROUNDING: dict[Any, Callable[[Any], Any]] = {np.floor: math.floor, np.ceil: math.ceil, np.trunc: int, np.rint: round}
+
 
 class Uniform:
     """`offset + scale * u`, where u is a draw from [0, 1) that is known so far to lie in `interval`.
@@ -16,29 +22,36 @@ class Uniform:
     It is no subclass of float, since compiled code would then read a number from it, and take that for certain.
     """
 
-    __array_ufunc__ = None  # NumPy then leaves `array < draw` to this class.
+    __slots__ = ("_branches", "_interval", "_kind", "_name", "_offset", "_run", "_scale")
 
-    def __init__(
-        self,
-        branches: Branches,
-        name: str,
-        kind: type,
-        offset: float,
-        scale: float,
-        interval: list[float],
-    ) -> None:
+    def __init__(self, branches: Branches, name: str, kind: type, offset: float, scale: float) -> None:
         self._branches = branches
         self._name = name
         self._kind = kind
         self._run = branches.runs
         self._offset = offset
         self._scale = scale
-        self._interval = interval  # Shared with every number that is computed from the same draw.
+        self._interval = [0.0, 1.0]  # Shared with every number that is computed from the same draw.
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         """`isinstance` asks for this, and so answers as it would for the real draw."""
         return self._kind
+
+    @property
+    def ends(self) -> list[float]:
+        """The least and the greatest value that this can still have."""
+        return sorted(self._offset + self._scale * end for end in self._interval)
+
+    def as_kind(self, kind: Any) -> Uniform:
+        """Return the same number, as another type of float."""
+        same = self._mapped(self._offset, self._scale)
+        same._kind = kind
+        return same
+
+    def item(self) -> Uniform:
+        """As for NumPy's numbers."""
+        return self.as_kind(float)
 
     def __lt__(self, other: Any) -> Any:
         return self._compared(other, is_true_below=self._scale > 0)
@@ -48,6 +61,9 @@ class Uniform:
 
     __le__ = __lt__  # Equality has no chance.
     __ge__ = __gt__
+
+    def __eq__(self, other: object) -> bool:
+        return self._refuse() if self._branches.is_running else self is other
 
     def __add__(self, other: Any) -> Uniform:
         return self._mapped(self._offset + self._number(other), self._scale, other)
@@ -65,8 +81,9 @@ class Uniform:
     def __truediv__(self, other: Any) -> Any:
         return self._mapped(self._offset / self._number(other), self._scale / self._number(other), other)
 
-    def __floordiv__(self, other: Any) -> int:
-        return math.floor(self * (1 / self._number(other)))  # type: ignore[no-any-return]
+    def __floordiv__(self, other: Any) -> Any:
+        quotient = self / other
+        return quotient._kind(math.floor(quotient))
 
     def __abs__(self) -> Uniform:
         return -self if self < 0 else self
@@ -78,7 +95,7 @@ class Uniform:
     __rmul__ = __mul__
 
     def __floor__(self) -> int:
-        low, high = sorted(self._offset + self._scale * end for end in self._interval)
+        low, high = self.ends
         if not high - low < MAX_BRANCHES:
             self._refuse()
         return math.floor(low) + int(np.count_nonzero(self > np.arange(math.floor(low) + 1, math.ceil(high))))
@@ -90,21 +107,43 @@ class Uniform:
         floor = math.floor(self)
         return floor + (floor < 0)
 
-    def __round__(self, digits: int | None = None) -> Any:
-        return math.floor(self + 0.5) if digits is None else round(self * 10**digits) / 10**digits
+    __trunc__ = __int__
 
-    def __array_function__(self, function: Any, types: Any, arguments: Any, settings: Any) -> Any:
-        if function is np.searchsorted and arguments[1] is self and "sorter" not in settings:
-            return np.count_nonzero(self > arguments[0])
+    def __round__(self, digits: int | None = None) -> Any:
+        return math.floor(self + 0.5) if digits is None else self._kind(round(self * 10**digits) / 10**digits)
+
+    def __array_ufunc__(self, function: Any, method: str, *operands: Any, **named: Any) -> Any:
+        is_first = operands[0] is self
+        other = operands[is_first] if len(operands) == 2 else None
+        if method != "__call__" or named:
+            self._refuse()
+        if function in _IS_LESS:
+            return np.bool_(self < other if _IS_LESS[function] == is_first else self > other)
+        as_numpy = self.as_kind(np.result_type(self._kind).type)
+        if function in _ROUNDING:
+            return as_numpy._kind(_ROUNDING[function](self))
+        if function in _OPERATORS:
+            return getattr(as_numpy, f"__{'' if is_first else 'r'}{_OPERATORS[function]}__")(other)
+        return abs(as_numpy) if function is np.absolute else self._refuse()
+
+    def __array_function__(self, function: Any, _: Any, arguments: Any, named: Any) -> Any:
+        if function is np.searchsorted and arguments[-1] is self and "sorter" not in named:
+            return np.intp(np.count_nonzero(self > np.asarray(arguments[0])))
+        if function is np.digitize and arguments[0] is self:
+            bins = np.asarray(named["bins"] if "bins" in named else arguments[1])
+            return np.intp(np.count_nonzero(self > bins if bins[0] <= bins[-1] else self < bins))
+        if function in (np.round, np.around) and "out" not in named:
+            return np.float64(round(self, named.get("decimals", (*arguments, 0)[1])))
         return self._refuse()
 
     def _refuse(self, *_: Any) -> NoReturn:
         raise Refusal(
             f"it uses the number from {self._name} itself, which has no end of values. "
-            "It can be compared with numbers, scaled, and rounded by int() or round(), but not given to float()"
+            "It can be compared with numbers, scaled, rounded, and looked up by searchsorted or digitize"
         )
 
-    __float__ = __bool__ = __eq__ = __ne__ = __hash__ = __pow__ = __mod__ = __rtruediv__ = _refuse
+    __float__ = __bool__ = __hash__ = __index__ = __format__ = __str__ = _refuse
+    __pow__ = __rpow__ = __mod__ = __rmod__ = __divmod__ = __rtruediv__ = __rfloordiv__ = _refuse
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -117,7 +156,9 @@ class Uniform:
     def _mapped(self, offset: float, scale: float, operand: Any = 0) -> Uniform:
         self._refuse_if_kept()
         kind = type(self._kind(0) + operand)  # With one of NumPy's numbers, a float becomes one too.
-        return Uniform(self._branches, self._name, kind, offset, scale, self._interval)
+        mapped = Uniform(self._branches, self._name, kind, offset, scale)
+        mapped._interval = self._interval
+        return mapped
 
     def _refuse_if_kept(self) -> None:
         if self._run != self._branches.runs:
@@ -125,28 +166,20 @@ class Uniform:
 
     def _compared(self, other: Any, is_true_below: bool) -> Any:
         """Answer in the type that the real draw would: True + True is 2 for Python's bools, and True for NumPy's."""
-        answer = self._is_below(other) == is_true_below
-        is_numpy = (
-            self._kind is not float or isinstance(other, np.generic | np.ndarray) or isinstance(answer, np.ndarray)
-        )
-        return np.bool_(answer) if is_numpy else bool(answer)
-
-    def _is_below(self, other: Any) -> Any:
-        """Return whether u lies below the point where this number equals `other`, or each entry of an array."""
-        if isinstance(other, Uniform):
-            self._refuse()
+        if type(other) is Uniform:
+            return False if other is self else self._refuse()  # An array's searchsorted compares it with itself.
         self._refuse_if_kept()
         low, high = self._interval
-        if isinstance(other, float | int):
-            cut = (other - self._offset) / self._scale
-            edges = [low, cut, high] if low < cut < high else [low, high]
-        else:
-            cut = (np.asarray(other, np.float64) - self._offset) / self._scale  # type: ignore[assignment]
-            edges = [low, *sorted({point for point in np.ravel(cut).tolist() if low < point < high}), high]
-        piece = self._branches.split(_shares(edges)) if len(edges) > 2 else 0
-        self._interval[:] = edges[piece : piece + 2]
-        return self._interval[1] <= cut
-
-
-def _shares(edges: list[float]) -> Callable[[], list[float]]:
-    return lambda: [(right - left) / (edges[-1] - edges[0]) for left, right in zip(edges, edges[1:], strict=False)]  # noqa: RUF007
+        is_array = isinstance(other, np.ndarray)
+        cut: Any = other.astype(np.float64, copy=False) if is_array else float(other)
+        if self._offset or self._scale != 1:
+            cut = (cut - self._offset) / self._scale
+        least, greatest = low + _SLIVER, high - _SLIVER
+        cuts = {point for point in (cut.ravel().tolist() if is_array else (cut,)) if least < point < greatest}
+        if cuts:
+            edges = [low, *sorted(cuts), high]
+            piece = self._branches.choose(lambda: [(b - a) / (high - low) for a, b in itertools.pairwise(edges)])
+            self._interval[:] = edges[piece : piece + 2]
+        middle = sum(self._interval) / 2
+        answer = middle < cut if is_true_below else middle > cut
+        return np.bool_(answer) if self._kind is not float or isinstance(other, np.generic) else answer

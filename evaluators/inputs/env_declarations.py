@@ -19,7 +19,7 @@ from evaluators.numerics import arguments
 
 def declared_spaces(env: AnyEnv) -> Spaces:
     """Read the spaces of an env or a vector env, which must be made of discrete parts."""
-    space = _space(env, "observation")
+    space = space_of(env, "observation")
     if (states := naming_of(space)) is None:
         raise ValueError(f"the observations of {space} cannot be counted from the space alone")
     actions = action_naming(env)
@@ -30,12 +30,12 @@ def declared_spaces(env: AnyEnv) -> Spaces:
 
 def space_lists_states(env: AnyEnv) -> bool:
     """Whether the observation space alone lists the states. Those of a `Box` have to be discovered."""
-    return naming_of(_space(env, "observation")) is not None
+    return naming_of(space_of(env, "observation")) is not None
 
 
 def action_naming(env: AnyEnv) -> Naming:
     """Return the names of an env's actions."""
-    space = _space(env, "action")
+    space = space_of(env, "action")
     if (actions := naming_of(space)) is None:
         raise ValueError(
             f"tabular methods need an action space of a few discrete parts, not {space}; "
@@ -99,7 +99,8 @@ def time_limit(env: Any) -> int | None:
     return min(limits, default=None)
 
 
-def _space(env: AnyEnv, kind: str) -> Any:
+def space_of(env: AnyEnv, kind: str) -> Any:
+    """Return the "observation" or "action" space of an env, or of one copy in a vector env."""
     if isinstance(env, Model):
         raise TypeError("this needs a Gymnasium env to step, and not a Model")
     if not isinstance(env, gym.Env | gym.vector.VectorEnv):

@@ -1,21 +1,28 @@
 """An env becomes a `Model` here: from its `P` if that is trusted, and otherwise, as for Blackjack, by discovery."""
 
 import dataclasses
+from collections.abc import Callable
+from typing import Any
 
 import gymnasium as gym
 
 from evaluators.inputs import env_declarations, trust
+from evaluators.inputs.action_masks import mask_owner
 from evaluators.inputs.env_declarations import action_naming, declared_spaces, declared_starts, space_lists_states
+from evaluators.inputs.old_gym import adapted
 from evaluators.models.masked_spaces import MaskedSpaces
 from evaluators.models.model import Model, World
 from evaluators.models.spaces import AnyEnv, Spaces
-lazy from evaluators.discovery.env_model import common_model, found_model
+lazy from evaluators.discovery.env_model import common_model, found_model, starts_with_mask, surveyed
+
+_STOCK_MODULES = ("gymnasium.", "gridworld_env.", "evaluators.models.")  # They put no mask that is a rule in info.
 
 
 def as_model(source: World) -> Model:
     """Return a model as it is, or the exact model of an env."""
     if isinstance(source, Model):
         return source
+    source = adapted(source)
     action_naming(source)  # Raises for what is no env, or has no countable actions.
     if trust.is_trusted(source):
         return _listed_model(source)
@@ -28,15 +35,40 @@ def as_model(source: World) -> Model:
 
 def spaces_of(source: World) -> Spaces:
     """Return the spaces of a model or an env. Where the observation space does not list the states, they are found."""
-    if isinstance(source, Model) or not space_lists_states(source):
+    if isinstance(source, Model) or not space_lists_states(source := adapted(source)):
         return as_model(source).spaces
     return declared_spaces(source)
+
+
+def sampling_spaces(env: AnyEnv, model: Callable[[], Model]) -> Spaces:
+    """Return the spaces to sample an env in. Its model is asked for only if it has masks, or states to be found."""
+    single = env_declarations.first_copy(env.unwrapped if isinstance(env, gym.vector.VectorEnv) else env)
+    if space_lists_states(env) and (single is None or not _may_have_masks(single)):
+        return declared_spaces(env)
+    try:
+        return model().spaces
+    except ValueError:
+        if (
+            single is None
+            or single.observation_space != env_declarations.space_of(env, "observation")
+            or not (spaces := surveyed(single))
+        ):
+            raise
+        return spaces
 
 
 def followed_model(env: AnyEnv) -> Model | None:
     """Return the model inside a trusted env, if it is one that steps through a model."""
     model = getattr(env.unwrapped, "model", None)
     return model if isinstance(model, Model) else None
+
+
+def _may_have_masks(env: gym.Env[Any, Any]) -> bool:
+    if mask_owner(env) is not None:
+        return True
+    layers = [*trust.wrappers(env), env.unwrapped]
+    is_stock = all((trust.defined_in(layer, "reset") or "").startswith(_STOCK_MODULES) for layer in layers)
+    return not is_stock and starts_with_mask(env)
 
 
 def _listed_model(env: AnyEnv) -> Model:

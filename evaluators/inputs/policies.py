@@ -89,6 +89,7 @@ def _by_state(array: Floats, spaces: Spaces) -> Floats:
     if array.shape not in (shape, shape[:1]):
         raise ValueError(
             f"the policy must have shape {shape} for probabilities or {shape[:1]} for actions; got {array.shape}"
+            f"{spaces.states.order}"
         )
     return array
 

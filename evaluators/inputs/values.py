@@ -85,7 +85,11 @@ def check_value_shape(shape: tuple[int, ...], spaces: Spaces, name: str = "value
     flat = (spaces.n_states,)
     laid_out = spaces.states.shape or flat
     if shape not in [flat, (*flat, 1), (1, *flat), laid_out]:
-        hint = "; give action values as q" if name == "values" and shape == (*flat, spaces.n_actions) else ""
+        hint = (
+            "; give action values as q"
+            if name == "values" and shape == (*flat, spaces.n_actions)
+            else spaces.states.order
+        )
         raise ValueError(f"{name} must have shape {_either(flat, laid_out)}, one for each state; got {shape}{hint}")
 
 
@@ -94,7 +98,9 @@ def check_q_shape(shape: tuple[int, ...], spaces: Spaces, name: str = "q") -> No
     flat = (spaces.n_states, spaces.n_actions)
     laid_out = (*(spaces.states.shape or flat[:1]), spaces.n_actions)
     if shape not in [flat, laid_out]:
-        raise ValueError(f"{name} must have shape {_either(flat, laid_out)}, with the actions last; got {shape}")
+        raise ValueError(
+            f"{name} must have shape {_either(flat, laid_out)}, with the actions last; got {shape}{spaces.states.order}"
+        )
 
 
 def pair_index(key: Any, spaces: Spaces) -> int:

@@ -6,11 +6,12 @@ from itertools import accumulate
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
 from evaluators.models.model import Model
 from evaluators.models.naming import Naming, Numbered
 from evaluators.models.spaces import Spaces
-from evaluators.numerics.arrays import Floats
+from evaluators.numerics.arrays import Flags, Floats
 
 type _IndexedTable = dict[int, dict[int, list[tuple[float, int, float, bool]]]]
 # Where a uniform draw passes each outcome, and the outcomes.
@@ -23,6 +24,7 @@ class ModelEnv(gym.Env[Any, Any]):
     Attributes:
         states, actions: In an env from `tabular`, what each number stands for. `states.name(3)` gives the state
             that is numbered 3, and `states.index(state)` its number.
+        action_masks: If some actions are unavailable, a function that marks those that the present state has.
     """
 
     def __init__(self, model: Model, named: Spaces | None = None) -> None:
@@ -41,6 +43,8 @@ class ModelEnv(gym.Env[Any, Any]):
         self._rows: dict[tuple[int, int], _DrawnRow] = {}
         self._state: int | None = None
         self._age = 0
+        if spaces.available is not None:
+            self.action_masks = self._available
 
     @property
     def P(self) -> _IndexedTable:
@@ -82,6 +86,9 @@ class ModelEnv(gym.Env[Any, Any]):
         """Return the model's geometry, if it has one."""
         grid = self.model.spaces.states.grid
         return vars(grid) if grid else None
+
+    def _available(self) -> Flags:
+        return np.array(self.model.spaces.allowed[self._state])
 
     def _read_row(self, pair: tuple[int, int]) -> _DrawnRow:
         spaces = self.model.spaces

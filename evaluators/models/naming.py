@@ -19,6 +19,7 @@ _LONGEST_TEXT = 80  # An observation can be a whole picture.
 
 _LARGEST_INDEX = 2**63
 MAX_COMBINATIONS = 1_000_000  # Of a space's parts. Past that, as for a board, only the states that occur are numbered.
+_MOST_BOX_ENTRIES = 64  # A picture is past that limit, which would take long to work out.
 
 
 class Naming(ABC):
@@ -83,6 +84,19 @@ class Naming(ABC):
     def shape(self) -> tuple[int, ...]:
         """The shape in which an array may hold them: their grid's or their axes'. It is empty if they have neither."""
         return self.grid.shape if self.grid else tuple(len(axis.numbers) for axis in self.axes)
+
+    @property
+    def order(self) -> str:
+        """For an error about an array's shape: a sentence on the order of the names, if nothing else shows it."""
+        listed = self.original
+        if not isinstance(listed, Listed) or listed.shape:
+            return ""
+        firsts = ", ".join(map(listed.text, range(min(listed.size, 3))))
+        return (
+            f". The states are in an order of their own, which begins {firsts}. "
+            "For a result or a Model, list(its.spaces.states.original) gives it all. "
+            "A mapping or a function needs no order"
+        )
 
     def arranged(self, grid: Grid | None = None, axes: tuple[Axis, ...] = ()) -> Self:
         """Return the same names, on a grid or along axes."""
@@ -181,6 +195,8 @@ class Product(Naming):
         """Whether a space is made of discrete parts alone."""
         if isinstance(space, gym.spaces.Tuple | gym.spaces.Dict):
             return all(map(Product.fits, space.values() if isinstance(space, gym.spaces.Dict) else space))
+        if isinstance(space, gym.spaces.Box):
+            return space.dtype is not None and space.dtype.kind in "iub" and 0 < space.low.size <= _MOST_BOX_ENTRIES
         return isinstance(space, gym.spaces.Discrete | gym.spaces.MultiDiscrete | gym.spaces.MultiBinary)
 
     def name(self, index: int) -> Any:
@@ -292,6 +308,9 @@ def _parts(space: Any, title: str) -> list[tuple[str, Numbered]]:
         parts = [part for inner in space for _, part in _parts(inner, "")]
     elif isinstance(space, gym.spaces.MultiDiscrete):
         parts = list(map(Numbered, space.nvec.ravel().tolist(), space.start.ravel().tolist(), strict=True))
+    elif isinstance(space, gym.spaces.Box):
+        bounds = zip(space.low.ravel().tolist(), space.high.ravel().tolist(), strict=True)
+        parts = [Numbered(high - low + 1, int(low)) for low, high in bounds]
     else:
         parts = [Numbered(2)] * math.prod(space.shape)
     return [(f"{title} {k}" if title else "", part) for k, part in enumerate(parts)]

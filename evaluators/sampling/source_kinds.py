@@ -7,8 +7,8 @@ from typing import Any
 
 import gymnasium as gym
 
-from evaluators.inputs.env_declarations import declared_spaces, space_lists_states
-from evaluators.inputs.envs import as_model
+from evaluators.inputs.envs import as_model, sampling_spaces
+from evaluators.inputs.old_gym import adapted
 from evaluators.inputs.policies import Policy
 from evaluators.inputs.trust import is_trusted
 from evaluators.models.model import Model, World
@@ -50,7 +50,7 @@ def source_for(given: SourceLike, target: Policy, behaviour: Policy) -> Source:
 
 def env_source(env: AnyEnv, policy: Policy) -> EnvSource:
     """Return the source that steps an env or a vector env."""
-    return VectorEnvSource(env, policy) if isinstance(env, gym.vector.VectorEnv) else EnvSource(env, policy)
+    return VectorEnvSource(env, policy) if isinstance(env, gym.vector.VectorEnv) else EnvSource(adapted(env), policy)
 
 
 class ModelSource(Source):
@@ -87,7 +87,7 @@ class EnvSource(Source):
 
     def __init__(self, env: AnyEnv, policy: Policy) -> None:
         self._env = env
-        self.spaces = declared_spaces(env) if space_lists_states(env) else self._model.spaces  # Kept, once found.
+        self.spaces = sampling_spaces(env, lambda: self._model)
         self._behaviour_rows = distinct_rows(self.table_of(policy))
 
     @property

@@ -7,6 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from evaluators.inputs.action_masks import MaskedSteps
+from evaluators.inputs.old_gym import read_reset, read_step
+from evaluators.models.masked_spaces import MaskedSpaces
 from evaluators.models.naming import Numbered, key_of
 from evaluators.models.spaces import Spaces
 from evaluators.numerics.arrays import Floats, Ints
@@ -26,12 +29,20 @@ def streams(seed: np.random.SeedSequence) -> tuple[int, np.random.Generator]:
 class _ThresholdsByState(dict[int, list[float]]):
     """The policy's thresholds by the state's number. Each number is checked when it is first seen."""
 
-    def __init__(self, policy: Floats, numbers: Numbered) -> None:
-        self._rows = thresholds(policy)
+    def __init__(self, policy: Floats, numbers: Numbered, env: Any) -> None:
+        self._policy = np.broadcast_to(policy, (numbers.size, policy.shape[1]))
+        self._rows = thresholds(self._policy)
         self._numbers = numbers
+        self._env = env
 
     def __missing__(self, state: int) -> list[float]:
-        return self.setdefault(state, self._rows[self._numbers.index(state, OBSERVED)].tolist())
+        index = self._numbers.index(state, OBSERVED)
+        row = self._rows[index]
+        if isinstance(self._env, MaskedSteps) and self._env.mask:  # With no model, a rare state's may be new.
+            if not (chances := self._policy[index] * self._env.mask).any():
+                raise ValueError(f"the policy takes only actions that the env masks, in state number {index}")
+            row = thresholds(chances[None] / chances.sum())[0] if (chances != self._policy[index]).any() else row
+        return self.setdefault(state, row.tolist())
 
 
 def _numbering(spaces: Spaces) -> tuple[Numbered, Callable[[Any], int]]:
@@ -64,13 +75,15 @@ def step_env(env: Any, spaces: Spaces, rows: Floats, budget: Budget, seed: np.ra
     """Step one env, no further than the budget. The policy has a row for each state, or one for all."""
     env_seed, rng = streams(seed)
     numbers, number = _numbering(spaces)
-    choices = _ThresholdsByState(rows, numbers) if len(rows) > 1 else None
+    if has_masks := MaskedSpaces.of(spaces).available is not None:
+        env = MaskedSteps(env, spaces.actions)
+    choices = _ThresholdsByState(rows, numbers, env) if len(rows) > 1 or has_masks else None
     step, offered = _stepper(env, spaces)
 
-    def start(observation: Any) -> int:
-        return int(spaces.states.as_starts(number(observation)))
+    def start(returned: Any) -> int:
+        return int(spaces.states.as_starts(number(read_reset(returned)[0])))
 
-    state = start(env.reset(seed=env_seed)[0])
+    state = start(env.reset(seed=env_seed))
     episodes_left = budget.episodes
     for done in range(0, budget.steps, _ENV_CHUNK_STEPS):
         draws = rng.random(min(_ENV_CHUNK_STEPS, budget.steps - done))
@@ -86,7 +99,8 @@ def step_env(env: Any, spaces: Spaces, rows: Floats, budget: Budget, seed: np.ra
             if choices is not None:
                 action = bisect(choices[state], action)
                 actions.append(action)
-            state, reward, terminated, truncated, _ = step(offered[action])
+            returned = step(offered[action])
+            state, reward, terminated, truncated, _ = returned if len(returned) == 5 else read_step(returned)
             if type(state) is not int:
                 state = number(state)
             if type(reward) is not float:
@@ -95,7 +109,7 @@ def step_env(env: Any, spaces: Spaces, rows: Floats, budget: Budget, seed: np.ra
             next_states.append(state)
             if terminated or truncated:
                 ends += (len(rewards), bool(terminated), bool(truncated))  # Before reset can overwrite the flags.
-                state = start(env.reset()[0])
+                state = start(env.reset())
                 ends.append(state)
                 if not (episodes_left := episodes_left - 1):
                     break
@@ -131,5 +145,5 @@ def _plain_reward(reward: Any) -> float:
 def first_states(env: Any, spaces: Spaces, resets: int, seed: np.random.SeedSequence) -> Ints:
     """Reset an env this many times, and return its start states."""
     env.reset(seed=streams(seed)[0])
-    seen = (spaces.states.index(env.reset()[0], OBSERVED) for _ in range(resets))
+    seen = (spaces.states.index(read_reset(env.reset())[0], OBSERVED) for _ in range(resets))
     return np.asarray(spaces.states.as_starts(np.fromiter(seen, np.int64)))

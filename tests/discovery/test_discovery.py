@@ -160,6 +160,8 @@ def until_even(env):
         (lambda env: (1 - random.random() < 0.1) + (random.random() >= 0.9), {0: 0.81, 1: 0.18, 2: 0.01}),
         (lambda env: ((u := random.random()) > np.float64(0.9)) or (u > 0.45) + (u > 0.45), {0: 0.45, 1: 0.1, 2: 0.45}),
         (lambda env: ((u := random.random()) > Fraction(1, 4)) + (u > Fraction(1, 2)), {0: 0.25, 1: 0.25, 2: 0.5}),
+        (lambda env: type(u := random.random()) is float and u < 0.001, {1: 0.001, 0: 0.999}),
+        (lambda env: Elsewhere.generator.random() < 1e-9, {1: 1e-9, 0: 1 - 1e-9}),
         (until_even, {0: 0.5, 2: 0.5}),
     ],
 )
@@ -205,10 +207,8 @@ class Elsewhere:
         (lambda env: np.random.exponential() > 50, "exponential"),
         (lambda env: env.np_random.random(), "uses the number from random"),
         (lambda env: stats.norm.rvs() > 9, "normal|out of reach"),
-        (lambda env: Elsewhere.generator.random() < 1e-9, "out of reach"),
         (lambda env: random.randrange(10**9) == 0, "1,000,000,000 ways"),
         (lambda env: random.SystemRandom().random() < 1e-9, "SystemRandom"),
-        (lambda env: type(u := random.random()) is float and u < 0.001, "real float"),
         (lambda env: np.ones(2), "vector"),
     ],
 )
@@ -351,7 +351,10 @@ def test_a_tabular_env_can_be_wrapped():
         (lambda: Counting(lambda env, reward: reward * (env.age < 50_000)), "Counting.age"),
         (lambda: Counting(lambda env, reward: reward + (env.streak == 40)), "Counting.streak"),
         (lambda: Counting(lambda env, reward: reward * (env.episodes < 3000)), "Counting.episodes"),
-        (lambda: Counting(lambda env, reward: reward, lambda env: 1 + (env.episodes > 500)), "starts change"),
+        (
+            lambda: Counting(lambda env, reward: reward, lambda env: 1 + (env.episodes > 500)),
+            r"reset\(\) gives.*Counting.episodes",
+        ),
         (lambda: Counting(lambda env, reward: env.noise[env.age % 100] < 0.5), "for a later step"),
         (lambda: gym.make("CartPole-v1"), "uniform.*seed=0"),
     ],
@@ -367,10 +370,13 @@ def test_the_search_has_a_limit():
         ev.tabular(gym.make("CartPole-v1"), seed=0, max_steps=500)
 
 
-def test_real_steps_expose_state_that_is_out_of_reach():
-    laps = itertools.count()  # Compiled code keeps this count.
+def test_real_steps_expose_state_that_is_out_of_reach(tmp_path):
+    def laps(env):
+        with (tmp_path / "laps").open("ab") as file:  # The disk keeps this count.
+            return file.write(b"x") and file.tell() > 500
+
     with pytest.raises(ev.DiscoveryError, match="out of reach"):
-        ev.Model.from_env(Draw(lambda env: next(laps) > 500))
+        ev.Model.from_env(Draw(laps))
 
 
 class Corridor(gym.Env):
@@ -462,13 +468,6 @@ def passed_on(game):
     return prize
 
 
-@pytest.fixture
-def short_search(monkeypatch):
-    """The verdicts must not rest on how many values are sampled."""
-    for module in ("memory_variants", "counters", "histories"):
-        monkeypatch.setattr(f"evaluators.discovery.{module}.MAX_VALUES", 200)
-
-
 @pytest.mark.parametrize(
     ("env", "message"),
     [
@@ -486,7 +485,7 @@ def short_search(monkeypatch):
     ],
 )
 @pytest.mark.slow
-def test_a_long_sequence_of_actions_is_refused_wherever_it_is_kept(env, message, short_search):
+def test_a_long_sequence_of_actions_is_refused_wherever_it_is_kept(env, message):
     with pytest.raises(ev.DiscoveryError, match=message):
         ev.Model.from_env(env)
     assert STREAK == Corridor.shared == 0
@@ -503,11 +502,11 @@ def cached(env, action):
         Corridor(
             lambda env, action: env.memory.append(action) or sum(env.memory) > 5, lambda: collections.deque(maxlen=5)
         ),
-        in_a_game(lambda game: game.steps < 0),
+        in_a_game(lambda game: game.steps < 0 and False),
         Corridor(cached, dict),
     ],
 )
-def test_logs_short_histories_and_caches_that_do_not_matter_are_let_be(env, short_search):
+def test_logs_short_histories_and_caches_that_do_not_matter_are_let_be(env):
     assert_same(ev.Model.from_env(env), ev.Model.from_env(Corridor(lambda env, action: 0)))
 
 

@@ -12,6 +12,7 @@ from evaluators.exact.optimal import Optimum, optimal
 from evaluators.inputs import env_declarations, trust
 from evaluators.inputs.env_declarations import action_naming, declared_spaces, declared_starts
 from evaluators.inputs.envs import as_model, followed_model
+from evaluators.inputs.old_gym import adapted
 from evaluators.models.model import Model, World
 from evaluators.models.spaces import AnyEnv
 
@@ -51,6 +52,7 @@ def truth_of(source: World) -> Truth:
     if isinstance(source, Model):
         # The copy shares the arrays, and lets the caller's model be freed.
         return (_kept.get(id(source)) or _keep(source, _Kept(Truth(copy.copy(source))))).truth
+    source = adapted(source)
     action_naming(source)  # Raises for what is no env.
     if not trust.is_trusted(source):
         # Its `step` could depend on anything, even on a global, so only running it again can tell.

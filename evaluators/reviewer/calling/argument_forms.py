@@ -8,20 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from evaluators.inputs.old_gym import Api
 from evaluators.numerics.arrays import Floats
-
-
-class Api(NamedTuple):
-    """Whether `reset` returns info beside the state, and how many values `step` returns."""
-
-    has_info: bool
-    step_values: int
-
-    def __str__(self) -> str:
-        return (
-            f"reset() giving {'(state, info)' if self.has_info else 'the state'} and step() {self.step_values} values"
-        )
-
 
 APIS = (Api(True, 5), Api(False, 4), Api(True, 4), Api(False, 5), Api(False, 3))
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 import gymnasium as gym
 
-from evaluators.reviewer.calling.argument_forms import Api
+from evaluators.inputs.old_gym import Api
 from evaluators.reviewer.calling.function import Function
 from evaluators.reviewer.calling.isolation import Stopped
 
@@ -158,7 +158,7 @@ class Stage(gym.Env[Any, Any]):
         self._steps = []
         self._is_over = False
         self.s = self._world.start(len(self.episodes))
-        return (self.s, {}) if self._api.has_info else self.s
+        return self._api.write_reset(self.s)
 
     def step(self, action: Any) -> Any:
         """Take an action."""
@@ -172,10 +172,7 @@ class Stage(gym.Env[Any, Any]):
             self.episodes.append(self._steps)
         step = self._after_the_end(self._steps[-1], action) if self._is_over else self._next(self._steps, action)
         self.s = step.next_state
-        if self._api.step_values == 5:
-            return step.next_state, step.reward, step.terminated, step.truncated, {}
-        info = {"TimeLimit.truncated": not step.terminated} if step.truncated else {}
-        return (step.next_state, step.reward, step.terminated or step.truncated, info)[: self._api.step_values]
+        return self._api.write_step(step.next_state, step.reward, step.terminated, step.truncated)
 
     def _next(self, steps: list[Step], action: int) -> Step:
         steps.append(step := self._world.move(len(self.episodes) - 1, len(steps), self.s, action))

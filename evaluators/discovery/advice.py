@@ -1,0 +1,170 @@
+"""Say which memory matters, and write a `state=` that includes it."""
+
+import bisect
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any
+
+from evaluators.discovery.findings import MemoryPlace
+from evaluators.discovery.keyed_model import describe, row_of, same_row
+from evaluators.discovery.notes import PARTS, is_unknown, parts_in, unknown_places
+from evaluators.discovery.running_env import RunningEnv
+from evaluators.discovery.search import BETWEEN_EPISODES, Search, WholeState
+from evaluators.discovery.variables import CONTAINERS, MISSING
+from evaluators.models.naming import text_of
+
+_LONGEST_PERIOD = 100  # That is tried for a count.
+
+type _StateParts = dict[MemoryPlace, Callable[[Any], Hashable]]  # Each place, and what the state keeps of its value.
+
+
+class Advice:
+    """The least memory that, with the observation, tells apart the whole states that the search found to differ."""
+
+    def __init__(self, subject: RunningEnv, search: Search) -> None:
+        self._subject = subject
+        self._search = search
+        self._positions = {variable: k for k, variable in enumerate(subject.memory.variables)}
+        self._visited = [whole for whole in search.wholes.values() if whole.moves]
+        self._parts: _StateParts = dict.fromkeys(self._differing(), lambda value: value)
+        unsettled = () if search.is_complete else subject.findings.decisive
+        for place in list(self._parts) if search.counterexample else ():
+            fewer = {other: part for other, part in self._parts.items() if other != place}
+            if not any(_overlap(place, other) for other in unsettled) and self._suffices(fewer):
+                self._parts = fewer
+        self.is_enough = self._suffices(self._parts)
+
+    def unknown_differences(self) -> set[MemoryPlace]:
+        """Return the places that are unknown in only one whole state of the counterexample. The other may be None."""
+        one, other = (
+            {*unknown_places(whole.snapshot.fingerprints)} for whole in (self._search.counterexample or ())[:2]
+        )
+        return one ^ other
+
+    def __str__(self) -> str:
+        subject = self._subject
+        what = "The state that you gave" if subject.state else "The observation"
+        what += f" of {subject.name}"
+        names = ", ".join(dict.fromkeys(str(place[0]) + self._steps(place) for place in self._parts))
+        if not self._search.counterexample:
+            return (
+                f"{what} may hide something that matters: the env looks at {names}, which has too many values to try. "
+                f"If it changes no reward or move, say so with {_tabular('observation')}. "
+                f"Otherwise put it in the state, with {self._call()}"
+            )
+        first, _, action, usual, other = self._search.counterexample
+        where = f"in state {text_of(first.key)}, action {subject.actions.text(action)}"
+        where = "reset()" if first.key is BETWEEN_EPISODES else where
+        example = f"{where} gives {describe(usual)} one time, and {describe(other)} another"
+        if not self.is_enough or first.key is BETWEEN_EPISODES:
+            lasting = names or "something"
+            return (
+                f"{subject.name} has no one model, since its episodes differ: {example}. What lasts from one to the "
+                f"next is in {lasting}. Keep that fixed, or set it afresh in reset()"
+            )
+        return (
+            f"{what} hides something that matters: {example}. What matters is {names}. "
+            f"Put it in the state, with {self._call()}"
+        )
+
+    def _call(self) -> str:
+        call = _tabular(f"({', '.join(['observation', *map(self._expression, self._parts)])})", self._subject.seed)
+        is_large = any(type(self._at(self._visited[-1], place)) is not int for place in self._parts)
+        return call + "\nIf that has too many values, keep only the part that the env uses" * (
+            is_large and not self._search.is_complete
+        )
+
+    def _differing(self) -> list[MemoryPlace]:
+        """Return the places that have had two values beside one observation, and have never been made unknown."""
+        firsts: dict[Hashable, WholeState] = {}
+        places: dict[MemoryPlace, None] = {}
+        for whole in self._search.wholes.values():
+            first = firsts.setdefault(whole.observation, whole)
+            pairs = zip(first.snapshot.fingerprints, whole.snapshot.fingerprints, strict=True)
+            for (variable, k), (one, other) in zip(self._positions.items(), pairs, strict=True):
+                if whole.key is not BETWEEN_EPISODES and k not in self._subject.memory.dropped:
+                    places |= dict.fromkeys(_fields(one, other, (variable,)))
+        wholes = self._search.wholes.values()
+        places = {place: None for place in places if not any(place[:k] in places for k in range(1, len(place)))}
+        return [place for place in places if not any(is_unknown(self._at(whole, place)) for whole in wholes)]
+
+    def _at(self, whole: WholeState, place: MemoryPlace) -> Any:
+        value = whole.snapshot.fingerprints[self._positions[place[0]]]
+        for key in place[1:]:
+            value = parts_in(value).get(key, MISSING)
+        return value
+
+    def _suffices(self, parts: _StateParts) -> bool:
+        """Whether whole states that agree in the observation and in these parts all have the same outcomes."""
+        states: dict[Any, Hashable] = {}
+
+        def state(whole: Any) -> Hashable:
+            if type(whole) is not WholeState or whole.key is BETWEEN_EPISODES:
+                return getattr(whole, "key", None) is BETWEEN_EPISODES
+            if whole not in states:
+                states[whole] = (whole.observation, *[keep(self._at(whole, place)) for place, keep in parts.items()])
+            return states[whole]
+
+        usual: dict[Hashable, Any] = {}
+        for whole in self._visited:
+            rows = [row_of((p, state(to), reward, ends) for p, to, reward, ends in move) for move in whole.moves or ()]
+            first = usual.setdefault(state(whole), rows)
+            if first != rows and not all(map(same_row, first, rows, strict=True)):
+                return False
+        return True
+
+    def _steps(self, place: MemoryPlace) -> str:
+        """Return the Python that leads from a place's variable to it."""
+        whole = next(whole for whole in self._visited[::-1] if self._at(whole, place) is not MISSING or len(place) == 1)
+        holders = (self._at(whole, place[:k]) for k in range(1, len(place)))
+        return "".join(
+            f".{key}" if _is_object(holder) else f"[{key!r}]" for holder, key in zip(holders, place[1:], strict=True)
+        )
+
+    def _expression(self, place: MemoryPlace) -> str:
+        text = self._subject.reach.route(place[0]) + self._steps(place)
+        values = [self._at(whole, place) for whole in self._visited if whole.key is not BETWEEN_EPISODES]
+        if any(value is MISSING for value in values) and not text.endswith("]"):
+            return "getattr({}, {!r}, None)".format(*text.rsplit(".", 1))
+        if (
+            self._search.is_complete
+            or not self._search.counterexample
+            or self._subject.time_limit
+            or self._search.has_truncated
+        ):
+            return text
+        return self._bounded(text, place, max(values)) if {type(value) for value in values} == {int} else text
+
+    def _bounded(self, text: str, place: MemoryPlace, greatest: int) -> str:
+        """A count that nothing stops would give no end of states. It may matter only up to a cap, or in a cycle."""
+        caps = range(greatest // 2)
+        cap = bisect.bisect(caps, False, key=lambda cap: self._suffices(self._parts | {place: lambda n: min(n, cap)}))
+        if 0 < cap < len(caps):
+            return f"min({text}, {cap})"
+        periods = range(2, min(_LONGEST_PERIOD, len(caps)))
+        period = next((k for k in periods if cap and self._suffices(self._parts | {place: k.__rmod__})), None)
+        return f"{text} % {period}" if period else text
+
+
+def _tabular(state: str, seed: int | None = None) -> str:
+    return f"ev.tabular(env, state=lambda env, observation: {state}{'' if seed is None else f', seed={seed}'})"
+
+
+def _fields(one: Any, other: Any, place: MemoryPlace) -> Iterator[MemoryPlace]:
+    """Yield where two values differ. An object is taken apart, as is anything that holds an unknown."""
+    if one is other or one == other:
+        return
+    parts, others = parts_in(one), parts_in(other)
+    if parts and parts.keys() == others.keys() and (_is_object(one) or any(unknown_places((one, other)))):
+        for key in parts:
+            yield from _fields(parts[key], others[key], (*place, key))
+    else:
+        yield place
+
+
+def _is_object(fingerprint: Any) -> bool:
+    kind = fingerprint[1] if fingerprint[0] is PARTS else tuple
+    return not (isinstance(kind, type) and issubclass(kind, (tuple, frozendict, *CONTAINERS)))
+
+
+def _overlap(place: MemoryPlace, other: MemoryPlace) -> bool:
+    return place[: len(other)] == other[: len(place)]

@@ -1,0 +1,134 @@
+"""Read what an env's own code names, and let it pass stand-ins where Python insists on a real value.
+
+`float(x)` must return a float, `len(x)` an int, and an f-string text. So for the search each function gets a copy of
+its bytecode, in which those are done by functions that hand a stand-in on. With real values they do as they did.
+"""
+
+import builtins
+import dis
+import functools
+import itertools
+import math
+import opcode
+import types
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from evaluators.discovery.uniform_draw import Uniform
+from evaluators.discovery.unknown import Cache, Unknown, Unknowns
+
+_BUILTINS = ["all", "any", "dict", "float", "frozenset", "int", "len", "list", "max", "min", "print", "repr"]
+_BUILTINS += ["round", "set", "sorted", "str", "sum", "tuple", "type"]
+_IN_MODULES = {
+    np: ["array", "asarray", "float32", "float64", "int32", "int64"],
+    math: ["exp", "log", "sqrt", "tanh"],
+}
+_NO_LINE = 0xF8  # An entry of the table of lines, for one unit of bytecode that is on none.
+_MATRIX_PRODUCT = [symbol for _, symbol in opcode._nb_ops].index("@")  # type: ignore[attr-defined]
+
+
+class UsedNames(NamedTuple):
+    """The globals and modules that some code names, what it compares by `is`, and whether it reads an env's dict."""
+
+    loaded: list[str]
+    assigned: list[str]
+    imported: list[str]
+    after_is: set[str]
+    looks_in_dict: bool
+
+
+@functools.lru_cache(4096)
+def instructions_of(code: types.CodeType) -> list[dis.Instruction]:
+    """Return some code's instructions."""
+    return list(dis.get_instructions(code))
+
+
+@functools.lru_cache(4096)
+def names_in(code: types.CodeType) -> UsedNames:
+    """Return what some code names, with the functions that it defines."""
+    codes = [code]
+    for each in codes:
+        codes += [constant for constant in each.co_consts if type(constant) is types.CodeType]
+    pairs = [pair for each in codes for pair in itertools.pairwise(instructions_of(each))]
+    loaded, assigned, imported = (
+        [each.argval for each, _ in pairs if each.opname == name]
+        for name in ("LOAD_GLOBAL", "STORE_GLOBAL", "IMPORT_NAME")
+    )
+    after_is = {each.argval for each, later in pairs if each.opcode in dis.hasname and later.opname == "IS_OP"}
+    dicts = [each.argval for each, later in pairs if later.opname == "LOAD_ATTR" and later.argval == "__dict__"]
+    looks_in_dict = "vars" in loaded or any(name in str(dicts) for name in ("self", "env", "unwrapped"))
+    return UsedNames(loaded, assigned, imported, after_is, looks_in_dict)
+
+
+def _passing_on(function: Callable[..., Any]) -> Callable[..., Any]:
+    def call(*arguments: Any, **named: Any) -> Any:
+        for argument in arguments:
+            kind = type(argument)
+            if kind is Uniform and function in (float, np.float64, type):
+                return argument.__class__ if function is type else argument.as_kind(function)
+            if kind is Unknown or kind is Cache:
+                if function is type or named.get("key") or (kind is Cache and function is not len):
+                    return argument.__class__  # This has it tracked.
+                if function in (all, any):
+                    return bool(argument)
+                is_numpy = function.__module__ == "numpy"
+                return argument.derived(*arguments, np.empty(0) if is_numpy else 0)
+        return function(*arguments, **named)
+
+    return call
+
+
+# No program can use these names, so they can stay.
+vars(builtins).update({f"<{name}>": _passing_on(getattr(builtins, name)) for name in _BUILTINS})
+for _module, _names in _IN_MODULES.items():
+    _functions = {name: _passing_on(getattr(_module, name)) for name in _names}
+    vars(builtins)[f"<{_module.__name__}>"] = types.SimpleNamespace(_functions)
+
+
+def rewritten(code: types.CodeType, names: dict[str, Any], unknowns: Unknowns) -> types.CodeType:
+    """Return a copy of code, whose globals are `names`. An instruction that has no room for a change is left."""
+    data = bytearray(code.co_code)
+    called = list(code.co_names)
+    constants = [rewritten(each, names, unknowns) if type(each) is types.CodeType else each for each in code.co_consts]
+    instructions = instructions_of(code)
+    for k, each in enumerate(instructions):
+        if (
+            each.opname == "LOAD_GLOBAL"
+            and len(called) < 128
+            and (name := _replacement(instructions[k : k + 3], names))
+        ):
+            data[each.offset + 1] = 2 * len(called) + data[each.offset + 1] % 2
+            called.append(name)
+        elif each.opname == "BUILD_STRING" and each.offset - instructions[k - 1].start_offset == 2:
+            # The last two instructions of an f-string move to the end, where `@ unknowns` can follow them.
+            start, detour = each.offset - 2, len(data)
+            data += data[start : start + 4] + _encoded("LOAD_CONST", len(constants))
+            data += _encoded("BINARY_OP", _MATRIX_PRODUCT)
+            data += _encoded("JUMP_BACKWARD_NO_INTERRUPT", (len(data) - start) // 2)
+            data[start : start + 4] = _encoded("JUMP_FORWARD", (detour - start - 4) // 2)
+    return code.replace(
+        co_code=bytes(data),
+        co_names=tuple(called),
+        co_consts=(*constants, unknowns) if code.co_consts or len(data) > len(code.co_code) else (),
+        co_linetable=code.co_linetable + bytes([_NO_LINE]) * ((len(data) - len(code.co_code)) // 2),
+        co_stacksize=code.co_stacksize + 1,
+    )
+
+
+def _replacement(instructions: list[dis.Instruction], names: dict[str, Any]) -> str | None:
+    """Return the name to load in place of a global, if it begins a call of a function that is listed above."""
+    load, *rest = instructions
+    if load.arg is not None and load.arg % 2:  # It is loaded to be called.
+        return f"<{load.argval}>" if load.argval in _BUILTINS and load.argval not in names and load.arg < 256 else None
+    module = names.get(load.argval)
+    if type(module) is not types.ModuleType or rest[0].opname != "LOAD_ATTR" or (load.arg or 0) > 255:
+        return None
+    is_called = (rest[0].arg or 0) % 2 or rest[1].opname == "PUSH_NULL"
+    return f"<{module.__name__}>" if is_called and rest[0].argval in _IN_MODULES.get(module, ()) else None
+
+
+def _encoded(name: str, argument: int) -> bytes:
+    caches = bytes(2 * opcode._inline_cache_entries.get(name, 0))  # type: ignore[attr-defined]
+    return bytes([dis.EXTENDED_ARG, argument >> 8, dis.opmap[name], argument & 255]) + caches

@@ -1,0 +1,53 @@
+"""What a search learns about an env's memory. It assumes the least work, and starts again when that proves wrong."""
+
+import dataclasses
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+from evaluators.discovery.branches import Interrupt
+
+type MemoryPlace = tuple[Any, ...]  # A variable, and then the keys that lead to a part of its value.
+
+
+class Restart(Interrupt):
+    """Something that the search assumed has proved wrong."""
+
+
+@dataclasses.dataclass
+class Findings:
+    """Each set only grows, so the restarts come to an end.
+
+    Attributes:
+        changing: The variables that `reset` or `step` changes. All others are verified to be constant.
+        differing: The places that have had two values in one state.
+        read: The variables that may not be withheld, since `reset` or `step` reads them.
+        carried: The variables that last from one episode into the next.
+        tracked: The places that may not be made unknown, since more is done with them than an unknown allows.
+        decisive: Those of them about which a question's answer has changed an outcome.
+        sealed: The unknown containers whose entries may not be read, since `is` could tell them from an unknown.
+        caches: For a dictionary, what is known of its entries. It is None once a key has had two values.
+        sensitive: The states in which a place came to be tracked, or episodes end. Memory is likeliest to matter there.
+    """
+
+    changing: dict[Any, None] = dataclasses.field(default_factory=dict)
+    differing: set[MemoryPlace] = dataclasses.field(default_factory=set)
+    read: set[Hashable] = dataclasses.field(default_factory=set)
+    carried: set[Hashable] = dataclasses.field(default_factory=set)
+    tracked: set[MemoryPlace] = dataclasses.field(default_factory=set)
+    decisive: set[MemoryPlace] = dataclasses.field(default_factory=set)
+    sealed: set[MemoryPlace] = dataclasses.field(default_factory=set)
+    caches: dict[MemoryPlace, Any] = dataclasses.field(default_factory=dict)
+    sensitive: set[Hashable] = dataclasses.field(default_factory=set)
+    uses_unknowns: bool = True
+    keeps_time_limits: bool = False
+    needs_observations: bool = False
+    masks_are_rules: bool = False
+    global_generators_move: bool = False
+
+    def track(self, places: Iterable[MemoryPlace]) -> Restart:
+        """Assume less about places whose unknowns were not enough. Raise what this returns."""
+        for place in places:
+            if self.caches.get(place) is None:
+                self.tracked.add(place)
+            self.caches[place] = None
+        return Restart()

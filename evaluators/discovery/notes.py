@@ -1,0 +1,215 @@
+"""Note a value with all that can change inside it, compare it with other notes, and put it back in place.
+
+Nothing is copied in the usual sense: a copy can forget its position, as `EzPickle`'s do, and other references would
+still lead to the original. Comparing the containers runs at C speed, so what a step left alone costs little.
+"""
+
+import copy
+import functools
+import operator
+import pickle
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from evaluators.discovery.branches import Refusal
+from evaluators.discovery.findings import MemoryPlace
+from evaluators.discovery.unknown import Unknown
+from evaluators.discovery.variables import CONTAINERS, SCALARS, SEQUENCES, STATELESS, Variable, is_transparent, parts_of
+
+DESCEND = sentinel("DESCEND")  # Says that a value is to be taken apart.
+# A scalar is its own fingerprint, and a tuple's is the tuple of its parts'. Any other begins with one of these.
+PARTS = sentinel("PARTS")  # As in `(PARTS, kind, keys, parts)`.
+LEAF = sentinel("LEAF")
+
+_FEW_PARTS = 8  # With more, it pays to ask at C speed whether all are scalars.
+
+
+class Contents:
+    """Containers, arrays and variables, with what they held."""
+
+    def __init__(self) -> None:
+        self.boxes: list[Any] = []
+        self._copies: list[Any] = []
+        self._checks: list[tuple[Any, Any, Any]] = []  # `==` could confuse these entries with others: box, key, entry.
+        self._variables: list[tuple[Variable, Any]] = []
+        self._others: list[tuple[Callable[[], Any], Any, Callable[[], None]]] = []  # A reader, its answer, a mender.
+        self._pickles: list[tuple[Callable[[], Any], Any, Callable[[], None]]] = []  # Their menders refuse.
+
+    def add_box(self, box: Any, entries: Iterable[tuple[Any, Any]] = ()) -> None:
+        """Note a container, given those of its keys and entries that are no scalars."""
+        self.boxes.append(box)
+        self._copies.append(_shallow_copy(box))
+        self._checks += [(box, key, entry) for key, entry in entries if _may_equal_another(entry)]
+
+    def add_variable(self, variable: Variable) -> None:
+        """Note which value a variable has."""
+        self._variables.append((variable, variable.read()))
+
+    def include(self, other: Contents) -> None:
+        """Note all that another has."""
+        for name in ("boxes", "_copies", "_checks", "_variables", "_others", "_pickles"):
+            getattr(self, name).extend(getattr(other, name))
+
+    def is_intact(self) -> bool:
+        """Whether everything is as it was."""
+        try:
+            if self.boxes != self._copies:
+                return False
+        except Exception:  # A new array among the entries has no truth value.
+            return False
+        for box, key, entry in self._checks:
+            if box[key] is not entry:
+                return False
+        for variable, value in self._variables:
+            if variable.read() is not value:
+                return False
+        for read, answer, _ in self._others + self._pickles:  # noqa: SIM110
+            if read() != answer:
+                return False
+        return True
+
+    def put_back(self) -> None:
+        """Make everything as it was."""
+        for box, contents in zip(self.boxes, self._copies, strict=True):
+            if not _has_same_entries(box, contents):
+                box.clear()
+                (box.extend if isinstance(box, SEQUENCES) else box.update)(contents)
+        for variable, value in self._variables:
+            variable.write(value)
+        for read, answer, mend in self._others + self._pickles:
+            if read() != answer:
+                mend()
+
+
+class Note(Contents):
+    """A value and its contents. Two values with equal fingerprints behave alike.
+
+    `whole` gives the fingerprint of a value that is not to be taken apart, or else `DESCEND`.
+    """
+
+    def __init__(self, value: Any, whole: Callable[[Any], Any], name: Any = "") -> None:
+        super().__init__()
+        self.value = value
+        self.ids: dict[int, int] = {}  # The order in which its containers and objects were met.
+        self.size = 0
+        self._whole = whole
+        self._name = name
+        self.fingerprint = self._walk(value)
+
+    def _walk(self, value: Any) -> Any:
+        kind = type(value)
+        if kind in SCALARS:
+            return value
+        if kind is tuple:
+            return self._each(value)
+        if (fingerprint := self._whole(value)) is not DESCEND:
+            return fingerprint
+        if id(value) in self.ids:
+            return LEAF, self.ids[id(value)]
+        if kind is np.ndarray and value.dtype != object:
+            return self._array(value)
+        parts = parts_of(value)
+        if parts is None or isinstance(value, (np.ndarray, *CONTAINERS)) or is_transparent(kind):
+            self.ids[id(value)] = len(self.ids)
+        if parts is None:
+            return self._compiled(value)
+        if isinstance(value, np.ndarray):
+            return LEAF, self._array(value), self._each(parts.values())
+        return self._with_parts(value, parts)
+
+    def _with_parts(self, value: Any, parts: dict[Any, Any]) -> Any:
+        names = getattr(value, "__dict__", None) if id(value) in self.ids else None
+        if isinstance(value, CONTAINERS):
+            self.add_box(value, () if isinstance(value, set) else parts.items())
+        if isinstance(value, dict) and len(value) > 1:
+            self._others.append((lambda: list(value), list(value), lambda: None))  # `==` ignores the order.
+        if names is not None:
+            self.add_box(names, names.items())
+        if is_transparent(type(value)):
+            for name in parts.keys() - (names or {}).keys():
+                self.add_variable(Variable(value, name))
+        elif names:  # A container's subclass has attributes too.
+            return LEAF, type(value), self._each([*parts, *parts.values(), names])
+        if isinstance(value, set | frozenset):
+            return frozenset(self._each(parts.values()))
+        keys = None if isinstance(value, (tuple, *SEQUENCES)) else self._each(parts)
+        return (
+            PARTS,
+            getattr(value, "__code__", type(value)) if callable(value) else type(value),
+            keys,
+            self._each(parts.values()),
+        )
+
+    def _each(self, values: Iterable[Any]) -> tuple[Any, ...]:
+        values = tuple(values)
+        self.size += len(values)
+        if len(values) > _FEW_PARTS and SCALARS.issuperset(map(type, values)):
+            return values
+        return tuple([value if type(value) in SCALARS else self._walk(value) for value in values])
+
+    def _array(self, array: Any) -> Hashable:
+        self.ids.setdefault(id(array), len(self.ids))
+        if array.base is not None:  # Writing to a view changes the array that it is a view of.
+            self.ids.setdefault(id(array.base), len(self.ids))
+        data = array.tobytes()
+        if array.flags.writeable:
+            self._others.append((array.tobytes, data, functools.partial(np.copyto, array, array.copy())))
+        return LEAF, array.shape, None if array.dtype == object else data
+
+    def _compiled(self, value: Any) -> Hashable:
+        """Compiled code's state can be compared if it can be pickled. It cannot be put back."""
+
+        def refuse() -> None:
+            raise Refusal(
+                f"it uses {self._name}, whose {type(value).__name__} cannot be copied and put back. "
+                "Keep that memory in numbers, arrays, lists, dicts or plain objects"
+            )
+
+        try:
+            data = pickle.dumps(value)
+        except Exception:
+            refuse()
+        self._pickles.append((lambda: pickle.dumps(value), data, refuse))
+        return data
+
+
+def parts_in(fingerprint: Any) -> dict[Any, Any]:
+    """Return the fingerprints of a value's parts, by their keys."""
+    if type(fingerprint) is not tuple or not fingerprint or fingerprint[0] is LEAF:
+        return {}
+    keys, parts = fingerprint[2:] if fingerprint[0] is PARTS else (None, fingerprint)
+    return dict(zip(keys or range(len(parts)), parts, strict=True))
+
+
+def is_unknown(fingerprint: Any) -> bool:
+    """Whether this is the fingerprint of an unknown."""
+    return type(fingerprint) is tuple and len(fingerprint) > 2 and fingerprint[1] is Unknown
+
+
+def unknown_places(fingerprint: Any) -> Iterator[MemoryPlace]:
+    """Yield the places that the unknowns in a value come from."""
+    if is_unknown(fingerprint):
+        yield from fingerprint[2]
+    for part in parts_in(fingerprint).values():
+        yield from unknown_places(part)
+
+
+def _may_equal_another(entry: Any) -> bool:
+    kind = type(entry)
+    if kind is tuple:
+        return any(map(_may_equal_another, entry))
+    return kind not in SCALARS and kind.__eq__ is not object.__eq__ and not issubclass(kind, STATELESS)  # type: ignore[comparison-overlap]
+
+
+def _shallow_copy(box: Any) -> Any:
+    if isinstance(box, SEQUENCES):
+        return list(box) if isinstance(box, list) else copy.copy(box)
+    return set(box) if isinstance(box, set) else dict(box)
+
+
+def _has_same_entries(box: Any, contents: Any) -> bool:
+    if len(box) != len(contents) or not all(map(operator.is_, box, contents, strict=True)):
+        return False
+    return not isinstance(contents, dict) or all(map(operator.is_, box.values(), contents.values(), strict=True))

@@ -1,0 +1,74 @@
+"""Read-only copies of large tables. Comparing a table after every step would make the search quadratic."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import numpy as np
+
+from evaluators.discovery.variables import SCALARS
+
+LARGE = 500  # Comparing more entries than this takes as long as a step.
+_BYTES_PER_ENTRY = 128  # An array's bytes are compared this much faster than a list's entries.
+_CHANGES = [
+    *("__setitem__", "__delitem__", "__iadd__", "__imul__", "__ior__", "__iand__", "__isub__", "__ixor__"),
+    *("add", "append", "clear", "discard", "extend", "insert", "pop", "popitem", "remove", "reverse", "setdefault"),
+    *("sort", "update", "difference_update", "intersection_update", "symmetric_difference_update"),
+]
+
+
+class ReadOnly:
+    """A copy of nested lists, dicts, sets, tuples and arrays, which calls `on_change` if anything writes to it.
+
+    An array raises NumPy's own error instead. `size` is 0 if the table holds anything else.
+    """
+
+    on_change: Callable[[], NoReturn]
+
+    def __init__(self, table: Any) -> None:
+        self.original = table
+        self.size = 0
+        self.has_arrays = False
+        self.copies: dict[int, Any] = {}  # By the ids of the originals.
+        self._kind = functools.cache(self._subclass)
+        try:
+            self.table = self._copy(table)
+        except TypeError, RecursionError:
+            self.size = 0
+
+    def _copy(self, value: Any) -> Any:
+        kind = type(value)
+        if kind in SCALARS or issubclass(kind, np.generic):
+            return value
+        if id(value) in self.copies:
+            return self.copies[id(value)]
+        if kind is np.ndarray and value.dtype != object:
+            self.size += 1 + value.nbytes // _BYTES_PER_ENTRY
+            self.has_arrays = True
+            copied = value.view()
+            copied.flags.writeable = False
+        elif kind in (list, set, dict, defaultdict) or issubclass(kind, tuple):
+            self.size += len(value)
+            is_mapping = issubclass(kind, dict)
+            parts = [
+                part if type(part) in SCALARS else self._copy(part)
+                for part in (value.values() if is_mapping else value)
+            ]
+            if issubclass(kind, tuple):
+                return tuple.__new__(kind, parts)
+            factory = (value.default_factory,) if kind is defaultdict else ()
+            copied = self._kind(kind)(*factory, zip(value, parts, strict=True) if is_mapping else parts)
+        else:
+            raise TypeError
+        self.copies[id(value)] = copied
+        return copied
+
+    def _subclass(self, kind: Any) -> Any:
+        def plain(table: Any, _: int) -> Any:
+            """`copy` and `deepcopy` give plain containers again."""
+            factory = (table.default_factory,) if kind is defaultdict else ()
+            return kind, (*factory, dict(table) if issubclass(kind, dict) else list(table))
+
+        changes = {name: lambda *_, **__: self.on_change() for name in _CHANGES if hasattr(kind, name)}
+        return type(kind.__name__, (kind,), {**changes, "__reduce_ex__": plain, "__slots__": ()})

@@ -1,0 +1,72 @@
+"""The spaces to sample an env in, where it does not declare them: its masks, and the states of a `Box`.
+
+They are those of its model. If it has none that can be found, they are what a random walk meets.
+"""
+
+import contextlib
+from collections.abc import Hashable
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from numpy.random import default_rng
+
+from evaluators.discovery.branches import Refusal
+from evaluators.discovery.running_env import RunningEnv, kept
+from evaluators.inputs.action_masks import ActionMask
+from evaluators.models.masked_spaces import MaskedSpaces
+from evaluators.models.naming import Listed
+
+_FEWEST_WALKED = 10_000  # After these, the walk ends once its later half has met no new state.
+_MOST_WALKED = 100_000
+_LONGEST_EPISODE = 1000
+
+
+def starts_with_mask(env: gym.Env[Any, Any]) -> bool:
+    """Whether an env's `reset` gives a mask in info. It is left as it was."""
+    subject = RunningEnv(env)
+    with contextlib.suppress(Refusal):
+        return subject.borrow(lambda: subject.really(subject.reset).mask is not None)
+    return False
+
+
+def surveyed(env: gym.Env[Any, Any]) -> MaskedSpaces | None:
+    """Return the spaces that a random walk finds, or None if it finds no end of states."""
+    subject = RunningEnv(env)
+    try:
+        names, masks = subject.borrow(lambda: _walk(subject))
+    except Refusal:
+        return None
+    states = subject.spaces.states if subject.spaces else Listed(names.values(), env.observation_space)
+    available = np.ones((states.size, subject.actions.size), np.bool_)
+    for key, mask in masks.items() if subject.findings.masks_are_rules else ():
+        available[states.index(names[key])] = True if mask is None else mask
+    return MaskedSpaces(states, subject.actions, available if subject.findings.masks_are_rules else None)
+
+
+def _walk(subject: RunningEnv) -> tuple[dict[Hashable, Any], dict[Hashable, ActionMask]]:
+    rng = default_rng(_MOST_WALKED)
+    names: dict[Hashable, Any] = {}
+    masks: dict[Hashable, ActionMask] = {}
+    last_new = age = 0
+    seen = subject.really(subject.reset)
+    for steps in range(_MOST_WALKED):
+        if seen.key not in names:
+            names[seen.key], last_new = kept(seen.name), steps
+        if (
+            not seen.terminated
+            and masks.setdefault(seen.key, seen.mask) != seen.mask
+            and subject.findings.masks_are_rules
+        ):
+            raise Refusal("its mask is no function of its observation")
+        if steps > max(_FEWEST_WALKED, 2 * last_new):
+            return names, masks
+        offered = seen.mask if seen.mask and subject.findings.masks_are_rules else [True] * subject.actions.size
+        if seen.terminated or seen.truncated or age == (subject.time_limit or _LONGEST_EPISODE) or not any(offered):
+            seen, age = subject.really(subject.reset), 0
+        else:
+            action = int(rng.choice(np.flatnonzero(offered)))
+            seen, age = subject.really(subject.step, action, seen), age + 1
+    if subject.spaces:
+        return names, masks
+    raise Refusal("it has no end of states")

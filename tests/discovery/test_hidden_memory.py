@@ -1,0 +1,416 @@
+"""A model stands only if no memory changes an outcome. The truth comes from a plain search over pure functions."""
+
+import array
+import collections
+import copy
+import dataclasses
+import enum
+import io
+import itertools
+import logging
+import math
+import random
+import re
+import types
+
+import gymnasium as gym
+import numpy as np
+import pandas as pd
+import pytest
+from gymnasium.spaces import Discrete, MultiDiscrete
+
+import evaluators as ev
+
+GAMMA = 0.9
+
+
+class Lane(gym.Env):
+    """Action 1 leads from 0 to 3, which pays 1, and action 0 leads back. `extra` may add a bonus, and gives info."""
+
+    observation_space = Discrete(4)
+    action_space = Discrete(2)
+
+    def __init__(self, new_memory, extra, limit=None):
+        self.new_memory, self.extra, self.limit = new_memory, extra, limit
+        self.calls = 0
+
+    def reset(self, *, seed=None, options=None):
+        self.place = self.bonus = self.age = 0
+        self.memory = self.new_memory()
+        return 0, {}
+
+    def step(self, action):
+        self.place = max(self.place + 2 * int(action) - 1, 0)
+        self.age += 1
+        self.bonus = 0
+        info = {"extra": self.extra(self, int(action))}
+        is_cut = self.limit is not None and self.age >= self.limit
+        return self.place, (self.place == 3) + self.bonus, self.place == 3, is_cut, info
+
+
+def best(env):
+    return ev.optimal(env, gamma=GAMMA).start_value
+
+
+def advised(env):
+    """Return a refusal's message, and the env that its advice gives when pasted."""
+    with pytest.raises(ev.DiscoveryError) as refusal:
+        best(env)
+    return str(refusal.value), eval(re.findall(r"with (ev\.tabular.*)", str(refusal.value))[-1], {"ev": ev, "env": env})
+
+
+def changed(change, shown=lambda memory: memory):
+    """Keep `change(memory, env, action)` as the memory, unless that is None, and put `shown(memory)` in info."""
+
+    def extra(env, action):
+        if (new := change(env.memory, env, action)) is not None:
+            env.memory = new
+        return shown(env.memory)
+
+    return extra
+
+
+def length(memory):
+    return len(memory)
+
+
+def appended(log, env, action):
+    log.append((env.place, action, env.place == 3))
+
+
+def counted(visits, env, action):
+    visits[env.place] += 1
+
+
+@dataclasses.dataclass(frozen=True)
+class Record:
+    steps: int = 0
+    name: str = "run"
+
+
+HARMLESS = {
+    "count": (int, changed(lambda n, *_: n + 1, lambda n: (int(n), n >= 500, str(n), f"step {n:03d} of many"))),
+    "total": (
+        float,
+        changed(lambda x, env, a: 0.9 * x + a, lambda x: (float(x), round(x, 2), max(x, 3), math.sqrt(x))),
+    ),
+    "numpy total": (np.float64, changed(lambda x, env, a: np.float64(a) + x, lambda x: np.float32(x))),
+    "log": (list, changed(appended, lambda log: (len(log), list(log), log[:], log.copy(), copy.deepcopy(log)))),
+    "mean": (list, changed(lambda log, env, a: log.append(a), lambda log: (np.mean(log), sum(log), log[-1]))),
+    "array of a log": (list, changed(lambda log, env, a: log.append(a), lambda log: np.array(log))),
+    "tuple": (tuple, changed(lambda path, env, a: path + (a,), length)),  # noqa: RUF005
+    "text": (str, changed(lambda path, env, a: path + "LR"[a])),
+    "lines": (list, changed(lambda log, env, a: log.append(f"{env.age}: {a}"))),
+    "deque": (lambda: collections.deque(maxlen=50), changed(appended, length)),
+    "counter": (collections.Counter, changed(counted, lambda visits: dict(visits))),
+    "dict": (dict, changed(lambda d, env, a: d.update({a: d.get(a, 0) + 1}))),
+    "visits": (lambda: np.zeros(4), changed(counted, lambda visits: (visits.max(), np.count_nonzero(visits > 0)))),
+    "set": (set, changed(lambda seen, env, a: seen.add((env.place, env.age)), length)),
+    "record": (Record, changed(lambda record, *_: dataclasses.replace(record, steps=record.steps + 1))),
+    "namespace": (lambda: types.SimpleNamespace(log=[]), changed(lambda game, env, a: game.log.append(a))),
+    "ids": (itertools.count, changed(lambda *_: None, next)),
+    "file": (io.StringIO, changed(lambda file, env, a: file.write(f"{a}\n") and None, lambda _: None)),
+    "logger": (int, changed(lambda n, *_: n + 1, lambda n: logging.getLogger("lane").debug("step %d", n))),
+    "table": (lambda: pd.DataFrame({"cost": [0, 0]}), lambda env, a: setattr(env, "bonus", env.memory.iloc[a, 0])),
+}
+
+
+@pytest.mark.parametrize("name", HARMLESS)
+def test_memory_that_only_reaches_info_is_let_be_and_is_cheap(name):
+    model = ev.tabular(Lane(*HARMLESS[name], limit=10**6), max_steps=400)
+    assert best(model) == pytest.approx(GAMMA**2)
+
+
+class Mode(enum.Enum):
+    CALM = 0
+    ANGRY = 1
+
+
+CALM, ANGRY = "calm", "angry"
+
+
+def paying(change, pays):
+    """As `changed`, with a bonus of 1 wherever `pays(memory, env)` holds."""
+
+    def extra(env, action):
+        changed(change)(env, action)
+        env.bonus = 1 if pays(env.memory, env) else 0
+
+    return extra
+
+
+def first_visit(seen, env):
+    try:
+        seen[env.place]
+    except KeyError:
+        seen[env.place] = env.age
+        return True
+    return False
+
+
+def through_a_view():
+    whole = np.zeros(2, int)
+    return types.SimpleNamespace(whole=whole, part=whole[1:])
+
+
+def aliased():
+    log = []
+    return types.SimpleNamespace(log=log, same=log)
+
+
+def tick(n, *_):
+    return n + 1
+
+
+MATTERING = {
+    "late count": (int, paying(tick, lambda n, env: n == 17 and env.place == 1)),
+    "in text": (int, paying(tick, lambda n, env: f"step {n}".endswith("7"))),
+    "in one piece of text": (int, paying(tick, lambda n, env: f"{n}" == "7")),
+    "in formatted text": (int, paying(tick, lambda n, env: "%s" % n == "7")),  # noqa: UP031
+    "is True": (int, paying(tick, lambda n, env: (n > 6) is True)),
+    "as an index": (int, paying(tick, lambda n, env: ([0] * 9 + [1] * 20)[n])),
+    "length": (list, paying(lambda log, env, a: log.append(0), lambda log, env: len(log) == 9)),
+    "None": (lambda: None, paying(lambda m, env, a: 5 if env.place == 2 else m, lambda m, env: m is None)),
+    "None in a list": (
+        lambda: [0],
+        paying(lambda m, env, a: [None] if env.place == 2 else m, lambda m, _: m[0] is None),
+    ),
+    "enum": (lambda: Mode.CALM, paying(lambda m, env, a: m if a else Mode.ANGRY, lambda m, env: m is Mode.CALM)),
+    "constant": (lambda: CALM, paying(lambda m, env, a: m if a else ANGRY, lambda m, env: m is CALM)),
+    "caught error": (dict, paying(lambda *_: None, first_visit)),
+    "set": (set, paying(lambda seen, env, a: seen.add(env.place), lambda seen, env: 2 in seen)),
+    "view": (through_a_view, paying(lambda m, *_: m.part.__iadd__(1).sum() and None, lambda m, env: m.whole[1] == 9)),
+    "alias": (aliased, paying(lambda m, *_: m.log.append(0), lambda m, env: len(m.same) == 9)),
+    "bytes": (lambda: array.array("i", [0]), paying(lambda m, *_: m.append(0), lambda m, env: len(m) == 9)),
+    "record": (Record, paying(lambda r, *_: Record(r.steps + 1), lambda r, env: r.steps == 9)),
+}
+
+
+@pytest.mark.parametrize("name", MATTERING)
+def test_memory_that_changes_a_reward_is_found_and_named(name):
+    with pytest.raises(ev.DiscoveryError, match=r"hides something.*What matters is Lane\.(memory|age)"):
+        ev.tabular(Lane(*MATTERING[name], limit=20), max_steps=1500)
+
+
+def test_an_effect_too_late_to_reach_is_still_refused():
+    env = Lane(int, paying(tick, lambda n, env: n == 10**9 and env.place == 1))
+    with pytest.raises(ev.DiscoveryError, match=r"may hide.*Lane\.memory"):
+        ev.tabular(env, max_steps=500)
+    assert best(ev.tabular(env, state=lambda env, seen: seen, max_steps=500)) == pytest.approx(GAMMA**2)
+
+
+@pytest.mark.parametrize(
+    "new_memory", [lambda: itertools.cycle([0, 1]), lambda: (k % 2 for k in itertools.count()), lambda: iter([0] * 99)]
+)
+def test_memory_that_cannot_be_copied_is_refused_by_name(new_memory):
+    with pytest.raises(ev.DiscoveryError, match=r"Lane\.memory.*cannot be copied"):
+        best(Lane(new_memory, lambda env, action: setattr(env, "bonus", next(env.memory))))
+
+
+@pytest.mark.parametrize("table", [[[0] * 40 for _ in range(40)], np.zeros((300, 300), int)])
+def test_a_lever_in_a_large_table_is_seen_though_it_is_pulled_back(table):
+    def extra(env, action):
+        table[7][7] ^= env.place == 2
+        env.bonus = table[7][7]
+
+    with pytest.raises(ev.DiscoveryError, match="closure variable table"):
+        best(Lane(int, extra))
+    assert not np.any(table)
+
+
+def test_a_count_of_lifetime_steps_is_seen_where_each_state_has_one_age():
+    class Chain(Lane):
+        def step(self, action):
+            self.calls += 1
+            self.place += 1
+            return self.place, float(self.calls > 40), self.place == 3, False, {}
+
+    with pytest.raises(ev.DiscoveryError, match=r"episodes differ.*Chain\.calls"):
+        ev.tabular(Chain(int, None), max_steps=1000)
+
+
+class TwoKeys(gym.Env):
+    """The goal pays 100 with both keys, or else 1. A third flag is read, and changes nothing."""
+
+    observation_space = Discrete(16)
+    action_space = Discrete(4)
+
+    def reset(self, *, seed=None, options=None):
+        self.cell, self.red, self.blue, self.waved, self.steps = (0, 0), False, False, False, 0
+        return 0, {}
+
+    def step(self, action):
+        down, right = [(-1, 0), (1, 0), (0, -1), (0, 1)][action]
+        self.cell = (min(3, max(0, self.cell[0] + down)), min(3, max(0, self.cell[1] + right)))
+        self.red |= self.cell == (0, 3)
+        self.blue |= self.cell == (3, 0)
+        self.waved |= self.cell == (1, 1)
+        self.steps += 1
+        done = self.cell == (3, 3)
+        reward = (100.0 if self.red and self.blue else 1.0) * done
+        return 4 * self.cell[0] + self.cell[1], reward, done, self.steps >= 50, {}
+
+
+def test_a_refusal_names_just_what_matters_and_its_advice_works():
+    message, env = advised(gym.wrappers.TimeLimit(TwoKeys(), 100))
+    assert "What matters is TwoKeys.red, TwoKeys.blue." in message or "is TwoKeys.blue, TwoKeys.red." in message
+    assert best(env) == pytest.approx(100 * GAMMA**11)
+
+
+def test_a_state_that_leaves_something_out_is_refused_with_advice_that_works():
+    with pytest.raises(ev.DiscoveryError, match=r"you gave.*TwoKeys\.blue") as refusal:
+        ev.tabular(TwoKeys(), state=lambda env, cell: (cell, env.red))
+    env = eval(str(refusal.value).rpartition("with ")[2], {"ev": ev, "env": TwoKeys()})
+    assert best(env) == pytest.approx(100 * GAMMA**11)
+
+
+def late_arrival(env, action):
+    env.bonus = 5 * (env.place == 3 and env.age >= 5)
+
+
+@pytest.mark.parametrize(
+    "env",
+    [
+        Lane(int, late_arrival, limit=8),
+        gym.wrappers.TimeLimit(Lane(int, late_arrival), 8),
+        pytest.param(Lane(int, late_arrival), marks=pytest.mark.slow),
+    ],
+)
+def test_a_clock_in_the_state_stops_at_the_truncation_or_at_a_cap(env):
+    assert best(advised(env)[1]) == pytest.approx(6 * GAMMA**4)
+
+
+class Horizon(gym.Env):
+    """Each of the steps pays its action. The observation shows the time, and only a truncation stops it."""
+
+    action_space = Discrete(2)
+
+    def __init__(self, times, end=None):
+        self.observation_space, self.end = MultiDiscrete([times]), end
+
+    def reset(self, *, seed=None, options=None):
+        self.time = 0
+        return np.array([0]), {}
+
+    def step(self, action):
+        self.time += 1
+        return np.array([self.time]), float(action), self.time == self.end, self.time >= 3, {}
+
+
+def test_values_ignore_a_truncation_unless_the_states_have_no_end_without_it():
+    assert best(Horizon(4)) == pytest.approx(1 + GAMMA + GAMMA**2)
+    assert best(Horizon(6, end=5)) == pytest.approx((1 - GAMMA**5) / (1 - GAMMA))
+
+
+def test_a_wrapper_that_acts_on_a_time_limit_is_seen():
+    class Ends(gym.Wrapper):
+        def step(self, action):
+            seen, reward, terminated, truncated, info = self.env.step(action)
+            return seen, reward, terminated or truncated, False, info
+
+    message, env = advised(Ends(gym.wrappers.TimeLimit(Lane(int, lambda *_: None), 5)))
+    assert "TimeLimit._elapsed_steps" in message
+    short = ev.dynamic_programming(Lane(int, lambda *_: None), gamma=GAMMA, horizon=5)
+    assert ev.dynamic_programming(env, gamma=GAMMA).start_value == pytest.approx(short.start_value)
+
+
+# Random envs. Each piece of memory is a pure update, kept in one of several ways, with a condition on it.
+
+SIZE, LIMIT = 4, 7
+STORES = {
+    "attribute": (lambda box: box.value, lambda box, value: setattr(box, "value", value)),
+    "dict": (lambda box: box.names["x"], lambda box, value: box.names.update(x=value)),
+    "list": (lambda box: box.cells[1], lambda box, value: box.cells.__setitem__(1, value)),
+    "frozen": (lambda box: box.frozen["x"], lambda box, value: setattr(box, "frozen", frozendict(x=value))),
+    "cell": (lambda box: box.cell.cell_contents, lambda box, value: setattr(box.cell, "cell_contents", value)),
+}
+
+
+def random_memory(rng):
+    """Return a first value, an update, and a condition."""
+    cell, n = rng.randrange(SIZE), rng.randrange(2, 9)
+    return rng.choice(
+        [
+            (False, lambda m, s, a: m or s == cell, lambda m: m),
+            (0, lambda m, s, a: m + 1, lambda m: m == n),
+            (0, lambda m, s, a: (m + 1) * a, lambda m: m >= n),
+            (0.0, lambda m, s, a: m / 2 + s, lambda m: m > n),
+            (None, lambda m, s, a: a if s == cell else m, lambda m: m is not None and m == 1),
+            ((), lambda m, s, a: m + (a,), lambda m: m[-3:] == (1, 0, 1)),  # noqa: RUF005
+            ("", lambda m, s, a: m + "lr"[a], lambda m: len(m) == n),
+            (frozenset(), lambda m, s, a: m | {s}, lambda m: cell in m),
+        ]
+    )
+
+
+class Generated(gym.Env):
+    observation_space = Discrete(SIZE)
+    action_space = Discrete(2)
+
+    def __init__(self, seed):
+        rng = random.Random(seed)
+        self.moves = [[[rng.randrange(SIZE), rng.randrange(SIZE)] for _ in range(2)] for _ in range(SIZE)]
+        self.rewards = [[rng.randrange(3) for _ in range(2)] for _ in range(SIZE)]
+        self.memories = [random_memory(rng) for _ in range(rng.randint(1, 3))]
+        self.stores = [STORES[rng.choice(list(STORES))] for _ in self.memories]
+        self.needed = [k for k in range(len(self.memories)) if rng.random() < 0.5]  # All must hold at once.
+        self.where = (rng.randrange(SIZE), rng.randrange(2))
+        self.effect = rng.choice(["reward", "move", "end"])
+        self.boxes = [types.SimpleNamespace(names={}, cells=[0, 0], cell=types.CellType()) for _ in self.memories]
+
+    def outcome(self, state, action, coin, values):
+        values = tuple(
+            update(value, state, action) for (_, update, _), value in zip(self.memories, values, strict=True)
+        )
+        acts = (
+            self.needed and (state, action) == self.where and all(self.memories[k][2](values[k]) for k in self.needed)
+        )
+        effect = self.effect if acts else None
+        reward = self.rewards[state][action] + (effect == "reward")
+        return (self.moves[state][action][coin] + (effect == "move")) % SIZE, reward, effect == "end", values
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.state = self.age = 0
+        for (_, write), box, (first, _, _) in zip(self.stores, self.boxes, self.memories, strict=True):
+            write(box, first)
+        return 0, {}
+
+    def step(self, action):
+        values = [read(box) for (read, _), box in zip(self.stores, self.boxes, strict=True)]
+        coin = int(self.np_random.random() < 0.25)
+        self.state, reward, ends, values = self.outcome(self.state, int(action), coin, values)
+        for (_, write), box, value in zip(self.stores, self.boxes, values, strict=True):
+            write(box, value)
+        self.age += 1
+        return self.state, reward, ends, self.age >= LIMIT, {"memory": values}
+
+    def true_rows(self, steps):
+        """Return the different rows that each state and action has within so many steps."""
+        rows = collections.defaultdict(set)
+        level = {(0, tuple(first for first, _, _ in self.memories))}
+        for _ in range(steps):
+            following = set()
+            for (state, values), action in itertools.product(level, range(2)):
+                row = collections.Counter()
+                for coin, chance in enumerate([0.75, 0.25]):
+                    *outcome, after = self.outcome(state, action, coin, values)
+                    row[*outcome] += chance
+                    following |= set() if outcome[2] else {(outcome[0], after)}
+                rows[state, action].add(frozenset(row.items()))
+            level = following
+        return rows
+
+
+@pytest.mark.parametrize("seed", [*range(15), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(15, 150))])
+def test_random_memory_is_refused_just_where_it_matters(seed):
+    env = Generated(seed)
+    truth = env.true_rows(LIMIT)
+    try:
+        model = ev.Model.from_env(env)
+    except ev.DiscoveryError:  # Values ignore the time limit, so an effect just past it is a reason too.
+        assert any(len(rows) > 1 for rows in env.true_rows(LIMIT + 4).values())
+        return
+    assert all(len(rows) == 1 for rows in truth.values())
+    for pair, (row,) in truth.items():
+        assert {tuple(outcome): chance for chance, *outcome in model.outcomes(*pair)} == pytest.approx(dict(row))

@@ -1,0 +1,158 @@
+"""The old Gym interface, action masks and integer boxes, through exact values and through sampling."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.spaces import Box, Discrete, MultiDiscrete
+
+import evaluators as ev
+
+
+class Fuse:
+    """No Gymnasium base class. Action 1 burns a half of it with chance 1/2, and burning all of it pays 1."""
+
+    observation_space = Discrete(3)
+    action_space = Discrete(2)
+
+    def __init__(self):
+        self.seed(None)
+
+    def seed(self, seed):
+        self.rng = np.random.RandomState(seed)
+
+    def reset(self):
+        self.burnt = self.age = 0
+        return 0
+
+    def step(self, action):
+        self.burnt += int(action and self.rng.rand() < 0.5)
+        self.age += 1
+        is_cut = self.age >= 6 and self.burnt < 2
+        return self.burnt, float(self.burnt == 2), self.burnt == 2 or is_cut, {"TimeLimit.truncated": is_cut}
+
+
+class Seedless(Fuse, gym.Env):
+    def reset(self):
+        return super().reset(), {}
+
+
+class HalfPorted(Fuse, gym.Env):
+    def reset(self, seed=None, options=None):
+        if seed is not None:
+            self.seed(seed)
+        return super().reset()
+
+
+@pytest.mark.parametrize("kind", [Fuse, Seedless, HalfPorted])
+def test_the_old_interface_is_solved_and_sampled(kind):
+    exact = ev.dynamic_programming(kind(), gamma=0.5)
+    assert exact.values[:2] == pytest.approx([0.08, 0.4])  # V1 = 1/4 + 3/8 V1, and V0 = 1/8 V1 + 3/8 V0.
+    first, second = (ev.td0(kind(), gamma=0.5, steps=5000, seed=1) for _ in range(2))
+    assert ev.check(first, exact) and np.array_equal(first.values, second.values, equal_nan=True)
+    assert ev.grade(kind(), [1, 1, 1], gamma=0.5).regret == pytest.approx(0)
+
+
+def test_gyms_own_spaces_are_read_by_their_attributes():
+    env = Fuse()
+    env.observation_space, env.action_space = (type("Discrete", (), {"n": n})() for n in (3, 2))
+    assert ev.dynamic_programming(env, gamma=0.5).start_value == pytest.approx(0.08)
+
+
+class Bet(gym.Env):
+    """One bet on a coin that wins 60%. The stakes above 1 are masked, and `step` trusts the mask."""
+
+    observation_space = Discrete(2)
+    action_space = Discrete(4)
+
+    def __init__(self, noise=0, stays=False):
+        self.noise, self.stays = noise, stays
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return 0, {"action_mask": np.array([1, 1, 0, 0], np.int8)}
+
+    def step(self, action):
+        info = {"action_mask": [1, 1, 0, 0]}
+        if self.stays and action > 1:
+            return 0, -1.0, False, False, info
+        reward = action if self.np_random.random() < 0.6 else -action
+        return 1, reward + (self.noise and self.np_random.normal(0, self.noise)), True, False, info
+
+
+class BetWithMethod(Bet):
+    def action_masks(self):
+        return [True, True, False, False]
+
+
+@pytest.mark.parametrize("env", [Bet(), BetWithMethod(stays=True), gym.wrappers.TimeLimit(BetWithMethod(), 5)])
+def test_masked_actions_are_unavailable(env):
+    best = ev.optimal(env, gamma=1)
+    assert best.start_value == pytest.approx(0.2) and best.spaces.available[0].tolist() == [1, 1, 0, 0]
+    assert ev.dynamic_programming(env, gamma=1).start_value == pytest.approx(0.1)
+    for source in (env, ev.tabular(env), gym.wrappers.TransformReward(ev.tabular(env), float)):
+        assert set(ev.collect(source, steps=200, seed=0).transitions.actions) == {0, 1}
+    with pytest.raises(ValueError, match="unavailable"):
+        ev.collect(env, [3, 0], steps=10)
+
+
+def test_a_mask_in_info_is_advice_if_masked_actions_only_stay_put():
+    assert ev.dynamic_programming(Bet(stays=True), gamma=1).start_value == pytest.approx(
+        -0.9
+    )  # V = (0.2 - 2 + 2V) / 4.
+    assert set(ev.collect(Bet(stays=True), steps=200, seed=0).transitions.actions) == {0, 1, 2, 3}
+
+
+def test_masks_are_kept_to_with_no_model():
+    assert set(ev.collect(Bet(noise=1), steps=200, seed=0).transitions.actions) == {0, 1}
+
+
+def test_the_masks_of_an_actions_parts():
+    class Pair(Bet):
+        action_space = MultiDiscrete([2, 3])
+
+        def action_masks(self):
+            return [1, 1, 1, 1, 0]
+
+        def step(self, action):
+            return 1, float(sum(action)), True, False, {}
+
+    assert ev.optimal(Pair(), gamma=1).start_value == 2
+
+
+class Blocks(gym.Env):
+    """An action raises one of two coordinates, until they are (1, 2)."""
+
+    action_space = Discrete(2)
+
+    def __init__(self, dtype=int, noise=0):
+        self.observation_space = Box(np.array([-1, 0]), np.array([1, 2]), dtype=dtype)
+        self.noise = noise
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.corner = np.array([-1, 0], self.observation_space.dtype)
+        return self.corner.copy(), {}
+
+    def step(self, action):
+        self.corner[action] = min(self.corner[action] + 1, 1 + action)
+        reward = -1 + (self.noise and self.np_random.normal(0, self.noise))
+        return self.corner.copy(), reward, self.corner.tolist() == [1, 2], False, {}
+
+
+def test_an_integer_box_is_numbered_row_major():
+    assert ev.optimal(Blocks(), gamma=1).values.tolist() == [-4, -3, -2, -3, -2, -1, -2, -1, 0]
+    q = np.zeros((3, 3, 2))
+    q[:2, :, 0] = q[2, :, 1] = 1
+    assert ev.grade(Blocks(), gamma=0.9, q=q).regret == pytest.approx(0, abs=1e-9)
+
+
+@pytest.mark.parametrize("given", [{"q": np.zeros((3, 3, 2))}, {"values": np.zeros((3, 3))}, {"policy": [0, 0]}])
+def test_an_error_about_a_shape_gives_the_order_of_other_states(given):
+    with pytest.raises(ValueError, match=r"order of their own, which begins \(-1.0, 0.0\), \(0.0, 0.0\)"):
+        ev.grade(Blocks(np.float32), gamma=0.9, **given)
+
+
+@pytest.mark.parametrize("dtype", [int, np.float32])
+def test_a_box_is_sampled_with_no_model(dtype):
+    estimate = ev.monte_carlo(Blocks(dtype, noise=0.1), lambda seen: int(seen[0] == 1), gamma=1, episodes=400, seed=0)
+    assert estimate.at((-1, 0)) == pytest.approx(-4, abs=0.05)  # Five standard errors.
