@@ -4,8 +4,8 @@ import bisect
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
-from evaluators.discovery.findings import MemoryPlace
 from evaluators.discovery.keyed_model import describe, row_of, same_row
+from evaluators.discovery.lessons import MemoryPlace
 from evaluators.discovery.notes import PARTS, is_unknown, parts_in, unknown_places
 from evaluators.discovery.running_env import RunningEnv
 from evaluators.discovery.search import BETWEEN_EPISODES, Search, WholeState
@@ -26,7 +26,7 @@ class Advice:
         self._positions = {variable: k for k, variable in enumerate(subject.memory.variables)}
         self._visited = [whole for whole in search.wholes.values() if whole.moves]
         self._parts: _StateParts = dict.fromkeys(self._differing(), lambda value: value)
-        unsettled = () if search.is_complete else subject.findings.decisive
+        unsettled = () if search.is_complete else subject.lessons.decisive
         for place in list(self._parts) if search.counterexample else ():
             fewer = {other: part for other, part in self._parts.items() if other != place}
             if not any(_overlap(place, other) for other in unsettled) and self._suffices(fewer):

@@ -39,7 +39,11 @@ class _Repeated(Interrupt):
     """The branch under way has come to a point from which another branch goes on."""
 
 
-class Branch[Result](NamedTuple):
+class _Excluded(Interrupt):
+    """The last answer leads to no outcome, so only the other one counts."""
+
+
+class RunBranch[Result](NamedTuple):
     """One way that a run can go. Its chance is conditional on its answers."""
 
     chance: float
@@ -56,6 +60,7 @@ class Branches:
         self.answers: tuple[Answer, ...] = ()
         self._path: list[int] = []  # For each draw so far, the outcome that this run takes,
         self._chances: list[Sequence[float]] = []  # and the chances of all its outcomes.
+        self._settled: set[DrawPath] = set()  # Where a question has only one answer left.
         self._depth = 0
         self._point = 0  # The last point that this run passed in a loop. The start is 0.
         self._chance = 1.0  # Of this run, since that point.
@@ -91,6 +96,12 @@ class Branches:
         self.answers += ((where, about, answer),)
         return answer
 
+    def exclude_answer(self) -> None:
+        """End the run, if the last thing in it was a question whose other answer still stands."""
+        if self.answers and len(where := self.answers[-1][0]) + 1 == self._depth and where not in self._settled:
+            self._settled.add(where)
+            raise _Excluded
+
     def pass_point(self, point: Hashable) -> None:
         """Note a point of a loop that fixes all that follows. Only the first path to it goes on."""
         path = self.path
@@ -103,25 +114,27 @@ class Branches:
 
     def rewind(self) -> None:
         """Begin the run under way, or begin it again."""
-        Interrupt.latest = None
+        if Interrupt.latest:  # Setting a class attribute is slow.
+            Interrupt.latest = None
         self.runs += 1
         self.answers = ()
         self._depth = self._point = 0
         self._chance = self._whole_chance = 1.0
 
-    def each[Result](self, run: Callable[[], Result]) -> list[Branch[Result]]:
+    def each[Result](self, run: Callable[[], Result]) -> list[RunBranch[Result]]:
         """Return every branch. `run` must start from the same state each time."""
         self._path, self._chances, self._points, self._moves = [], [], {}, {}
-        ends: list[tuple[int, Branch[Result]]] = []
+        self._settled = set()
+        ends: list[tuple[int, RunBranch[Result]]] = []
         neglected: list[tuple[int, float]] = []
         for runs in range(1, MAX_BRANCHES):
             self.rewind()
             try:
                 result = run()
-                ends.append((self._point, Branch(self._chance, self.answers, result)))
+                ends.append((self._point, RunBranch(self._chance, self.answers, result)))
             except _Negligible:
                 neglected.append((self._point, self._chance))
-            except _Repeated:
+            except _Repeated, _Excluded:
                 pass
             if self._depth < len(self._path):
                 raise Refusal("it does not repeat itself from the same state and the same draws")
@@ -146,13 +159,18 @@ class Branches:
             share = (outcome + share) / len(chances)
         return share
 
-    def _weighted[R](self, ends: list[tuple[int, Branch[R]]], neglected: list[tuple[int, float]]) -> list[Branch[R]]:
+    def _weighted[R](
+        self, ends: list[tuple[int, RunBranch[R]]], neglected: list[tuple[int, float]]
+    ) -> list[RunBranch[R]]:
         visits = self._visits() if self._points else [1.0]
         if neglected and math.fsum(visits[point] * chance for point, chance in neglected) > MAX_NEGLECTED:
             raise Refusal(f"its random draws can come out in over {MAX_BRANCHES:,} ways")
-        if not self._points:
+        if not (self._points or self._settled):
             return [branch for _, branch in ends]
-        return [branch._replace(chance=visits[point] * branch.chance) for point, branch in ends]
+        return [
+            RunBranch(visits[point] * chance, tuple(each for each in answers if each[0] not in self._settled), result)
+            for point, (chance, answers, result) in ends
+        ]
 
     def _visits(self) -> list[float]:
         """The points form a Markov chain, so the expected visits to them solve v = start + Q v."""

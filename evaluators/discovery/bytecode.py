@@ -62,6 +62,15 @@ def names_in(code: types.CodeType) -> UsedNames:
     return UsedNames(loaded, assigned, imported, after_is, looks_in_dict)
 
 
+def is_deliberate(error: Exception) -> bool:
+    """Whether a `raise` or an `assert` in Python code began this error."""
+    last = error.__traceback__
+    while last and last.tb_next:
+        last = last.tb_next
+    is_raised = last is not None and last.tb_frame.f_code.co_code[last.tb_lasti] == dis.opmap["RAISE_VARARGS"]
+    return is_raised and error.__context__ is None and not isinstance(error, TypeError | AttributeError)
+
+
 def _passing_on(function: Callable[..., Any]) -> Callable[..., Any]:
     def call(*arguments: Any, **named: Any) -> Any:
         for argument in arguments:

@@ -8,8 +8,8 @@ import numpy as np
 
 from evaluators.discovery.advice import Advice
 from evaluators.discovery.branches import Refusal
-from evaluators.discovery.findings import Restart
 from evaluators.discovery.keyed_model import KeyedModel
+from evaluators.discovery.lessons import Restart
 from evaluators.discovery.real_steps import try_out
 from evaluators.discovery.running_env import RunningEnv, StateFunction
 from evaluators.discovery.search import BETWEEN_EPISODES, Limits, Search
@@ -27,6 +27,7 @@ from evaluators.models.spaces import Spaces
 MAX_STEPS = 200_000
 STEPS_PER_PAIR = 50
 MOST_SEARCH_STEPS = 20_000_000
+_STEPS_IN_AN_ENDLESS_SPACE = 60_000  # Such a space often does have no end of states, and refusing should be quick.
 # The limit on further steps for memory that is tracked: this many, and some for each step that the states took.
 _RETESTS = (40_000, 4.0)
 _RETESTS_OF_A_CLAIM = (20_000, 0.1)  # These can only find a counterexample, and are spent on every right claim.
@@ -69,7 +70,8 @@ def discover(
 
 def _limits(subject: RunningEnv, max_steps: int | None) -> Limits:
     pairs = subject.spaces.n_states * subject.spaces.n_actions if subject.spaces else 0
-    steps = max_steps or min(max(MAX_STEPS, STEPS_PER_PAIR * pairs), MOST_SEARCH_STEPS)
+    least = MAX_STEPS if subject.spaces or subject.state else _STEPS_IN_AN_ENDLESS_SPACE
+    steps = max_steps or min(max(least, STEPS_PER_PAIR * pairs), MOST_SEARCH_STEPS)
     fixed, share = _RETESTS_OF_A_CLAIM if subject.state else _RETESTS
     cost = 1 + len(subject.reach.constants.boxes) / _BOXES_PER_STEP
     return Limits(steps, lambda taken: max_steps or fixed / cost + share * taken)
@@ -77,21 +79,21 @@ def _limits(subject: RunningEnv, max_steps: int | None) -> Limits:
 
 def _searched(subject: RunningEnv, limits: Limits) -> tuple[KeyedModel, int | None]:
     search = Search(subject, limits)
-    with subject.generators.none_missed(subject.findings):
+    with subject.generators.none_missed(subject.lessons):
         search.run()
     if search.counterexample:
         if not (advice := Advice(subject, search)).is_enough and (places := advice.unknown_differences()):
-            raise subject.findings.track(places)
+            raise subject.lessons.track(places)
         raise DiscoveryError(str(advice))
     if not (search.is_complete or subject.state):  # There may be less to try if episodes end at their time limits.
         if search.clocks:
-            raise subject.findings.track(search.clocks)
-        if subject.time_limit and not subject.findings.keeps_time_limits:
-            subject.findings.keeps_time_limits = True
+            raise subject.lessons.track(search.clocks)
+        if subject.time_limit and not subject.lessons.keeps_time_limits:
+            subject.lessons.keeps_time_limits = True
             clocks = [layer for layer in wrappers(subject.env) if isinstance(layer, gym.wrappers.TimeLimit)]
-            raise subject.findings.track((Variable(limit, "_elapsed_steps"),) for limit in clocks)
+            raise subject.lessons.track((Variable(limit, "_elapsed_steps"),) for limit in clocks)
         raise DiscoveryError(str(Advice(subject, search)))
-    if [entries for entries in subject.findings.caches.values() if entries and entries.renew()]:
+    if [entries for entries in subject.lessons.caches.values() if entries and entries.renew()]:
         raise Restart
     del search.table.rows[BETWEEN_EPISODES]
     return search.table, try_out(subject, search.table)

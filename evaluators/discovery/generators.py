@@ -21,7 +21,7 @@ from numpy.random import Generator, RandomState, default_rng
 
 from evaluators.discovery.branches import Branches, Refusal
 from evaluators.discovery.draws import GeneratorDraws, PythonDraws, RandomStateDraws
-from evaluators.discovery.findings import Findings, Restart
+from evaluators.discovery.lessons import Lessons, Restart
 
 # Each kind of generator: its draws, how to make one from a seed, and what people call it.
 _GENERATORS: dict[type, tuple[type, Callable[[Any], Any], str]] = {
@@ -163,20 +163,20 @@ class Generators:
             yield
 
     @contextmanager
-    def none_missed(self, findings: Findings) -> Iterator[None]:
+    def none_missed(self, lessons: Lessons) -> Iterator[None]:
         """Search again, and watch each run, if a real global generator moves. It may be another thread's doing."""
         before = _global_states()
         try:
             yield
         finally:
-            if not findings.global_generators_move and _global_states() != before:
-                findings.global_generators_move = True
+            if not lessons.global_generators_move and _global_states() != before:
+                lessons.global_generators_move = True
                 if threading.active_count() == 1:
                     GLOBAL_GENERATORS[0].set_state(pickle.loads(before[0]))
                     GLOBAL_GENERATORS[1].setstate(before[1])
                 raise Restart
 
-    def watched[Result](self, run: Callable[[], Result], findings: Findings) -> Callable[[], Result]:
+    def watched[Result](self, run: Callable[[], Result], lessons: Lessons) -> Callable[[], Result]:
         """Return a run that refuses if it draws from a real global generator, as another library may for the env."""
 
         def watched_run() -> Result:
@@ -195,7 +195,7 @@ class Generators:
                 "Draw from self.np_random, or pass that on, as with SciPy's random_state="
             )
 
-        return watched_run if findings.global_generators_move else run
+        return watched_run if lessons.global_generators_move else run
 
     def _made(self, kind: type, *arguments: Any, **named: Any) -> Any:
         seed = next(iter((*arguments, *named.values())), None)

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from evaluators.discovery.branches import Refusal
-from evaluators.discovery.findings import MemoryPlace
+from evaluators.discovery.lessons import MemoryPlace
 from evaluators.discovery.unknown import Unknown
 from evaluators.discovery.variables import CONTAINERS, SCALARS, SEQUENCES, STATELESS, Variable, is_transparent, parts_of
 
@@ -26,7 +26,7 @@ LEAF = sentinel("LEAF")
 _FEW_PARTS = 8  # With more, it pays to ask at C speed whether all are scalars.
 
 
-class Contents:
+class Inventory:
     """Containers, arrays and variables, with what they held."""
 
     def __init__(self) -> None:
@@ -47,7 +47,7 @@ class Contents:
         """Note which value a variable has."""
         self._variables.append((variable, variable.read()))
 
-    def include(self, other: Contents) -> None:
+    def include(self, other: Inventory) -> None:
         """Note all that another has."""
         for name in ("boxes", "_copies", "_checks", "_variables", "_others", "_pickles"):
             getattr(self, name).extend(getattr(other, name))
@@ -83,7 +83,7 @@ class Contents:
                 mend()
 
 
-class Note(Contents):
+class Note(Inventory):
     """A value and its contents. Two values with equal fingerprints behave alike.
 
     `whole` gives the fingerprint of a value that is not to be taken apart, or else `DESCEND`.

@@ -17,9 +17,9 @@ from typing import Any, NoReturn
 import numpy as np
 
 from evaluators.discovery.bytecode import names_in, rewritten
-from evaluators.discovery.findings import MemoryPlace, Restart
 from evaluators.discovery.generators import Generators, StandIn, StandInMethod
-from evaluators.discovery.notes import DESCEND, LEAF, Contents, Note
+from evaluators.discovery.lessons import MemoryPlace, Restart
+from evaluators.discovery.notes import DESCEND, LEAF, Inventory, Note
 from evaluators.discovery.read_only import LARGE, ReadOnly
 from evaluators.discovery.uniform_draw import Uniform
 from evaluators.discovery.unknown import Cache, Unknown, Unknowns
@@ -61,14 +61,14 @@ class Reach:
         tables: dict[int, ReadOnly],
         undo: ExitStack,
     ) -> None:
-        self.constants = Contents()
+        self.constants = Inventory()
         self.known: set[int] = set()
         self.codes: list[tuple[types.CodeType, types.CodeType]] = []  # As they were, and as rewritten.
         self.looks_in_dicts = False
         self.shut_places: set[MemoryPlace] = set()
         self._generators = generators
         self._unknowns = unknowns
-        self._findings = unknowns.findings
+        self._lessons = unknowns.lessons
         self._tables = tables
         self._undo = undo
         self._packages = {_package(kind) for root, _ in roots for kind in type(root).__mro__}
@@ -87,7 +87,7 @@ class Reach:
         self.identities = {id(value) for variable, (value, _) in self._held.items() if variable.name in self._compared}
         shared = set[int]()
         for variable, (_, note) in self._held.items():
-            if note and variable in self._findings.changing:
+            if note and variable in self._lessons.changing:
                 shared.update(note.ids)
             elif note:
                 self.constants.include(note)
@@ -113,7 +113,7 @@ class Reach:
         for variable in changed:
             variable.write(values[variable])
         altered = {variable: note for variable, (_, note) in self._held.items() if note and not note.is_intact()}
-        everything = Contents()
+        everything = Inventory()
         for note in altered.values():
             everything.include(note)
         everything.put_back()
@@ -150,12 +150,12 @@ class Reach:
         if kind not in self._is_foreign_kind:
             is_plain = _package(kind) in _KNOWN_PACKAGES or self._is_own(kind) or issubclass(kind, _DATA)
             self._is_foreign_kind[kind] = not is_plain or (not issubclass(kind, _DATA) and parts_of(value) is None)
-        return self._is_foreign_kind[kind] and (variable, kind) not in self._findings.tracked
+        return self._is_foreign_kind[kind] and (variable, kind) not in self._lessons.tracked
 
     def shut(self, value: Any, variable: Variable) -> Unknown:
         """Return the unknown for such an object. Of all those, only a count is known to yield numbers."""
         if type(value) is not itertools.count:
-            self._findings.sealed.add((variable, type(value)))
+            self._lessons.sealed.add((variable, type(value)))
         self.shut_places.add((variable, type(value)))
         return Unknown(self._unknowns, frozenset([(variable, type(value))]))
 
@@ -228,7 +228,7 @@ class Reach:
         self._held[variable] = (value, note)
 
     def _table(self, variable: Variable, value: Any) -> ReadOnly | None:
-        if variable in self._findings.changing or not issubclass(type(value), _DATA):
+        if variable in self._lessons.changing or not issubclass(type(value), _DATA):
             return None
         if id(value) not in self._tables:  # They are kept from one restart to the next.
             self._tables[id(value)] = ReadOnly(value)
@@ -259,7 +259,7 @@ class Reach:
         return value
 
     def _change(self, variables: list[Variable]) -> NoReturn:
-        self._findings.changing |= dict.fromkeys(variables)
+        self._lessons.changing |= dict.fromkeys(variables)
         raise Restart
 
     def _is_own(self, thing: Any) -> bool:

@@ -14,8 +14,8 @@ import numpy as np
 from numpy.random import Generator
 
 from evaluators.discovery.branches import Branches, Interrupt, Refusal
-from evaluators.discovery.findings import Findings, MemoryPlace, Restart
 from evaluators.discovery.generators import Generators
+from evaluators.discovery.lessons import Lessons, MemoryPlace, Restart
 from evaluators.discovery.loops import Loops
 from evaluators.discovery.memory import Memory
 from evaluators.discovery.reach import Reach
@@ -31,7 +31,7 @@ from evaluators.models.naming import key_of
 
 type StateFunction = Callable[[Any, Any], Any]
 
-_ONE_AT_A_TIME = threading.RLock()  # Stand-ins go into modules and classes, which all threads share.
+_ONE_SEARCH_AT_A_TIME = threading.RLock()  # Stand-ins go into modules and classes, which all threads share.
 _MAX_RESTARTS = 500
 _OBJECTS_PER_COLLECTION = 100_000  # With Python's default, the collector keeps going through the snapshots.
 
@@ -59,14 +59,14 @@ class RunningEnv:
         self.env = env
         self.state = state
         self.seed = seed
-        with _ONE_AT_A_TIME:  # Another thread may have borrowed the same env.
+        with _ONE_SEARCH_AT_A_TIME:  # Another thread may have borrowed the same env.
             self.spaces = declared_spaces(env) if state is None and space_lists_states(env) else None
             self.is_blackjack = is_blackjack(env)
             self.actions = action_naming(env)
             self.masks = MaskReader(env, self.actions)
         self.time_limit = time_limit(env)
         self.branches = Branches()
-        self.findings = Findings(masks_are_rules=self.masks.are_rules)
+        self.lessons = Lessons(masks_are_rules=self.masks.are_rules)
         self._given = old_gym.unadapted(env)
         self._bare = getattr(self._given, "unwrapped", self._given)
         self.name = type(self._bare).__name__
@@ -91,15 +91,15 @@ class RunningEnv:
 
     @contextmanager
     def _borrowed(self) -> Iterator[None]:
-        with _ONE_AT_A_TIME, ExitStack() as undo:
+        with _ONE_SEARCH_AT_A_TIME, ExitStack() as undo:
             undo.callback(gc.set_threshold, *gc.get_threshold())
             gc.set_threshold(_OBJECTS_PER_COLLECTION)
             self.generators = Generators(self.branches, has_level=self.seed is not None)
             undo.enter_context(self.generators.in_modules())
-            unknowns = Unknowns(self.branches, self.findings)
+            unknowns = Unknowns(self.branches, self.lessons)
             roots = [(self._given, "env"), *((w, "env" + ".env" * k) for k, w in enumerate(wrappers(self._given)))]
             roots.insert(0, (self._bare, "env" if self._bare is self._given else "env.unwrapped"))
-            self._skipped_limits = [] if self.findings.keeps_time_limits else list(_unwatched_limits(self.env))
+            self._skipped_limits = [] if self.lessons.keeps_time_limits else list(_unwatched_limits(self.env))
             self.reach = Reach(
                 roots, lambda owner: self._prepare(owner, undo), self.generators, unknowns, self._tables, undo
             )
@@ -125,7 +125,7 @@ class RunningEnv:
         with suppress(Exception):
             if (seen := self._run(self._step, action)).key == before.key and not seen.terminated:
                 return seen
-        self.findings.masks_are_rules = True
+        self.lessons.masks_are_rules = True
         raise Restart
 
     def really(self, call: Callable[..., Seen], *arguments: Any) -> Seen:
@@ -144,8 +144,8 @@ class RunningEnv:
         suspects = {*unknown, *(self.reach.shut_places if "Unknown" in str(error) else ())}
         for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))):
             if named := [place for place in suspects if place[0].name in frame.f_code.co_names]:
-                return self.findings.track(named)
-        return self.findings.track(suspects) if suspects else Refusal(f"{where} raised {type(error).__name__}: {error}")
+                return self.lessons.track(named)
+        return self.lessons.track(suspects) if suspects else Refusal(f"{where} raised {type(error).__name__}: {error}")
 
     def _run(self, function: Callable[..., Seen], *arguments: int) -> Seen:
         self.branches.is_running = True

@@ -13,9 +13,10 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Hashable
 from typing import Any
 
-from evaluators.discovery.branches import Branch, Refusal
-from evaluators.discovery.findings import MemoryPlace, Restart
+from evaluators.discovery.branches import Refusal, RunBranch
+from evaluators.discovery.bytecode import is_deliberate
 from evaluators.discovery.keyed_model import KeyedModel, KeyedRow, same_row
+from evaluators.discovery.lessons import MemoryPlace, Restart
 from evaluators.discovery.memory import Snapshot
 from evaluators.discovery.notes import unknown_places
 from evaluators.discovery.running_env import RunningEnv, Seen, kept
@@ -54,7 +55,7 @@ class Limits:
 
 
 class Search:
-    """One search, under the findings so far.
+    """One search, under the lessons so far.
 
     Attributes:
         counterexample: Two whole states of one state, an action, and its two different rows.
@@ -71,7 +72,7 @@ class Search:
         self.clocks: set[MemoryPlace] = set()
         self._subject = subject
         self._memory = subject.memory
-        self._findings = subject.findings
+        self._lessons = subject.lessons
         self._limits = limits
         self._first: dict[Hashable, WholeState] = {}
         self._new: deque[WholeState] = deque()
@@ -110,11 +111,11 @@ class Search:
 
     def _visit_all(self) -> None:
         while time.monotonic() < self._deadline and (whole := self._next()):
-            tracked = len(self._findings.tracked)
+            tracked = len(self._lessons.tracked)
             try:
                 self._visit(whole)
             except Restart:
-                self._findings.sensitive.update([whole.key] * (len(self._findings.tracked) > tracked))
+                self._lessons.sensitive.update([whole.key] * (len(self._lessons.tracked) > tracked))
                 raise
             if time.monotonic() > self._next_report:
                 self._next_report = time.monotonic() + _QUIET_SECONDS
@@ -136,7 +137,7 @@ class Search:
     def _visit(self, whole: WholeState) -> None:
         rows, whole.moves = [], []
         for action in range(1 if whole.key is BETWEEN_EPISODES else self._subject.actions.size):
-            is_offered = whole.mask is None or whole.mask[action] or not self._findings.masks_are_rules
+            is_offered = whole.mask is None or whole.mask[action] or not self._lessons.masks_are_rules
             before = self._work()
             rows.append(self._row(whole, self._branches(whole, action) if is_offered else []))
             self._keep_within_limits(whole, self._work() - before)
@@ -147,14 +148,14 @@ class Search:
             if not same_row(usual[action], rows[action]):
                 first = self._first[whole.key]
                 if assumed := first.assumed | whole.assumed:  # Those answers may be impossible.
-                    raise self._findings.track(assumed)
-                if self._subject.state and not self._findings.needs_observations:  # Advice starts from them.
-                    self._findings.needs_observations = True
+                    raise self._lessons.track(assumed)
+                if self._subject.state and not self._lessons.needs_observations:  # Advice starts from them.
+                    self._lessons.needs_observations = True
                     raise Restart
                 self.counterexample = self.counterexample or (first, whole, action, usual[action], rows[action])
                 self._deadline = min(self._deadline, time.monotonic() + _SECONDS_FOR_ADVICE)
 
-    def _branches(self, whole: WholeState, action: int) -> list[Branch[tuple[Seen, Snapshot]]]:
+    def _branches(self, whole: WholeState, action: int) -> list[RunBranch[tuple[Seen, Snapshot]]]:
         subject, memory, names = self._subject, self._memory, self.table.names
         is_reset = whole.key is BETWEEN_EPISODES
 
@@ -166,12 +167,12 @@ class Search:
                 raise self._explained(error, whole, action) from error
             if seen.key not in names:
                 names[seen.key] = kept(seen.name)
-            if self._findings.needs_observations:
+            if self._lessons.needs_observations:
                 seen = seen._replace(observation=key_of(seen.observation))
             return seen, memory.take(whole.snapshot)
 
         try:
-            return subject.branches.each(subject.generators.watched(run, self._findings))
+            return subject.branches.each(subject.generators.watched(run, self._lessons))
         except Refusal as refusal:
             if is_reset and subject.seed is None and not refusal.__cause__:
                 advice = "If it makes a random level, fix one with ev.tabular(env, seed=0)"
@@ -180,14 +181,16 @@ class Search:
 
     def _explained(self, error: Exception, whole: WholeState, action: int) -> BaseException:
         """Suspect first the answers that led to an error, and then any unknown."""
+        if is_deliberate(error):  # As by `assert steps < limit`. There is then no outcome to get wrong.
+            self._subject.branches.exclude_answer()
         asked = {place for _, places, _ in self._subject.branches.answers for place in places}
         if "Unknown" not in str(error) and (asked or whole.assumed):
-            return self._findings.track(asked or whole.assumed)
+            return self._lessons.track(asked or whole.assumed)
         where = f"action {self._subject.actions.text(action)} in state {text_of(whole.key)}"
         where = "reset()" if whole.key is BETWEEN_EPISODES else where
         return self._subject.explained(error, where, unknown_places(whole.snapshot.fingerprints))
 
-    def _row(self, whole: WholeState, branches: list[Branch[tuple[Seen, Snapshot]]]) -> KeyedRow:
+    def _row(self, whole: WholeState, branches: list[RunBranch[tuple[Seen, Snapshot]]]) -> KeyedRow:
         """Return the outcomes of an action, which must be the same under all answers, and queue what they lead to."""
         assumed = whole.assumed | self._steering(branches) if any(b.answers for b in branches) else whole.assumed
         row: KeyedRow = {}
@@ -195,8 +198,8 @@ class Search:
         for chance, answers, (seen, snapshot) in branches:
             if self._memory.carried:
                 self._note_ending(snapshot, assumed)
-            if seen.terminated and whole.key is not BETWEEN_EPISODES and not self._findings.uses_unknowns:
-                self._findings.sensitive.add(whole.key)
+            if seen.terminated and whole.key is not BETWEEN_EPISODES and not self._lessons.uses_unknowns:
+                self._lessons.sensitive.add(whole.key)
             reached = seen.key if seen.terminated else self._arrive(whole, seen, snapshot, assumed, bool(answers))
             if not (answers and any(answer for _, _, answer in answers)):
                 row[seen[:3]] = row.get(seen[:3], 0.0) + chance
@@ -204,7 +207,7 @@ class Search:
         whole.moves.append(moves)  # type: ignore[union-attr]
         return row
 
-    def _steering(self, branches: list[Branch[tuple[Seen, Snapshot]]]) -> frozenset[MemoryPlace]:
+    def _steering(self, branches: list[RunBranch[tuple[Seen, Snapshot]]]) -> frozenset[MemoryPlace]:
         """Verify that no answer changes the outcomes. Return the unknowns whose answers change the memory.
 
         By induction from the last question, it is enough to compare each one's two answers with all later ones no.
@@ -223,8 +226,8 @@ class Search:
                     break
         for (_, places), (no, yes) in rows.items():
             if no != yes and not same_row(no, yes):
-                self._findings.decisive |= places
-                raise self._findings.track(places)
+                self._lessons.decisive |= places
+                raise self._lessons.track(places)
         return frozenset().union(*(places for (_, places), (no, yes) in memories.items() if no and yes and no != yes))
 
     def _arrive(
@@ -238,8 +241,8 @@ class Search:
         if whole := self.wholes.get(identity):
             self._surely_cut.update([seen.key] if is_cut and not has_asked else ())
             return whole
-        observation = seen.observation if self._findings.needs_observations else seen.key
-        distance = 0 if seen.key in self._findings.sensitive else origin.distance + 1
+        observation = seen.observation if self._lessons.needs_observations else seen.key
+        distance = 0 if seen.key in self._lessons.sensitive else origin.distance + 1
         whole = WholeState(seen.key, seen.mask, snapshot, observation, age, assumed, distance)
         self.has_truncated |= is_cut
         if not is_cut or (self._goes_past_cuts and first is None):
@@ -290,7 +293,7 @@ class Search:
             foreseen = self._steps / self._pairs * found * self._subject.actions.size
             is_sure = self._steps > min(_STEPS_TO_FORESEE, self._limits.steps) and not self.counterexample
             if self._subject.state and self._memory.has_unknowns and self._steps > _STEPS_TO_PROVE_A_CLAIM:
-                self._findings.uses_unknowns = False
+                self._lessons.uses_unknowns = False
                 raise Restart
             if is_sure and foreseen > self._limits.steps:
                 raise Refusal(

@@ -19,7 +19,7 @@ from evaluators.models.naming import Listed
 
 _FEWEST_WALKED = 10_000  # After these, the walk ends once its later half has met no new state.
 _MOST_WALKED = 100_000
-_LONGEST_EPISODE = 1000
+_LONGEST_WALKED_EPISODE = 1000
 
 
 def starts_with_mask(env: gym.Env[Any, Any]) -> bool:
@@ -39,9 +39,9 @@ def surveyed(env: gym.Env[Any, Any]) -> MaskedSpaces | None:
         return None
     states = subject.spaces.states if subject.spaces else Listed(names.values(), env.observation_space)
     available = np.ones((states.size, subject.actions.size), np.bool_)
-    for key, mask in masks.items() if subject.findings.masks_are_rules else ():
+    for key, mask in masks.items() if subject.lessons.masks_are_rules else ():
         available[states.index(names[key])] = True if mask is None else mask
-    return MaskedSpaces(states, subject.actions, available if subject.findings.masks_are_rules else None)
+    return MaskedSpaces(states, subject.actions, available if subject.lessons.masks_are_rules else None)
 
 
 def _walk(subject: RunningEnv) -> tuple[dict[Hashable, Any], dict[Hashable, ActionMask]]:
@@ -56,13 +56,18 @@ def _walk(subject: RunningEnv) -> tuple[dict[Hashable, Any], dict[Hashable, Acti
         if (
             not seen.terminated
             and masks.setdefault(seen.key, seen.mask) != seen.mask
-            and subject.findings.masks_are_rules
+            and subject.lessons.masks_are_rules
         ):
             raise Refusal("its mask is no function of its observation")
         if steps > max(_FEWEST_WALKED, 2 * last_new):
             return names, masks
-        offered = seen.mask if seen.mask and subject.findings.masks_are_rules else [True] * subject.actions.size
-        if seen.terminated or seen.truncated or age == (subject.time_limit or _LONGEST_EPISODE) or not any(offered):
+        offered = seen.mask if seen.mask and subject.lessons.masks_are_rules else [True] * subject.actions.size
+        if (
+            seen.terminated
+            or seen.truncated
+            or age == (subject.time_limit or _LONGEST_WALKED_EPISODE)
+            or not any(offered)
+        ):
             seen, age = subject.really(subject.reset), 0
         else:
             action = int(rng.choice(np.flatnonzero(offered)))

@@ -16,12 +16,12 @@ from typing import Any, NoReturn
 import numpy as np
 
 from evaluators.discovery.branches import Branches
-from evaluators.discovery.findings import Findings, MemoryPlace
+from evaluators.discovery.lessons import Lessons, MemoryPlace
 
 _MAX_QUESTIONS = 10  # In one run. Each doubles the runs, and `while unknown:` would never stop asking.
 _FIRST_MARK = 0xF0000  # Of Unicode's private characters.
 
-_ARITHMETIC = ["add", "sub", "truediv", "floordiv", "mod", "pow", "and", "or", "xor", "lshift", "rshift"]
+_ARITHMETIC = ["add", "sub", "pow", "and", "or", "xor", "lshift", "rshift"]
 _COMPARISONS = ["eq", "ne", "lt", "le", "gt", "ge"]
 _NEEDING_THE_VALUE = ["len", "iter", "reversed", "index", "int", "float", "hash", "array", "call", "enter", "reduce_ex"]
 _WRITING = {"add", "append", "appendleft", "clear", "discard", "extend", "fill", "flush", "insert", "update", "write"}
@@ -34,7 +34,7 @@ class Unknowns:
     """What all the unknowns of a search share, and what the run under way has done with them."""
 
     branches: Branches
-    findings: Findings
+    lessons: Lessons
     absorbed: list[tuple[frozenset[MemoryPlace], Any]] = dataclasses.field(default_factory=list)  # Values put in them.
     marks: dict[str, Unknown] = dataclasses.field(default_factory=dict)  # What stands for them in unfinished text.
 
@@ -78,11 +78,18 @@ class Unknown:
     def __mul__(self, other: Any) -> Any:
         return other if type(other) in (int, float) and other == 0 and not self.is_numpy else self.derived(other)
 
+    def __deepcopy__(self, _: Any) -> Unknown:
+        return self.derived()
+
+    def _divided(self, other: Any) -> Unknown:
+        result = self.derived(other)
+        return result._track() if _is_guarded(sys._getframe(1)) else result
+
     def __contains__(self, _: Any) -> bool:
         return bool(self)
 
     def __getitem__(self, key: Any = 0) -> Unknown:
-        is_sealed = not self.shared.findings.sealed.isdisjoint(self.places)
+        is_sealed = not self.shared.lessons.sealed.isdisjoint(self.places)
         if type(key) is not slice and (is_sealed or _is_guarded(sys._getframe(1))):
             self._track()
         return self.derived()
@@ -149,7 +156,7 @@ class Unknown:
                 self.shared.absorbed.append((self.places, value))
 
     def _track(self, *_: Any, **__: Any) -> NoReturn:
-        raise self.shared.findings.track(self.places)
+        raise self.shared.lessons.track(self.places)
 
     __rmul__ = __mul__
     __next__ = popleft = __getitem__
@@ -158,11 +165,12 @@ class Unknown:
 
 for _name in [*_ARITHMETIC, *(f"r{name}" for name in _ARITHMETIC), "neg", "abs", "round", "invert", "copy"]:
     setattr(Unknown, f"__{_name}__", Unknown.derived)
+for _name in ["truediv", "floordiv", "mod", "rtruediv", "rfloordiv", "rmod"]:
+    setattr(Unknown, f"__{_name}__", Unknown._divided)
 for _name in _COMPARISONS:
     setattr(Unknown, f"__{_name}__", Unknown._compared)
 for _name in _NEEDING_THE_VALUE:
     setattr(Unknown, f"__{_name}__", Unknown._track)
-Unknown.__deepcopy__ = lambda self, _: self.derived()  # type: ignore[attr-defined]
 
 
 class CacheEntries:
@@ -189,7 +197,7 @@ class Cache(Unknown):
 
     def __init__(self, shared: Unknowns, place: MemoryPlace, given: dict[Any, Any], note: Callable[[Any], Any]) -> None:
         super().__init__(shared, frozenset([place]))
-        self._entries: CacheEntries = shared.findings.caches[place]
+        self._entries: CacheEntries = shared.lessons.caches[place]
         self._note = note
         self._run = -1
         self._entries.always.intersection_update(given)
@@ -226,7 +234,7 @@ class Cache(Unknown):
 
 
 def _is_guarded(frame: types.FrameType | None) -> bool:
-    """Whether the env may be about to catch the error for a missing entry, which would tell it something."""
+    """Whether the env may be about to catch the error for a missing entry or a zero, which would tell it something."""
     while frame and frame.f_globals.get("__name__") != "evaluators.discovery.running_env":
         if frame.f_code.co_exceptiontable and dis.opmap["POP_EXCEPT"] in frame.f_code.co_code[::2]:
             return True

@@ -44,9 +44,9 @@ _REFERENCES = {  # These only lead to other values, through the attributes liste
     staticmethod: ("__func__",),
     classmethod: ("__func__",),
 }
-_VIEWS: tuple[type, ...] = (types.MappingProxyType, type({}.keys()), type({}.values()), type({}.items()))
+_DICT_VIEWS: tuple[type, ...] = (types.MappingProxyType, type({}.keys()), type({}.values()), type({}.items()))
 _TRANSPARENT = (object, typing.Generic, types.SimpleNamespace, types.CellType, types.FunctionType)
-_IS_COMPILED = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE.
+IS_COMPILED = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE.
 
 
 def _remembered[Answer](question: Callable[[type], Answer]) -> Callable[[type], Answer]:
@@ -134,7 +134,7 @@ def parts_of(value: Any) -> dict[Any, Any] | None:
         return dict(enumerate(value))
     if kind in _REFERENCES:
         return {name: getattr(value, name) for name in _REFERENCES[kind]}
-    if kind in _VIEWS or kind is weakref.ref:
+    if kind in _DICT_VIEWS or kind is weakref.ref:
         return {0: value() if kind is weakref.ref else gc.get_referents(value)[0]}
     if is_transparent(kind):
         return {variable.name: variable.read() for variable in variables_of(value)}
@@ -182,7 +182,7 @@ def with_part(value: Any, key: Any, part: Any) -> Any:
 @_remembered
 def is_transparent(kind: type) -> bool:
     """Whether all the state of such an object is in its variables, and none in a compiled base class."""
-    while not (kind.__flags__ & _IS_COMPILED or isinstance(vars(kind).get("__new__"), types.BuiltinFunctionType)):
+    while not (kind.__flags__ & IS_COMPILED or isinstance(vars(kind).get("__new__"), types.BuiltinFunctionType)):
         kind = kind.__base__ or object
     return kind in _TRANSPARENT
 

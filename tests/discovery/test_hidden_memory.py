@@ -88,7 +88,14 @@ class Record:
     name: str = "run"
 
 
+def in_time(steps):
+    assert steps < 10**6
+    if steps > 10**7:
+        raise RuntimeError("worn out")
+
+
 HARMLESS = {
+    "assert": (int, changed(lambda n, *_: n + 1, in_time)),
     "count": (int, changed(lambda n, *_: n + 1, lambda n: (int(n), n >= 500, str(n), f"step {n:03d} of many"))),
     "total": (
         float,

@@ -14,7 +14,7 @@ class Restart(Interrupt):
 
 
 @dataclasses.dataclass
-class Findings:
+class Lessons:
     """Each set only grows, so the restarts come to an end.
 
     Attributes:

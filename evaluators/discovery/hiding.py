@@ -1,0 +1,96 @@
+"""Put unknowns in place of the memory that differs within a state, where that loses nothing."""
+
+import collections
+import enum
+from typing import Any
+
+import numpy as np
+
+from evaluators.discovery.lessons import MemoryPlace, Restart
+from evaluators.discovery.notes import DESCEND, Note
+from evaluators.discovery.reach import Reach
+from evaluators.discovery.unknown import Cache, CacheEntries, Unknown, Unknowns
+from evaluators.discovery.variables import SCALARS, parts_of, with_part
+
+_NUMBERS_AND_TEXT = (int, float, str, np.number, np.str_)
+_COLLECTIONS = {tuple, list, set, frozenset, dict, frozendict, np.ndarray}
+_COLLECTIONS |= {collections.deque, collections.defaultdict, collections.Counter}
+
+
+class Hiding:
+    """Makes the unknowns of one run, and then verifies that they could stand for all that they were given."""
+
+    def __init__(self, reach: Reach, unknowns: Unknowns) -> None:
+        self._reach = reach
+        self._unknowns = unknowns
+        self._lessons = unknowns.lessons
+        self._replaced: dict[int, tuple[Any, Unknown]] = {}  # The containers and their unknowns, by id.
+
+    def begin(self) -> None:
+        """Forget the last run."""
+        self._replaced.clear()
+        self._unknowns.absorbed.clear()
+        self._unknowns.marks.clear()
+
+    def hide(self, value: Any, place: MemoryPlace) -> Any:
+        """Return a value with unknowns in it, at the places that differ and are not tracked."""
+        kind = type(value)
+        if kind is Unknown or kind is Cache or id(value) in self._reach.known:
+            return value
+        if place not in self._lessons.tracked and (kind in _COLLECTIONS or self._is_plain(value)):
+            if kind not in _COLLECTIONS:
+                return Unknown(self._unknowns, frozenset([place]), issubclass(kind, np.generic))
+            if id(value) not in self._replaced:  # Two places that share a container share its unknown.
+                self._replaced[id(value)] = (value, self._unknown(value, place))
+            return self._replaced[id(value)][1]
+        if kind not in SCALARS and self._reach.whole(value) is DESCEND:
+            for key, part in (parts_of(value) or {}).items():
+                if (inner := (*place, key)) in self._lessons.differing:
+                    value = value if (new := self.hide(part, inner)) is part else with_part(value, key, new)
+        return value
+
+    def _unknown(self, value: Any, place: MemoryPlace) -> Unknown:
+        if type(value) is not np.ndarray or value.dtype == object:
+            self._unknowns.absorbed.append((frozenset([place]), value))
+        if type(value) is not dict or not self._lessons.caches.setdefault(place, CacheEntries(value)):
+            return Unknown(self._unknowns, frozenset([place]), type(value) is np.ndarray)
+        return Cache(self._unknowns, place, value, lambda entry: Note(entry, self._reach.whole, place[0]))
+
+    def verify(self, notes: list[Note | None]) -> None:
+        """A write to an unknown is lost, so nothing that is still in use may be inside one."""
+        if self._unknowns.marks:  # Some text was made in a way that hands no unknown on.
+            raise self._lessons.track(place for part in self._unknowns.marks.values() for place in part.places)
+        if not (self._replaced or self._unknowns.absorbed):
+            return
+        kept = {each for note in notes if note for each in note.ids}
+        for value, unknown in self._replaced.values():
+            base = id(getattr(value, "base", None))  # Of an array that is a view.
+            if id(value) in kept or base in kept or base in self._reach.known:
+                raise self._lessons.track(unknown.places)
+        for places, value in self._unknowns.absorbed:
+            if type(value) is Note:  # An entry of a cache.
+                if not (value.is_intact() and kept.isdisjoint(value.ids)):
+                    raise self._lessons.track(places)
+            elif not (places <= self._lessons.sealed or self._is_data(value, kept)):
+                self._lessons.sealed |= places
+                raise Restart
+
+    def _is_plain(self, value: Any) -> bool:
+        """Whether this is a number or text with no identity that the env could ask about."""
+        kind = type(value)
+        is_named = issubclass(kind, bool | enum.Enum) or id(value) in self._reach.identities
+        return issubclass(kind, _NUMBERS_AND_TEXT) and not is_named
+
+    def _is_data(self, value: Any, kept: set[int], depth: int = 0) -> bool:
+        """Whether an unknown can stand for a value, and for every entry that is read from it."""
+        kind = type(value)
+        if issubclass(kind, Unknown):
+            return self._lessons.sealed.isdisjoint(value.places) and not value.is_numpy
+        if kind not in _COLLECTIONS:
+            return self._is_plain(value)
+        if id(value) in kept or id(value) in self._reach.known or id(value) in self._reach.identities:
+            return False
+        if kind is np.ndarray:  # In a list, its comparisons would be taken for single answers.
+            return False
+        entries = value.values() if issubclass(kind, dict | frozendict) else value
+        return depth < 8 and all(self._is_data(entry, kept, depth + 1) for entry in entries)
