@@ -1,7 +1,9 @@
 """Say which memory matters, and write a `state=` that includes it."""
 
 import bisect
-from collections.abc import Callable, Hashable, Iterator
+import functools
+import types
+from collections.abc import Callable, Collection, Hashable, Iterator
 from typing import Any
 
 from evaluators.discovery.keyed_model import describe, row_of, same_row
@@ -9,7 +11,7 @@ from evaluators.discovery.lessons import MemoryPlace
 from evaluators.discovery.notes import PARTS, is_unknown, parts_in, unknown_places
 from evaluators.discovery.running_env import RunningEnv
 from evaluators.discovery.search import BETWEEN_EPISODES, Search, WholeState
-from evaluators.discovery.variables import CONTAINERS, MISSING
+from evaluators.discovery.variables import MISSING, is_transparent
 from evaluators.models.naming import text_of
 
 _LONGEST_PERIOD = 100  # That is tried for a count.
@@ -42,36 +44,38 @@ class Advice:
 
     def __str__(self) -> str:
         subject = self._subject
-        what = "The state that you gave" if subject.state else "The observation"
-        what += f" of {subject.name}"
+        what = f"{'The state that you gave for' if subject.state else 'The observation of'} {subject.name}"
         names = ", ".join(dict.fromkeys(str(place[0]) + self._steps(place) for place in self._parts))
         if not self._search.counterexample:
             return (
                 f"{what} may hide something that matters: the env looks at {names}, which has too many values to try. "
-                f"If it changes no reward or move, say so with {_tabular('observation')}. "
-                f"Otherwise put it in the state, with {self._call()}"
+                f"If it changes no reward or move, say so with {self._call([])}. "
+                f"Otherwise put it in the state, with {self._call(self._parts)}"
             )
         first, _, action, usual, other = self._search.counterexample
         where = f"in state {text_of(first.key)}, action {subject.actions.text(action)}"
         where = "reset()" if first.key is BETWEEN_EPISODES else where
         example = f"{where} gives {describe(usual)} one time, and {describe(other)} another"
-        if not self.is_enough or first.key is BETWEEN_EPISODES:
-            lasting = names or "something"
+        if self.is_enough:
+            return (
+                f"{what} hides something that matters: {example}. What matters is {names}. "
+                f"Put it in the state, with {self._call(self._parts)}"
+            )
+        if names:
             return (
                 f"{subject.name} has no one model, since its episodes differ: {example}. What lasts from one to the "
-                f"next is in {lasting}. Keep that fixed, or set it afresh in reset()"
+                f"next is in {names}. Keep that fixed, or set it afresh in reset()"
             )
-        return (
-            f"{what} hides something that matters: {example}. What matters is {names}. "
-            f"Put it in the state, with {self._call()}"
-        )
+        return f"{what} hides something that matters: {example}. It lies in which variables share one object"
 
-    def _call(self) -> str:
-        call = _tabular(f"({', '.join(['observation', *map(self._expression, self._parts)])})", self._subject.seed)
-        is_large = any(type(self._at(self._visited[-1], place)) is not int for place in self._parts)
-        return call + "\nIf that has too many values, keep only the part that the env uses" * (
-            is_large and not self._search.is_complete
-        )
+    def _call(self, places: Collection[MemoryPlace]) -> str:
+        state = ", ".join(["observation", *map(self._expression, places)])
+        seed = "" if self._subject.seed is None else f", seed={self._subject.seed}"
+        call = f"ev.tabular(env, state=lambda env, observation: {f'({state})' if places else state}{seed})"
+        is_large = any(type(self._at(self._visited[-1], place)) is tuple for place in places)
+        if is_large and not self._search.is_complete:
+            return f"{call}\nIf that has too many values, keep only the part that the env uses"
+        return call
 
     def _differing(self) -> list[MemoryPlace]:
         """Return the places that have had two values beside one observation, and have never been made unknown."""
@@ -122,31 +126,28 @@ class Advice:
 
     def _expression(self, place: MemoryPlace) -> str:
         text = self._subject.reach.route(place[0]) + self._steps(place)
-        values = [self._at(whole, place) for whole in self._visited if whole.key is not BETWEEN_EPISODES]
-        if any(value is MISSING for value in values) and not text.endswith("]"):
-            return "getattr({}, {!r}, None)".format(*text.rsplit(".", 1))
-        if (
-            self._search.is_complete
-            or not self._search.counterexample
-            or self._subject.time_limit
-            or self._search.has_truncated
-        ):
+        values = {self._at(whole, place) for whole in self._visited if whole.key is not BETWEEN_EPISODES}
+        is_number = all(type(value) in (int, float) or value is MISSING for value in values)
+        if MISSING in values and not text.endswith("]"):
+            text = "getattr({}, {!r}, {})".format(*text.rsplit(".", 1), 0 if is_number else None)
+        is_stopped = self._search.is_complete or self._search.has_truncated or self._subject.time_limit
+        if is_stopped or not (is_number and self._search.counterexample):
             return text
-        return self._bounded(text, place, max(values)) if {type(value) for value in values} == {int} else text
+        return self._bounded(text, place, sorted(values - {MISSING}))
 
-    def _bounded(self, text: str, place: MemoryPlace, greatest: int) -> str:
+    def _bounded(self, text: str, place: MemoryPlace, values: list[Any]) -> str:
         """A count that nothing stops would give no end of states. It may matter only up to a cap, or in a cycle."""
-        caps = range(greatest // 2)
-        cap = bisect.bisect(caps, False, key=lambda cap: self._suffices(self._parts | {place: lambda n: min(n, cap)}))
-        if 0 < cap < len(caps):
-            return f"min({text}, {cap})"
-        periods = range(2, min(_LONGEST_PERIOD, len(caps)))
-        period = next((k for k in periods if cap and self._suffices(self._parts | {place: k.__rmod__})), None)
-        return f"{text} % {period}" if period else text
 
+        def suffices(kept: Callable[[Any], Any]) -> bool:
+            return self._suffices(self._parts | {place: lambda count: kept(0 if count is MISSING else count)})
 
-def _tabular(state: str, seed: int | None = None) -> str:
-    return f"ev.tabular(env, state=lambda env, observation: {state}{'' if seed is None else f', seed={seed}'})"
+        caps = values[: len(values) // 2]
+        k = bisect.bisect(caps, False, key=lambda cap: suffices(functools.partial(min, cap)))
+        if 0 < k < len(caps):
+            return f"min({text}, {caps[k]})"
+        periods = range(2, min(_LONGEST_PERIOD, k))
+        period = next((period for period in periods if suffices(period.__rmod__)), None)
+        return f"{text} % {period}" if period and type(values[-1]) is int else text
 
 
 def _fields(one: Any, other: Any, place: MemoryPlace) -> Iterator[MemoryPlace]:
@@ -163,7 +164,7 @@ def _fields(one: Any, other: Any, place: MemoryPlace) -> Iterator[MemoryPlace]:
 
 def _is_object(fingerprint: Any) -> bool:
     kind = fingerprint[1] if fingerprint[0] is PARTS else tuple
-    return not (isinstance(kind, type) and issubclass(kind, (tuple, frozendict, *CONTAINERS)))
+    return not isinstance(kind, type) or is_transparent(kind) or kind in (types.MethodType, functools.partial)
 
 
 def _overlap(place: MemoryPlace, other: MemoryPlace) -> bool:

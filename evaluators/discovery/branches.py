@@ -31,6 +31,10 @@ class Refusal(Interrupt):
     """Why an env cannot be followed."""
 
 
+class DrawRefusal(Refusal):
+    """Why a draw cannot be followed."""
+
+
 class _Negligible(Interrupt):
     """The branch under way is too unlikely to matter."""
 
@@ -77,7 +81,7 @@ class Branches:
         """Return which outcome a draw has. The chances, all above 0, are asked for only when the draw is first met."""
         if self._depth == len(self._path):
             if self._depth == MAX_DRAWS:
-                raise Refusal(f"it makes over {MAX_DRAWS:,} random draws")
+                raise DrawRefusal(f"it makes over {MAX_DRAWS:,} random draws")
             self._chances.append(chances())
             self._path.append(0)
         outcome = self._path[self._depth]
@@ -137,12 +141,12 @@ class Branches:
             except _Repeated, _Excluded:
                 pass
             if self._depth < len(self._path):
-                raise Refusal("it does not repeat itself from the same state and the same draws")
+                raise DrawRefusal("it does not repeat itself from the same state and the same draws")
             if not self._advance():
                 return self._weighted(ends, neglected)
             if runs % 1000 == 0 and runs > self._share_done() * MAX_BRANCHES * 1000:
                 break  # At this rate it is a thousand times past the limit.
-        raise Refusal(f"its random draws can come out in over {MAX_BRANCHES:,} ways")
+        raise DrawRefusal(f"its random draws can come out in over {MAX_BRANCHES:,} ways")
 
     def _advance(self) -> bool:
         while self._path and self._path[-1] + 1 == len(self._chances[-1]):
@@ -164,7 +168,7 @@ class Branches:
     ) -> list[RunBranch[R]]:
         visits = self._visits() if self._points else [1.0]
         if neglected and math.fsum(visits[point] * chance for point, chance in neglected) > MAX_NEGLECTED:
-            raise Refusal(f"its random draws can come out in over {MAX_BRANCHES:,} ways")
+            raise DrawRefusal(f"its random draws can come out in over {MAX_BRANCHES:,} ways")
         if not (self._points or self._settled):
             return [branch for _, branch in ends]
         return [
@@ -182,5 +186,5 @@ class Branches:
         except RuntimeError:  # It is singular.
             visits = np.array([np.inf])
         if not abs(visits).max() < 1 / MAX_NEGLECTED:
-            raise Refusal("it has a loop that can draw for ever")
+            raise DrawRefusal("it has a loop that can draw for ever")
         return list(visits.tolist())

@@ -10,6 +10,7 @@ import functools
 import itertools
 import math
 import opcode
+import sys
 import types
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -17,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evaluators.discovery.uniform_draw import Uniform
-from evaluators.discovery.unknown import Cache, Unknown, Unknowns
+from evaluators.discovery.unknown import Cache, Unknown, Unknowns, is_guarded
 
 _BUILTINS = ["all", "any", "dict", "float", "frozenset", "int", "len", "list", "max", "min", "print", "repr"]
 _BUILTINS += ["round", "set", "sorted", "str", "sum", "tuple", "type"]
@@ -25,6 +26,7 @@ _IN_MODULES = {
     np: ["array", "asarray", "float32", "float64", "int32", "int64"],
     math: ["exp", "log", "sqrt", "tanh"],
 }
+_INFALLIBLE = (all, any, float, len, list, print, repr, round, str, sum, tuple)  # Whatever the unknown is.
 _NO_LINE = 0xF8  # An entry of the table of lines, for one unit of bytecode that is on none.
 _MATRIX_PRODUCT = [symbol for _, symbol in opcode._nb_ops].index("@")  # type: ignore[attr-defined]
 
@@ -80,6 +82,8 @@ def _passing_on(function: Callable[..., Any]) -> Callable[..., Any]:
             if kind is Unknown or kind is Cache:
                 if function is type or named.get("key") or (kind is Cache and function is not len):
                     return argument.__class__  # This has it tracked.
+                if function not in _INFALLIBLE and is_guarded(sys._getframe(1)):
+                    return argument.__class__
                 if function in (all, any):
                     return bool(argument)
                 is_numpy = function.__module__ == "numpy"
@@ -110,7 +114,7 @@ def rewritten(code: types.CodeType, names: dict[str, Any], unknowns: Unknowns) -
         ):
             data[each.offset + 1] = 2 * len(called) + data[each.offset + 1] % 2
             called.append(name)
-        elif each.opname == "BUILD_STRING" and each.offset - instructions[k - 1].start_offset == 2:
+        elif _ends_text(each, instructions) and each.offset - instructions[k - 1].start_offset == 2:
             # The last two instructions of an f-string move to the end, where `@ unknowns` can follow them.
             start, detour = each.offset - 2, len(data)
             data += data[start : start + 4] + _encoded("LOAD_CONST", len(constants))
@@ -136,6 +140,15 @@ def _replacement(instructions: list[dis.Instruction], names: dict[str, Any]) -> 
         return None
     is_called = (rest[0].arg or 0) % 2 or rest[1].opname == "PUSH_NULL"
     return f"<{module.__name__}>" if is_called and rest[0].argval in _IN_MODULES.get(module, ()) else None
+
+
+def _ends_text(last: dis.Instruction, instructions: list[dis.Instruction]) -> bool:
+    """Whether an instruction finishes an f-string: it joins the pieces, or formats the only one."""
+    if last.is_jump_target or last.opname not in ("FORMAT_SIMPLE", "FORMAT_WITH_SPEC"):
+        return last.opname == "BUILD_STRING" and not last.is_jump_target
+    joins = (each.positions for each in instructions if each.opname == "BUILD_STRING" and each.offset > last.offset)
+    start = (last.positions.lineno, last.positions.col_offset) if last.positions else (None, None)
+    return None not in start and not any((each.lineno, each.col_offset) <= start for each in joins if each)
 
 
 def _encoded(name: str, argument: int) -> bytes:

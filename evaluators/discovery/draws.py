@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from evaluators.discovery.branches import MAX_BRANCHES, NEGLIGIBLE_CHANCE, Branches, Refusal
+from evaluators.discovery.branches import MAX_BRANCHES, NEGLIGIBLE_CHANCE, Branches, DrawRefusal
 from evaluators.discovery.uniform_draw import Uniform
 from evaluators.numerics.arrays import Floats, Ints
 
@@ -83,7 +83,9 @@ def _counts_to(greatest: float) -> Ints:
 
 def _refuse_wide(count: int) -> None:
     if count > MAX_BRANCHES:
-        raise Refusal(f"it draws an integer that can come out in {count:,} ways, past the limit of {MAX_BRANCHES:,}")
+        raise DrawRefusal(
+            f"it draws an integer that can come out in {count:,} ways, past the limit of {MAX_BRANCHES:,}"
+        )
 
 
 def _filled(draw: Callable[..., Any], size: Any, dtype: Any, *parameters: Any) -> Any:
@@ -115,7 +117,7 @@ class _NumPyDraws(_Draws):
         if weights.shape != (count,) or (p is not None and (abs(weights.sum() - 1) > 1e-3 or weights.min() < 0)):
             raise ValueError("choice() needs one probability for each option, and they must sum to 1")
         if not (shuffle or replace):
-            raise Refusal("it calls choice() with shuffle=False, whose order NumPy leaves open")
+            raise DrawRefusal("it calls choice() with shuffle=False, whose order NumPy leaves open")
 
         def draw() -> int:
             if not weights.any():
@@ -148,7 +150,7 @@ class _NumPyDraws(_Draws):
 
     def multinomial(self, n: int, pvals: Any, size: Any = None) -> Any:
         if np.ndim(n) or np.ndim(pvals) != 1:
-            raise Refusal("it calls multinomial() with arrays of parameters, which cannot be followed")
+            raise DrawRefusal("it calls multinomial() with arrays of parameters, which cannot be followed")
         chances = np.array(pvals, np.float64)
         chances[-1] = max(1 - chances[:-1].sum(), 0)  # NumPy gives the last outcome whatever is left.
         counts = np.zeros((*np.atleast_1d(() if size is None else size).astype(int), len(chances)), np.int64)

@@ -19,7 +19,7 @@ import gymnasium as gym
 import numpy as np
 from numpy.random import Generator, RandomState, default_rng
 
-from evaluators.discovery.branches import Branches, Refusal
+from evaluators.discovery.branches import Branches, DrawRefusal
 from evaluators.discovery.draws import GeneratorDraws, PythonDraws, RandomStateDraws
 from evaluators.discovery.lessons import Lessons, Restart
 
@@ -44,6 +44,7 @@ class StandIn:
         self.seeded: Any = None  # A real generator, once the env has given this one a seed,
         self.seeded_in = 0  # and the run in which it did.
         self.was_followed = False
+        self.is_private = False  # Whether it is an env's `np_random`, which no other thread has a reason to use.
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -107,13 +108,15 @@ class Generators:
             return method(*arguments, **named)
         except TypeError:
             if stand_in.was_followed and not _fits(method, arguments, named):
-                raise Refusal(f"it calls {name}() with arguments that cannot be followed") from None
+                raise DrawRefusal(f"it calls {name}() with arguments that cannot be followed") from None
             raise
 
     def attribute(self, stand_in: StandIn, name: str) -> Any:
         """Return an attribute of whichever generator is due."""
         kind = stand_in.kind
         if threading.get_ident() != self._thread:
+            if stand_in.is_private and self._thread and self._branches.is_running:
+                raise DrawRefusal("it draws in another thread, which cannot be followed")
             stand_in.original = stand_in.original or _GENERATORS[kind][1](None)
             return getattr(stand_in.original, name)
         if self.level is not None and (stand_in.seeded is None or stand_in.seeded_in != self._branches.runs):
@@ -130,7 +133,7 @@ class Generators:
         stand_in.was_followed = True
         self._refuse_if_fixed(stand_in)
         if name.startswith("_") or not hasattr(self._followed[kind], name):
-            raise Refusal(
+            raise DrawRefusal(
                 f"it calls {_GENERATORS[kind][2]}.{name}(), which cannot be followed. Uniform draws that are compared, "
                 "integers, choices, shuffles, and binomial, multinomial, geometric and Poisson draws can"
             )
@@ -190,7 +193,7 @@ class Generators:
                         GLOBAL_GENERATORS[0].set_state(pickle.loads(before[0]))
                         break
                 self._branches.rewind()
-            raise Refusal(
+            raise DrawRefusal(
                 "it draws through another library, from a global generator that is out of reach. "
                 "Draw from self.np_random, or pass that on, as with SciPy's random_state="
             )
@@ -223,7 +226,7 @@ class Generators:
     def _refuse_if_fixed(self, stand_in: StandIn) -> None:
         """A seed fixes the draws of later calls too, so the position in the stream would be hidden memory."""
         if stand_in.was_followed and stand_in.seeded is not None and not self._has_level:
-            raise Refusal(
+            raise DrawRefusal(
                 "it gives a generator a fixed seed and draws from it in later calls, so every episode repeats the "
                 "same draws. Seed it only with the seed that reset() is given"
             )
@@ -268,4 +271,4 @@ def _none_unless_seeded(kind: type) -> Callable[..., Any]:
 
 
 def _refuse_entropy(_: int) -> bytes:
-    raise Refusal("it draws from the operating system, as SystemRandom does. Draw from self.np_random")
+    raise DrawRefusal("it draws from the operating system, as SystemRandom does. Draw from self.np_random")

@@ -2,6 +2,7 @@
 
 import collections
 import enum
+import types
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,8 @@ class Hiding:
         kind = type(value)
         if kind is Unknown or kind is Cache or id(value) in self._reach.known:
             return value
-        if place not in self._lessons.tracked and (kind in _COLLECTIONS or self._is_plain(value)):
+        is_fixed_kind = len(place) == 1 and type(place[0].owner) is types.FunctionType  # Python checks its defaults.
+        if place not in self._lessons.tracked and not is_fixed_kind and (kind in _COLLECTIONS or self._is_plain(value)):
             if kind not in _COLLECTIONS:
                 return Unknown(self._unknowns, frozenset([place]), issubclass(kind, np.generic))
             if id(value) not in self._replaced:  # Two places that share a container share its unknown.

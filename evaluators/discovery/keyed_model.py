@@ -58,6 +58,8 @@ def describe(row: KeyedRow) -> str:
     texts = [
         describe_outcome(outcome) + f" with probability {row[outcome]:.4g}" * (len(row) > 1) for outcome in likeliest
     ]
+    if not row:
+        return "nothing (it is masked)"
     return " or ".join(texts) + " or others" * (len(row) > _SHOWN)
 
 

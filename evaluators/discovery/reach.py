@@ -5,9 +5,11 @@ and the env's own code is rewritten. An object of another library becomes unknow
 """
 
 import copy
+import enum
 import functools
 import itertools
 import sys
+import threading
 import types
 from collections import defaultdict
 from collections.abc import Callable
@@ -16,6 +18,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from evaluators.discovery.branches import Refusal
 from evaluators.discovery.bytecode import names_in, rewritten
 from evaluators.discovery.generators import Generators, StandIn, StandInMethod
 from evaluators.discovery.lessons import MemoryPlace, Restart
@@ -39,6 +42,7 @@ from evaluators.discovery.variables import (
 # Their objects are taken apart like the env's own. Their code keeps no memory of an env's, so it is not followed.
 _KNOWN_PACKAGES = {"numpy", "gymnasium", "evaluators", "gridworld_env", *sys.stdlib_module_names}
 _NAMESPACES = (type, types.ModuleType)
+_CACHED_FUNCTION = type(functools.cache(len))
 _DATA = (tuple, frozenset, frozendict, np.ndarray, *CONTAINERS)
 
 
@@ -78,6 +82,7 @@ class Reach:
         self._held: dict[Variable, tuple[Any, Note | None]] = {}
         self._read_only: dict[Variable, ReadOnly] = {}
         self._cell_names: dict[int, str] = defaultdict(lambda: "in a cell")
+        self._cached: dict[int, tuple[str, Note]] = {}  # The results of cached functions, by id.
         self._compared: set[str] = set()
         for root, route in roots:
             self._meet(root, functools.partial(str, route))
@@ -117,6 +122,10 @@ class Reach:
         for note in altered.values():
             everything.include(note)
         everything.put_back()
+        if spoilt := [(name, note) for name, note in self._cached.values() if not note.is_intact()]:
+            for _, note in spoilt:
+                note.put_back()
+            raise Refusal(f"it changes what the cached function {spoilt[0][0]}() returned. Keep that in an attribute")
         return [*changed, *altered]
 
     def verify(self) -> None:
@@ -135,7 +144,9 @@ class Reach:
         if id(value) in self.known or issubclass(kind, _NAMESPACES):
             return LEAF, "the one at", id(value)
         if issubclass(kind, STATELESS):
-            return value
+            return (
+                value.item() if issubclass(kind, np.generic) else value
+            )  # NumPy's would compare with a tuple's parts.
         if kind is Unknown or kind is Cache:
             return LEAF, Unknown, value.places, value.is_numpy
         if kind is Uniform:
@@ -195,6 +206,11 @@ class Reach:
         self._routes.setdefault(id(sys.modules), lambda: "__import__('sys').modules")
         self._compared |= used.after_is
         self.looks_in_dicts |= used.looks_in_dict
+        if (
+            "globals" in used.loaded
+            and getattr(module := sys.modules.get(function.__module__), "__dict__", None) is names
+        ):
+            self._meet(module, lambda: f"__import__('sys').modules[{function.__module__!r}]")
         assigned = [Variable(names, name, names) for name in used.assigned]
         for variable in assigned:
             self.constants.add_variable(variable)
@@ -207,6 +223,8 @@ class Reach:
 
     def _adopt(self, variable: Variable) -> None:
         def whole(part: Any) -> Any:
+            if issubclass(type(part), enum.Enum) and self._is_own(type(part)):  # Its members can have attributes.
+                self._meet(part, lambda: self.route(variable) + route_to(part, value))
             is_owner = issubclass(type(part), _NAMESPACES) or is_transparent(type(part))
             if (fingerprint := self.whole(part)) is DESCEND and not is_owner:
                 return DESCEND
@@ -245,6 +263,9 @@ class Reach:
             return stand_in
         if id(value) in seen or self.whole(value) is not DESCEND:
             return value
+        if type(value) is _CACHED_FUNCTION and self._is_own(value):
+            self._meet(value.__wrapped__, lambda: f"{self.route(variable)}.__wrapped__")
+            return self._with_results_watched(value)
         if self.is_shut(value, variable):
             return self.shut(value, variable)
         if is_transparent(type(value)):
@@ -257,6 +278,24 @@ class Reach:
                 self._undo.callback(with_part, value, key, part)
                 value = with_part(value, key, fitted)
         return value
+
+    def _with_results_watched(self, cached: Any) -> Any:
+        """What `functools.cache` holds cannot be put back, so whatever it hands out must stay as it is."""
+
+        def call(*arguments: Any, **named: Any) -> Any:
+            result = cached(*arguments, **named)
+            if type(result) not in SCALARS and id(result) not in self._cached and threading.get_ident() == thread:
+                self._cached[id(result)] = (cached.__name__, note := Note(result, whole))
+                self.constants.include(note)
+            return result
+
+        def whole(part: Any) -> Any:
+            return None if self.whole(part) is DESCEND and self.is_shut(part, None) else self.whole(part)
+
+        thread = threading.get_ident()
+        watched = StandInMethod(call)
+        vars(watched).update(cache_clear=cached.cache_clear, cache_info=cached.cache_info)
+        return watched
 
     def _change(self, variables: list[Variable]) -> NoReturn:
         self._lessons.changing |= dict.fromkeys(variables)

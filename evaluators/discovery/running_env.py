@@ -14,7 +14,7 @@ import numpy as np
 from numpy.random import Generator
 
 from evaluators.discovery.branches import Branches, Interrupt, Refusal
-from evaluators.discovery.generators import Generators
+from evaluators.discovery.generators import Generators, StandIn
 from evaluators.discovery.lessons import Lessons, MemoryPlace, Restart
 from evaluators.discovery.loops import Loops
 from evaluators.discovery.memory import Memory
@@ -182,8 +182,12 @@ class RunningEnv:
         """Give an env or a space its generator, which it would make when first asked. Skip harmless wrappers."""
         changes = {}
         if isinstance(owner, gym.Space | gym.Env) and not isinstance(owner, gym.Wrapper):
-            if vars(owner).get("_np_random") is None:
-                changes["_np_random"] = self.generators.new(Generator)
+            held = vars(owner).get("_np_random")
+            changes["_np_random"] = own = (
+                self.generators.new(Generator) if held is None else self.generators.replacing(held)
+            )
+            if type(own) is StandIn:
+                own.is_private = isinstance(owner, gym.Env)
             if vars(owner).get("render_mode") == "human":
                 changes["render_mode"] = None
         inner = owner

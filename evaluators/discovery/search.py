@@ -13,7 +13,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Hashable
 from typing import Any
 
-from evaluators.discovery.branches import Refusal, RunBranch
+from evaluators.discovery.branches import DrawRefusal, Refusal, RunBranch
 from evaluators.discovery.bytecode import is_deliberate
 from evaluators.discovery.keyed_model import KeyedModel, KeyedRow, same_row
 from evaluators.discovery.lessons import MemoryPlace, Restart
@@ -173,8 +173,8 @@ class Search:
 
         try:
             return subject.branches.each(subject.generators.watched(run, self._lessons))
-        except Refusal as refusal:
-            if is_reset and subject.seed is None and not refusal.__cause__:
+        except DrawRefusal as refusal:
+            if is_reset and subject.seed is None:
                 advice = "If it makes a random level, fix one with ev.tabular(env, seed=0)"
                 raise Refusal(f"in reset(), {refusal}. {advice}") from None
             raise

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from evaluators.discovery.branches import MAX_BRANCHES, Branches, Refusal
+from evaluators.discovery.branches import MAX_BRANCHES, Branches, DrawRefusal
 
 _SLIVER = 2e-15  # Chances that add up to 1 can fall this far short by rounding. No draw lands in that gap.
 _OPERATORS: dict[Any, str] = {np.add: "add", np.subtract: "sub", np.multiply: "mul", np.true_divide: "truediv"}
@@ -137,7 +137,7 @@ class Uniform:
         return self._refuse()
 
     def _refuse(self, *_: Any) -> NoReturn:
-        raise Refusal(
+        raise DrawRefusal(
             f"it uses the number from {self._name} itself, which has no end of values. "
             "It can be compared with numbers, scaled, rounded, and looked up by searchsorted or digitize"
         )
@@ -162,7 +162,7 @@ class Uniform:
 
     def _refuse_if_kept(self) -> None:
         if self._run != self._branches.runs:
-            raise Refusal(f"it keeps a draw from {self._name} for a later step. Draw each in the step that uses it")
+            raise DrawRefusal(f"it keeps a draw from {self._name} for a later step. Draw each in the step that uses it")
 
     def _compared(self, other: Any, is_true_below: bool) -> Any:
         """Answer in the type that the real draw would: True + True is 2 for Python's bools, and True for NumPy's."""

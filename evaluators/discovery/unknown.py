@@ -21,7 +21,8 @@ from evaluators.discovery.lessons import Lessons, MemoryPlace
 _MAX_QUESTIONS = 10  # In one run. Each doubles the runs, and `while unknown:` would never stop asking.
 _FIRST_MARK = 0xF0000  # Of Unicode's private characters.
 
-_ARITHMETIC = ["add", "sub", "pow", "and", "or", "xor", "lshift", "rshift"]
+_ARITHMETIC = ["add", "sub", "and", "or", "xor", "lshift", "rshift"]
+_FALLIBLE = ["truediv", "floordiv", "mod", "pow"]
 _COMPARISONS = ["eq", "ne", "lt", "le", "gt", "ge"]
 _NEEDING_THE_VALUE = ["len", "iter", "reversed", "index", "int", "float", "hash", "array", "call", "enter", "reduce_ex"]
 _WRITING = {"add", "append", "appendleft", "clear", "discard", "extend", "fill", "flush", "insert", "update", "write"}
@@ -81,16 +82,16 @@ class Unknown:
     def __deepcopy__(self, _: Any) -> Unknown:
         return self.derived()
 
-    def _divided(self, other: Any) -> Unknown:
+    def _fallible(self, other: Any) -> Unknown:
         result = self.derived(other)
-        return result._track() if _is_guarded(sys._getframe(1)) else result
+        return result._track() if is_guarded(sys._getframe(1)) else result
 
     def __contains__(self, _: Any) -> bool:
         return bool(self)
 
     def __getitem__(self, key: Any = 0) -> Unknown:
         is_sealed = not self.shared.lessons.sealed.isdisjoint(self.places)
-        if type(key) is not slice and (is_sealed or _is_guarded(sys._getframe(1))):
+        if type(key) is not slice and (is_sealed or is_guarded(sys._getframe(1))):
             self._track()
         return self.derived()
 
@@ -165,8 +166,8 @@ class Unknown:
 
 for _name in [*_ARITHMETIC, *(f"r{name}" for name in _ARITHMETIC), "neg", "abs", "round", "invert", "copy"]:
     setattr(Unknown, f"__{_name}__", Unknown.derived)
-for _name in ["truediv", "floordiv", "mod", "rtruediv", "rfloordiv", "rmod"]:
-    setattr(Unknown, f"__{_name}__", Unknown._divided)
+for _name in [*_FALLIBLE, *(f"r{name}" for name in _FALLIBLE)]:
+    setattr(Unknown, f"__{_name}__", Unknown._fallible)
 for _name in _COMPARISONS:
     setattr(Unknown, f"__{_name}__", Unknown._compared)
 for _name in _NEEDING_THE_VALUE:
@@ -233,8 +234,8 @@ class Cache(Unknown):
     __getattr__ = __or__ = __ror__ = pop = Unknown._track
 
 
-def _is_guarded(frame: types.FrameType | None) -> bool:
-    """Whether the env may be about to catch the error for a missing entry or a zero, which would tell it something."""
+def is_guarded(frame: types.FrameType | None) -> bool:
+    """Whether the env may be about to catch an error, such as for a missing entry, which would tell it something."""
     while frame and frame.f_globals.get("__name__") != "evaluators.discovery.running_env":
         if frame.f_code.co_exceptiontable and dis.opmap["POP_EXCEPT"] in frame.f_code.co_code[::2]:
             return True

@@ -5,6 +5,7 @@ import collections
 import copy
 import dataclasses
 import enum
+import functools
 import io
 import itertools
 import logging
@@ -12,6 +13,7 @@ import math
 import random
 import re
 import types
+from concurrent.futures import ThreadPoolExecutor
 
 import gymnasium as gym
 import numpy as np
@@ -89,13 +91,26 @@ class Record:
 
 
 def in_time(steps):
-    assert steps < 10**6
+    if not steps < 10**6:
+        raise ValueError("too late")
     if steps > 10**7:
         raise RuntimeError("worn out")
 
 
+def with_a_memo(env, action, memo={}):  # noqa: B006
+    env.bonus = memo.setdefault((env.place, action), 0)
+
+
+@functools.cache
+def costs(place):
+    return [0, 0]
+
+
 HARMLESS = {
-    "assert": (int, changed(lambda n, *_: n + 1, in_time)),
+    "default argument": (int, with_a_memo),
+    "cached function": (int, lambda env, action: setattr(env, "bonus", costs(env.place)[action])),
+    "one piece of text": (float, changed(lambda x, *_: x + 0.1, lambda x: f"{x:.2f}")),
+    "guard": (int, changed(lambda n, *_: n + 1, in_time)),
     "count": (int, changed(lambda n, *_: n + 1, lambda n: (int(n), n >= 500, str(n), f"step {n:03d} of many"))),
     "total": (
         float,
@@ -165,11 +180,30 @@ def aliased():
     return types.SimpleNamespace(log=log, same=log)
 
 
+def shared_array():
+    counts = np.zeros(1)
+    return types.SimpleNamespace(written=counts, read=counts)
+
+
+def overflows(n, env):
+    try:
+        math.exp(100 * n)
+    except OverflowError:
+        return True
+    return False
+
+
 def tick(n, *_):
     return n + 1
 
 
 MATTERING = {
+    "shared array": (
+        shared_array,
+        paying(lambda m, *_: m.written.__iadd__(1).sum() and None, lambda m, _: m.read[0] == 9),
+    ),
+    "overflow": (int, paying(tick, overflows)),
+    "NumPy's integers": (tuple, paying(lambda m, env, a: (*m, np.int64(a))[-2:], lambda m, env: m == (0, 0))),
     "late count": (int, paying(tick, lambda n, env: n == 17 and env.place == 1)),
     "in text": (int, paying(tick, lambda n, env: f"step {n}".endswith("7"))),
     "in one piece of text": (int, paying(tick, lambda n, env: f"{n}" == "7")),
@@ -223,6 +257,27 @@ def test_a_lever_in_a_large_table_is_seen_though_it_is_pulled_back(table):
     with pytest.raises(ev.DiscoveryError, match="closure variable table"):
         best(Lane(int, extra))
     assert not np.any(table)
+
+
+def test_what_a_cached_function_returns_may_not_change():
+    counts = functools.cache(lambda: [0])
+
+    def extra(env, action):
+        counts()[0] += 1
+        env.bonus = counts()[0] > 10**6
+
+    with pytest.raises(ev.DiscoveryError, match="cached function"):
+        best(Lane(int, extra))
+    assert counts() == [0]
+
+
+def test_a_draw_in_a_thread_of_the_envs_own_is_refused():
+    def extra(env, action):
+        with ThreadPoolExecutor(1) as pool:
+            env.bonus = pool.submit(lambda: env.np_random.random() < 1e-9).result()
+
+    with pytest.raises(ev.DiscoveryError, match="another thread"):
+        best(Lane(int, extra))
 
 
 def test_a_count_of_lifetime_steps_is_seen_where_each_state_has_one_age():

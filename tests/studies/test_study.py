@@ -112,7 +112,7 @@ def test_an_env_that_raises_late_keeps_the_finished_runs():
     study = ev.study(env, gamma=0.9, steps=10_000, seeds=4, methods=["mc"])
     assert len(study.seeds) == 2 and not study.interrupted and study.verdict == "inconclusive"
     assert "The env raised RuntimeError: worn out" in str(study) and "stopped after 2 of 4" in str(study)
-    with pytest.raises(RuntimeError, match="worn out"):
+    with pytest.raises(ev.DiscoveryError, match="raised RuntimeError: worn out"):
         ev.study(env, gamma=0.9, steps=10_000, seeds=4)
 
 
