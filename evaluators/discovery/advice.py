@@ -8,7 +8,7 @@ from typing import Any
 
 from evaluators.discovery.keyed_model import describe, row_of, same_row
 from evaluators.discovery.lessons import MemoryPlace
-from evaluators.discovery.notes import PARTS, is_unknown, parts_in, unknown_places
+from evaluators.discovery.notes import LEAF, PARTS, is_unknown, parts_in, unknown_places
 from evaluators.discovery.running_env import RunningEnv
 from evaluators.discovery.search import BETWEEN_EPISODES, Search, WholeState
 from evaluators.discovery.variables import MISSING, is_transparent
@@ -72,7 +72,7 @@ class Advice:
         state = ", ".join(["observation", *map(self._expression, places)])
         seed = "" if self._subject.seed is None else f", seed={self._subject.seed}"
         call = f"ev.tabular(env, state=lambda env, observation: {f'({state})' if places else state}{seed})"
-        is_large = any(type(self._at(self._visited[-1], place)) is tuple for place in places)
+        is_large = ":]" not in call and any(type(self._at(self._visited[-1], place)) is tuple for place in places)
         if is_large and not self._search.is_complete:
             return f"{call}\nIf that has too many values, keep only the part that the env uses"
         return call
@@ -130,10 +130,21 @@ class Advice:
         is_number = all(type(value) in (int, float) or value is MISSING for value in values)
         if MISSING in values and not text.endswith("]"):
             text = "getattr({}, {!r}, {})".format(*text.rsplit(".", 1), 0 if is_number else None)
+        if not self._search.is_complete and (tail := self._tail(place, values)):
+            return f"{text}[-{tail}:]"
         is_stopped = self._search.is_complete or self._search.has_truncated or self._subject.time_limit
         if is_stopped or not (is_number and self._search.counterexample):
             return text
         return self._bounded(text, place, sorted(values - {MISSING}))
+
+    def _tail(self, place: MemoryPlace, values: set[Any]) -> int | None:
+        """Return how many of a history's last entries are enough, if the search has met longer ones."""
+        if not self._search.counterexample or not all(_kind(value) in (list, tuple) for value in values):
+            return None
+        for k in range(1, max(len(parts_in(value)) for value in values)):
+            if self._suffices(self._parts | {place: lambda value, k=k: tuple(parts_in(value).values())[-k:]}):
+                return k
+        return None
 
     def _bounded(self, text: str, place: MemoryPlace, values: list[Any]) -> str:
         """A count that nothing stops would give no end of states. It may matter only up to a cap, or in a cycle."""
@@ -162,8 +173,13 @@ def _fields(one: Any, other: Any, place: MemoryPlace) -> Iterator[MemoryPlace]:
         yield place
 
 
+def _kind(fingerprint: Any) -> Any:
+    is_tagged = type(fingerprint) is tuple and fingerprint and (fingerprint[0] is PARTS or fingerprint[0] is LEAF)
+    return fingerprint[1] if is_tagged else type(fingerprint)
+
+
 def _is_object(fingerprint: Any) -> bool:
-    kind = fingerprint[1] if fingerprint[0] is PARTS else tuple
+    kind = _kind(fingerprint)
     return not isinstance(kind, type) or is_transparent(kind) or kind in (types.MethodType, functools.partial)
 
 

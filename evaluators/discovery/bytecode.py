@@ -17,8 +17,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from evaluators.discovery.count_draw import CountDraw, least
 from evaluators.discovery.uniform_draw import Uniform
-from evaluators.discovery.unknown import Cache, Unknown, Unknowns, is_guarded
+from evaluators.discovery.unknown import Cache, Tally, Unknown, Unknowns, is_guarded
 
 _BUILTINS = ["all", "any", "dict", "float", "frozenset", "int", "len", "list", "max", "min", "print", "repr"]
 _BUILTINS += ["round", "set", "sorted", "str", "sum", "tuple", "type"]
@@ -73,17 +74,48 @@ def is_deliberate(error: Exception) -> bool:
     return is_raised and error.__context__ is None and not isinstance(error, TypeError | AttributeError)
 
 
+def goes_into_min(frame: types.FrameType) -> bool:
+    """Whether the result of a frame's present call is only added to, and then given to the rewritten `min`."""
+    return "<min>" in frame.f_code.co_names and _goes_into_min(
+        frame.f_code.replace(co_consts=(None,) * len(frame.f_code.co_consts)), frame.f_lasti
+    )
+
+
+@functools.lru_cache(4096)
+def _goes_into_min(code: types.CodeType, offset: int) -> bool:
+    instructions = [each for each in instructions_of(code) if None not in _span(each)[0]]
+    start, end = next(_span(each) for each in instructions if each.offset == offset)
+    users = (
+        each for each in instructions if each.offset > offset and _span(each)[0] <= start and end <= _span(each)[1]
+    )
+    user = next((each for each in users if not (each.opname == "BINARY_OP" and each.argrepr in ("+", "-"))), None)
+    starts_of_min = [_span(each)[0] for each in instructions if each.argval == "<min>"]
+    return user is not None and user.opname == "CALL" and _span(user)[0] in starts_of_min
+
+
+def _span(instruction: dis.Instruction) -> tuple[Any, Any]:
+    """Return where its expression starts and ends in the source."""
+    at = instruction.positions or dis.Positions()
+    return (at.lineno, at.col_offset), (at.end_lineno, at.end_col_offset)
+
+
 def _passing_on(function: Callable[..., Any]) -> Callable[..., Any]:
     def call(*arguments: Any, **named: Any) -> Any:
         for argument in arguments:
             kind = type(argument)
+            if kind is CountDraw:
+                return least(*arguments, **named)
+            if kind is Tally:
+                return argument.total if function is sum and len(arguments) == 1 else call(argument.rest, **named)
             if kind is Uniform and function in (float, np.float64, type):
                 return argument.__class__ if function is type else argument.as_kind(function)
-            if kind is Unknown or kind is Cache:
+            if (kind is Unknown or kind is Cache) and not any(type(each) is CountDraw for each in arguments):
                 if function is type or named.get("key") or (kind is Cache and function is not len):
                     return argument.__class__  # This has it tracked.
                 if function not in _INFALLIBLE and is_guarded(sys._getframe(1)):
                     return argument.__class__
+                if function is sum:
+                    argument.shared.lessons.summed |= argument.places
                 if function in (all, any):
                     return bool(argument)
                 is_numpy = function.__module__ == "numpy"
@@ -146,9 +178,8 @@ def _ends_text(last: dis.Instruction, instructions: list[dis.Instruction]) -> bo
     """Whether an instruction finishes an f-string: it joins the pieces, or formats the only one."""
     if last.is_jump_target or last.opname not in ("FORMAT_SIMPLE", "FORMAT_WITH_SPEC"):
         return last.opname == "BUILD_STRING" and not last.is_jump_target
-    joins = (each.positions for each in instructions if each.opname == "BUILD_STRING" and each.offset > last.offset)
-    start = (last.positions.lineno, last.positions.col_offset) if last.positions else (None, None)
-    return None not in start and not any((each.lineno, each.col_offset) <= start for each in joins if each)
+    joins = (each for each in instructions if each.opname == "BUILD_STRING" and each.offset > last.offset)
+    return None not in _span(last)[0] and not any(_span(each)[0] <= _span(last)[0] for each in joins)
 
 
 def _encoded(name: str, argument: int) -> bytes:

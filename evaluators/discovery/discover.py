@@ -29,7 +29,7 @@ STEPS_PER_PAIR = 50
 MOST_SEARCH_STEPS = 20_000_000
 _STEPS_IN_AN_ENDLESS_SPACE = 60_000  # Such a space often does have no end of states, and refusing should be quick.
 # The limit on further steps for memory that is tracked: this many, and some for each step that the states took.
-_RETESTS = (40_000, 4.0)
+_RETESTS = (40_000, 2.0)
 _RETESTS_OF_A_CLAIM = (20_000, 0.1)  # These can only find a counterexample, and are spent on every right claim.
 _BOXES_PER_STEP = (
     30  # A larger env gets fewer of the first, as comparing this many containers takes a short step's time.
@@ -82,6 +82,8 @@ def _searched(subject: RunningEnv, limits: Limits) -> tuple[KeyedModel, int | No
     with subject.generators.none_missed(subject.lessons):
         search.run()
     if search.counterexample:
+        if tallies := subject.lessons.tallied - subject.lessons.tracked:  # Advice needs the lists themselves.
+            raise subject.lessons.track(tallies)
         if not (advice := Advice(subject, search)).is_enough and (places := advice.unknown_differences()):
             raise subject.lessons.track(places)
         raise DiscoveryError(str(advice))

@@ -2,16 +2,20 @@
 
 import math
 import random
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from evaluators.discovery.branches import MAX_BRANCHES, NEGLIGIBLE_CHANCE, Branches, DrawRefusal
+from evaluators.discovery.branches import NEGLIGIBLE_CHANCE, Branches, DrawRefusal
+from evaluators.discovery.bytecode import goes_into_min
+from evaluators.discovery.count_draw import CountChances, CountDraw, refuse_wide
 from evaluators.discovery.uniform_draw import Uniform
 from evaluators.numerics.arrays import Floats, Ints
 
 _TAIL = -math.log(NEGLIGIBLE_CHANCE)
+_MOST_COUNTS = 10**7
 _log_factorial = np.vectorize(lambda k: math.lgamma(k + 1), [float])
 
 
@@ -20,7 +24,7 @@ class _Draws:
 
     def __init__(self, branches: Branches) -> None:
         self._branches = branches
-        self._counts: dict[tuple[Any, ...], tuple[list[int], list[float]]] = {}
+        self._counts: dict[tuple[Any, ...], CountChances] = {}
 
     def _uniform(self, low: Any, high: Any, size: Any, name: str, kind: type = float) -> Any:
         if size is None and (type(low) is type(high) is float or np.ndim(low) == np.ndim(high) == 0):
@@ -30,7 +34,7 @@ class _Draws:
     def _below(self, count: int) -> int:
         if count < 1:
             raise ValueError("a random draw has nothing to choose from")
-        _refuse_wide(count)
+        refuse_wide(count)
         return self._branches.choose(lambda: [1 / count] * count) if count > 1 else 0
 
     def _weighted(self, weights: Any) -> int:
@@ -44,14 +48,16 @@ class _Draws:
         left = list(range(count))
         return [left.pop(self._below(len(left))) for _ in range(length)]
 
-    def _count(self, chances_of: Callable[..., Floats], *parameters: Any) -> int:
-        """Draw a count, given a function that lists the chances of 0, 1, 2 and so on."""
+    def _count(self, chances_of: Callable[..., Floats], *parameters: Any) -> CountDraw:
+        """Return a count to be drawn, given a function that lists the chances of 0, 1, 2 and so on."""
         if (key := (chances_of, *parameters)) not in self._counts:
-            chances = chances_of(*parameters)
-            counts = np.flatnonzero(chances >= NEGLIGIBLE_CHANCE)
-            self._counts[key] = counts.tolist(), (chances[counts] / chances.sum()).tolist()
-        possible, likelihoods = self._counts[key]
-        return possible[self._branches.choose(lambda: likelihoods)]
+            self._counts[key] = CountChances(chances_of(*parameters))
+        return CountDraw(self._branches, self._counts[key])
+
+    def _endless_count(self, chances_of: Callable[..., Floats], parameter: Any, size: Any) -> Any:
+        if size is None and not np.ndim(parameter) and goes_into_min(sys._getframe(3)):  # Past `Generators.call`.
+            return self._count(chances_of, float(parameter))
+        return _filled(lambda each: self._count(chances_of, each).drawn(), size, np.int64, parameter)
 
 
 def _binomial(n: int, p: float) -> Floats:
@@ -77,15 +83,8 @@ def _geometric(p: float) -> Floats:
 
 
 def _counts_to(greatest: float) -> Ints:
-    _refuse_wide(math.ceil(greatest))
+    refuse_wide(math.ceil(greatest), _MOST_COUNTS)
     return np.arange(math.ceil(greatest) + 1)
-
-
-def _refuse_wide(count: int) -> None:
-    if count > MAX_BRANCHES:
-        raise DrawRefusal(
-            f"it draws an integer that can come out in {count:,} ways, past the limit of {MAX_BRANCHES:,}"
-        )
 
 
 def _filled(draw: Callable[..., Any], size: Any, dtype: Any, *parameters: Any) -> Any:
@@ -140,13 +139,13 @@ class _NumPyDraws(_Draws):
         return items.take(self._order(items.shape[axis], items.shape[axis]), axis)
 
     def binomial(self, n: Any, p: Any, size: Any = None) -> Any:
-        return _filled(lambda n, p: self._count(_binomial, n, p), size, np.int64, n, p)
+        return _filled(lambda n, p: self._count(_binomial, n, p).drawn(), size, np.int64, n, p)
 
     def poisson(self, lam: Any = 1.0, size: Any = None) -> Any:
-        return _filled(lambda mean: self._count(_poisson, mean), size, np.int64, lam)
+        return self._endless_count(_poisson, lam, size)
 
     def geometric(self, p: Any, size: Any = None) -> Any:
-        return _filled(lambda p: self._count(_geometric, p), size, np.int64, p)
+        return self._endless_count(_geometric, p, size)
 
     def multinomial(self, n: int, pvals: Any, size: Any = None) -> Any:
         if np.ndim(n) or np.ndim(pvals) != 1:
@@ -217,7 +216,7 @@ class PythonDraws(_Draws):
 
     def binomialvariate(self, n: int = 1, p: float = 0.5) -> int:
         """Draw the number of successes in n trials."""
-        return self._count(_binomial, n, p)
+        return int(self._count(_binomial, n, p).drawn())
 
     def sample(self, population: Any, k: int, *, counts: Any = None) -> list[Any]:
         """Draw without replacement."""

@@ -10,7 +10,7 @@ import numpy as np
 from evaluators.discovery.lessons import MemoryPlace, Restart
 from evaluators.discovery.notes import DESCEND, Note
 from evaluators.discovery.reach import Reach
-from evaluators.discovery.unknown import Cache, CacheEntries, Unknown, Unknowns
+from evaluators.discovery.unknown import Cache, CacheEntries, Tally, Unknown, Unknowns
 from evaluators.discovery.variables import SCALARS, parts_of, with_part
 
 _NUMBERS_AND_TEXT = (int, float, str, np.number, np.str_)
@@ -25,7 +25,9 @@ class Hiding:
         self._reach = reach
         self._unknowns = unknowns
         self._lessons = unknowns.lessons
-        self._replaced: dict[int, tuple[Any, Unknown]] = {}  # The containers and their unknowns, by id.
+        self._replaced: dict[
+            int, tuple[Any, Any, MemoryPlace]
+        ] = {}  # The containers, their unknowns and places, by id.
 
     def begin(self) -> None:
         """Forget the last run."""
@@ -36,14 +38,14 @@ class Hiding:
     def hide(self, value: Any, place: MemoryPlace) -> Any:
         """Return a value with unknowns in it, at the places that differ and are not tracked."""
         kind = type(value)
-        if kind is Unknown or kind is Cache or id(value) in self._reach.known:
+        if kind in (Unknown, Cache, Tally) or id(value) in self._reach.known:
             return value
         is_fixed_kind = len(place) == 1 and type(place[0].owner) is types.FunctionType  # Python checks its defaults.
         if place not in self._lessons.tracked and not is_fixed_kind and (kind in _COLLECTIONS or self._is_plain(value)):
             if kind not in _COLLECTIONS:
                 return Unknown(self._unknowns, frozenset([place]), issubclass(kind, np.generic))
             if id(value) not in self._replaced:  # Two places that share a container share its unknown.
-                self._replaced[id(value)] = (value, self._unknown(value, place))
+                self._replaced[id(value)] = (value, self._unknown(value, place), place)
             return self._replaced[id(value)][1]
         if kind not in SCALARS and self._reach.whole(value) is DESCEND:
             for key, part in (parts_of(value) or {}).items():
@@ -51,7 +53,11 @@ class Hiding:
                     value = value if (new := self.hide(part, inner)) is part else with_part(value, key, new)
         return value
 
-    def _unknown(self, value: Any, place: MemoryPlace) -> Unknown:
+    def _unknown(self, value: Any, place: MemoryPlace) -> Any:
+        if place in self._lessons.tallied:
+            if type(value) is not list or not all(issubclass(type(each), int | np.integer) for each in value):
+                raise self._lessons.track([place])
+            return Tally(Unknown(self._unknowns, frozenset([place])), sum(value))
         if type(value) is not np.ndarray or value.dtype == object:
             self._unknowns.absorbed.append((frozenset([place]), value))
         if type(value) is not dict or not self._lessons.caches.setdefault(place, CacheEntries(value)):
@@ -65,10 +71,10 @@ class Hiding:
         if not (self._replaced or self._unknowns.absorbed):
             return
         kept = {each for note in notes if note for each in note.ids}
-        for value, unknown in self._replaced.values():
+        for value, _, place in self._replaced.values():
             base = id(getattr(value, "base", None))  # Of an array that is a view.
             if id(value) in kept or base in kept or base in self._reach.known:
-                raise self._lessons.track(unknown.places)
+                raise self._lessons.track([place])
         for places, value in self._unknowns.absorbed:
             if type(value) is Note:  # An entry of a cache.
                 if not (value.is_intact() and kept.isdisjoint(value.ids)):

@@ -234,6 +234,46 @@ class Cache(Unknown):
     __getattr__ = __or__ = __ror__ = pop = Unknown._track
 
 
+class Tally:
+    """An unknown list of integers whose sum is known, as for a hand of cards. `rest` stands for all else about it."""
+
+    def __init__(self, rest: Unknown, total: Any) -> None:
+        self.rest = rest
+        self.total = total
+
+    def append(self, number: Any) -> None:
+        """As for a list."""
+        self.total += number if issubclass(type(number), int | np.integer) else self._track()
+
+    def clear(self) -> None:
+        """As for a list."""
+        self.total = 0
+
+    def copy(self) -> Tally:
+        """As for a list."""
+        return Tally(self.rest, self.total)
+
+    def __eq__(self, other: object) -> bool:
+        return self._track() if self.rest.shared.branches.is_running else self is other
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        self._track()
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """`isinstance` asks for this."""
+        return self._track() if self.rest.shared.branches.is_running else Tally
+
+    def _track(self, *_: Any, **__: Any) -> NoReturn:
+        self.rest._track()
+
+
+for _name in [*_NEEDING_THE_VALUE, "getitem", "setitem", "bool", "add", "radd", "repr", "format"]:
+    setattr(Tally, f"__{_name}__", Tally._track)
+
+
 def is_guarded(frame: types.FrameType | None) -> bool:
     """Whether the env may be about to catch an error, such as for a missing entry, which would tell it something."""
     while frame and frame.f_globals.get("__name__") != "evaluators.discovery.running_env":

@@ -326,6 +326,41 @@ def test_a_state_that_leaves_something_out_is_refused_with_advice_that_works():
     assert best(env) == pytest.approx(100 * GAMMA**11)
 
 
+class Hand(gym.Env):
+    """Roll a die as often as you like, and be paid the sum unless it passes 30. There are 5e8 such hands."""
+
+    observation_space = Discrete(37)
+    action_space = Discrete(2)
+
+    def __init__(self, pay=lambda hand: sum(hand)):
+        self.pay = pay
+
+    def reset(self, *, seed=None, options=None):
+        self.hand = []
+        return 0, {}
+
+    def step(self, action):
+        if action:
+            self.hand.append(random.randint(1, 6))
+        return sum(self.hand), 0 if action else self.pay(self.hand), sum(self.hand) > 30 or not action, False, {}
+
+
+def test_a_hand_that_matters_only_by_its_sum():
+    values = [0] * 37
+    for total in range(30, -1, -1):
+        values[total] = max(total, GAMMA * sum(values[total + 1 : total + 7]) / 6)
+    assert best(Hand()) == pytest.approx(values[0])
+    for pay in (lambda hand: len(hand), lambda hand: 6 in hand, lambda hand: hand[:1] == [2]):
+        with pytest.raises(ev.DiscoveryError, match=r"Hand\.hand"):
+            ev.tabular(Hand(pay), max_steps=1000)
+
+
+def test_advice_keeps_only_the_end_of_a_history():
+    env = Lane(list, paying(lambda log, env, a: log.append(a), lambda log, env: log[-2:] == [0, 0]))
+    with pytest.raises(ev.DiscoveryError, match=r"\(observation, env\.memory\[-1:\]\)\)$"):
+        ev.tabular(env, max_steps=1000)
+
+
 def late_arrival(env, action):
     env.bonus = 5 * (env.place == 3 and env.age >= 5)
 
