@@ -15,6 +15,7 @@ from evaluators.discovery.variables import MISSING, is_transparent
 from evaluators.models.naming import text_of
 
 _LONGEST_PERIOD = 100  # That is tried for a count.
+_LONGEST_TAIL = 8  # That is tried for a history.
 
 type _StateParts = dict[MemoryPlace, Callable[[Any], Hashable]]  # Each place, and what the state keeps of its value.
 
@@ -141,7 +142,7 @@ class Advice:
         """Return how many of a history's last entries are enough, if the search has met longer ones."""
         if not self._search.counterexample or not all(_kind(value) in (list, tuple) for value in values):
             return None
-        for k in range(1, max(len(parts_in(value)) for value in values)):
+        for k in range(1, min(_LONGEST_TAIL + 1, max(len(parts_in(value)) for value in values))):
             if self._suffices(self._parts | {place: lambda value, k=k: tuple(parts_in(value).values())[-k:]}):
                 return k
         return None
@@ -166,7 +167,8 @@ def _fields(one: Any, other: Any, place: MemoryPlace) -> Iterator[MemoryPlace]:
     if one is other or one == other:
         return
     parts, others = parts_in(one), parts_in(other)
-    if parts and parts.keys() == others.keys() and (_is_object(one) or any(unknown_places((one, other)))):
+    is_closure = any(_kind(part) is types.CellType for part in parts.values())
+    if parts and parts.keys() == others.keys() and (is_closure or _is_object(one) or any(unknown_places((one, other)))):
         for key in parts:
             yield from _fields(parts[key], others[key], (*place, key))
     else:

@@ -131,7 +131,7 @@ class Branches:
         self._settled = set()
         ends: list[tuple[int, RunBranch[Result]]] = []
         neglected: list[tuple[int, float]] = []
-        for runs in range(1, MAX_BRANCHES):
+        for runs in range(1, MAX_BRANCHES + 1):
             self.rewind()
             try:
                 result = run()

@@ -19,7 +19,7 @@ import numpy as np
 
 from evaluators.discovery.count_draw import CountDraw, least
 from evaluators.discovery.uniform_draw import Uniform
-from evaluators.discovery.unknown import Cache, Tally, Unknown, Unknowns, is_guarded
+from evaluators.discovery.unknown import Cache, KnownSum, Unknown, Unknowns, is_guarded
 
 _BUILTINS = ["all", "any", "dict", "float", "frozenset", "int", "len", "list", "max", "min", "print", "repr"]
 _BUILTINS += ["round", "set", "sorted", "str", "sum", "tuple", "type"]
@@ -33,13 +33,15 @@ _MATRIX_PRODUCT = [symbol for _, symbol in opcode._nb_ops].index("@")  # type: i
 
 
 class UsedNames(NamedTuple):
-    """The globals and modules that some code names, what it compares by `is`, and whether it reads an env's dict."""
+    """The globals and modules that some code names, all its names and texts, and what it compares by `is`."""
 
     loaded: list[str]
     assigned: list[str]
     imported: list[str]
+    every: set[str]
     after_is: set[str]
-    looks_in_dict: bool
+    looks_in_dict: bool  # Whether it reads an object's attributes other than by name.
+    matches_mapping: bool
 
 
 @functools.lru_cache(4096)
@@ -60,9 +62,14 @@ def names_in(code: types.CodeType) -> UsedNames:
         for name in ("LOAD_GLOBAL", "STORE_GLOBAL", "IMPORT_NAME")
     )
     after_is = {each.argval for each, later in pairs if each.opcode in dis.hasname and later.opname == "IS_OP"}
-    dicts = [each.argval for each, later in pairs if later.opname == "LOAD_ATTR" and later.argval == "__dict__"]
-    looks_in_dict = "vars" in loaded or any(name in str(dicts) for name in ("self", "env", "unwrapped"))
-    return UsedNames(loaded, assigned, imported, after_is, looks_in_dict)
+    every = {each.argval for each, _ in pairs if type(each.argval) is str}
+    triples = [(each, middle, last) for (each, middle), (_, last) in itertools.pairwise(pairs)]
+    looks_in_dict = "vars" in loaded or any(  # MiniGrid asks `"get" in grid.__dict__`, of a name that never changes.
+        middle.argval == "__dict__" and (last.opname != "CONTAINS_OP" or each.argval in ("self", "env", "unwrapped"))
+        for each, middle, last in triples
+    )
+    matches_mapping = any(each.opname == "MATCH_MAPPING" for each, _ in pairs)
+    return UsedNames(loaded, assigned, imported, every, after_is, looks_in_dict, matches_mapping)
 
 
 def is_deliberate(error: Exception) -> bool:
@@ -105,12 +112,12 @@ def _passing_on(function: Callable[..., Any]) -> Callable[..., Any]:
             kind = type(argument)
             if kind is CountDraw:
                 return least(*arguments, **named)
-            if kind is Tally:
+            if kind is KnownSum:
                 return argument.total if function is sum and len(arguments) == 1 else call(argument.rest, **named)
             if kind is Uniform and function in (float, np.float64, type):
                 return argument.__class__ if function is type else argument.as_kind(function)
             if (kind is Unknown or kind is Cache) and not any(type(each) is CountDraw for each in arguments):
-                if function is type or named.get("key") or (kind is Cache and function is not len):
+                if function is type or named.keys() & {"key", "default"} or (kind is Cache and function is not len):
                     return argument.__class__  # This has it tracked.
                 if function not in _INFALLIBLE and is_guarded(sys._getframe(1)):
                     return argument.__class__
@@ -147,6 +154,8 @@ def rewritten(code: types.CodeType, names: dict[str, Any], unknowns: Unknowns) -
             data[each.offset + 1] = 2 * len(called) + data[each.offset + 1] % 2
             called.append(name)
         elif _ends_text(each, instructions) and each.offset - instructions[k - 1].start_offset == 2:
+            if code.co_exceptiontable and "FORMAT_WITH_SPEC" in (each.opname, instructions[k - 1].opname):
+                continue  # It can raise, and must stay within its `try`.
             # The last two instructions of an f-string move to the end, where `@ unknowns` can follow them.
             start, detour = each.offset - 2, len(data)
             data += data[start : start + 4] + _encoded("LOAD_CONST", len(constants))

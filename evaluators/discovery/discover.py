@@ -10,7 +10,7 @@ from evaluators.discovery.advice import Advice
 from evaluators.discovery.branches import Refusal
 from evaluators.discovery.keyed_model import KeyedModel
 from evaluators.discovery.lessons import Restart
-from evaluators.discovery.real_steps import try_out
+from evaluators.discovery.real_steps import check_real_steps
 from evaluators.discovery.running_env import RunningEnv, StateFunction
 from evaluators.discovery.search import BETWEEN_EPISODES, Limits, Search
 from evaluators.discovery.variables import Variable
@@ -31,12 +31,10 @@ _STEPS_IN_AN_ENDLESS_SPACE = 60_000  # Such a space often does have no end of st
 # The limit on further steps for memory that is tracked: this many, and some for each step that the states took.
 _RETESTS = (40_000, 2.0)
 _RETESTS_OF_A_CLAIM = (20_000, 0.1)  # These can only find a counterexample, and are spent on every right claim.
-_BOXES_PER_STEP = (
-    30  # A larger env gets fewer of the first, as comparing this many containers takes a short step's time.
-)
+_BOXES_PER_STEP = 30  # The fixed number shrinks with the containers to compare: this many take a short step's time.
 
 _NO_MODEL = "Otherwise give a table to Model.from_table; estimators need no model"
-_WRAPPED_BLACKJACK = "it has too many branches to search. Put your wrappers around ev.tabular(blackjack) instead"
+_WRAPPED_BLACKJACK = "it has too many branches to search. Put any wrappers or state around ev.tabular(blackjack)"
 
 
 class DiscoveryError(ValueError):
@@ -52,7 +50,9 @@ def discover(
     try:
         if state is None and seed is None and subject.is_blackjack:
             table = KeyedModel(*blackjack.starts_and_outcomes(env))
-            time_limit = subject.borrow(lambda: try_out(subject, table, cache(blackjack.Hands(env).first_hand)))
+            time_limit = subject.borrow(
+                lambda: check_real_steps(subject, table, cache(blackjack.Hands(env).first_hand))
+            )
         elif blackjack.is_blackjack(env.unwrapped) and seed is None:
             raise Refusal(_WRAPPED_BLACKJACK)
         else:
@@ -81,9 +81,10 @@ def _searched(subject: RunningEnv, limits: Limits) -> tuple[KeyedModel, int | No
     search = Search(subject, limits)
     with subject.generators.none_missed(subject.lessons):
         search.run()
+    subject.reach.verify_tables()
     if search.counterexample:
-        if tallies := subject.lessons.tallied - subject.lessons.tracked:  # Advice needs the lists themselves.
-            raise subject.lessons.track(tallies)
+        if sums := subject.lessons.kept_sums - subject.lessons.tracked:  # Advice needs the lists themselves.
+            raise subject.lessons.track(sums)
         if not (advice := Advice(subject, search)).is_enough and (places := advice.unknown_differences()):
             raise subject.lessons.track(places)
         raise DiscoveryError(str(advice))
@@ -93,12 +94,12 @@ def _searched(subject: RunningEnv, limits: Limits) -> tuple[KeyedModel, int | No
         if subject.time_limit and not subject.lessons.keeps_time_limits:
             subject.lessons.keeps_time_limits = True
             clocks = [layer for layer in wrappers(subject.env) if isinstance(layer, gym.wrappers.TimeLimit)]
-            raise subject.lessons.track((Variable(limit, "_elapsed_steps"),) for limit in clocks)
+            raise subject.lessons.track((Variable(limit, "_elapsed_steps", vars(limit)),) for limit in clocks)
         raise DiscoveryError(str(Advice(subject, search)))
     if [entries for entries in subject.lessons.caches.values() if entries and entries.renew()]:
         raise Restart
     del search.table.rows[BETWEEN_EPISODES]
-    return search.table, try_out(subject, search.table)
+    return search.table, check_real_steps(subject, search.table)
 
 
 def _numbered(table: KeyedModel, spaces: Spaces, time_limit: int | None) -> Model:

@@ -132,7 +132,8 @@ class _NumPyDraws(_Draws):
         if isinstance(x, np.ndarray):
             x[...] = self.permutation(x, axis)
         else:
-            x[:] = [x[k] for k in self._order(len(x), len(x))]
+            for k, item in enumerate([x[k] for k in self._order(len(x), len(x))]):
+                x[k] = item
 
     def permutation(self, x: Any, axis: int = 0) -> Any:
         items = np.arange(x) if isinstance(x, int | np.integer) else np.asarray(x)

@@ -11,7 +11,7 @@ import numpy as np
 from evaluators.discovery.discover import discover
 from evaluators.discovery.keyed_model import row_of, same_row
 from evaluators.discovery.running_env import StateFunction
-from evaluators.discovery.survey import starts_with_mask as starts_with_mask
+from evaluators.discovery.survey import gives_masks as gives_masks
 from evaluators.discovery.survey import surveyed as surveyed
 from evaluators.inputs import env_declarations
 from evaluators.inputs.old_gym import adapted

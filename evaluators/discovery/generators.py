@@ -124,7 +124,7 @@ class Generators:
             make, argument = (
                 (copy.deepcopy, stand_in.original) if is_held else (_GENERATORS[kind][1], self.level % 2**32)
             )
-            stand_in.seeded = self._really(make, argument)
+            stand_in.seeded = self._unpatched(make, argument)
             stand_in.seeded_in = self._branches.runs
         if stand_in.seeded is not None and stand_in.seeded_in == self._branches.runs:
             return getattr(stand_in.seeded, name)
@@ -204,18 +204,18 @@ class Generators:
         seed = next(iter((*arguments, *named.values())), None)
         if type(seed) is StandIn:
             return seed
-        return self.new(kind, None if seed is None else self._really(_GENERATORS[kind][1], seed))
+        return self.new(kind, None if seed is None else self._unpatched(_GENERATORS[kind][1], seed))
 
     def _made_with_seed(self, seed: int | None = None) -> tuple[Any, int]:
         return self._made(Generator, seed), seed or 0
 
     def _seed(self, stand_in: StandIn, seed: Any = None) -> None:
         if seed is not None:
-            stand_in.seeded = self._really(_GENERATORS[stand_in.kind][1], seed)
+            stand_in.seeded = self._unpatched(_GENERATORS[stand_in.kind][1], seed)
             stand_in.seeded_in = self._branches.runs
             self._refuse_if_fixed(stand_in)
 
-    def _really(self, make: Callable[[Any], Any], argument: Any) -> Any:
+    def _unpatched(self, make: Callable[[Any], Any], argument: Any) -> Any:
         """Make a real generator. NumPy may ask the operating system for a seed that it then replaces."""
         thread, self._thread = self._thread, None
         try:

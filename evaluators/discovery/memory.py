@@ -8,13 +8,15 @@ from collections.abc import Hashable, Iterator
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
-from evaluators.discovery.hiding import Hiding
+from evaluators.discovery.abstraction import Abstraction
 from evaluators.discovery.lessons import MemoryPlace, Restart
 from evaluators.discovery.notes import DESCEND, Note, parts_in
 from evaluators.discovery.reach import Reach
 from evaluators.discovery.unknown import Unknowns
 from evaluators.discovery.variables import MISSING, SCALARS, Variable, parts_of, with_part
 from evaluators.discovery.withholding import Withholding
+
+_LONGEST_RECORD = 8  # A list up to this long may hold different things, as in [row, column, steps].
 
 
 class Snapshot(NamedTuple):
@@ -41,7 +43,7 @@ class Memory:
         self._lessons = lessons = unknowns.lessons
         self.variables: list[Variable] = list(lessons.changing)
         self.work = 0  # The entries that have been noted.
-        self._hiding = Hiding(reach, unknowns)
+        self._abstraction = Abstraction(reach, unknowns)
         self._withholding = Withholding(unknowns.branches, lessons)
         self._intact: list[Note | None] = []  # The notes that are known to hold now.
         can_watch = not reach.looks_in_dicts
@@ -49,10 +51,11 @@ class Memory:
         self.carried = [k for k, v in enumerate(self.variables) if k not in self._optional or v in lessons.carried]
         self._sort()
         reach.note_owners()
-        self._first = [variable.read() for variable in self.variables]
+        self._initial = [variable.read() for variable in self.variables]
+        undo.callback(reach.put_in_order)
         undo.callback(reach.put_back)
-        nothing = Snapshot([MISSING] * len(self._first), [None] * len(self._first), (MISSING,) * len(self._first))
-        self.root = self._noted(self._first, nothing)
+        nothing = Snapshot([MISSING] * len(self._initial), [None] * len(self._initial), (MISSING,) * len(self._initial))
+        self.root = self._noted(self._initial, nothing)
 
     def restore(self, snapshot: Snapshot, is_resetting: bool = False, withholds: bool = True) -> None:
         """Put the env as it was. `reset` is given only what is known to be carried from one episode to the next."""
@@ -64,7 +67,7 @@ class Memory:
             if note and note not in self._intact and not note.is_intact():
                 note.put_back()
         self._intact = []
-        self._hiding.begin()
+        self._abstraction.begin()
 
     def take(self, before: Snapshot) -> Snapshot:
         """Return the memory after a run, and verify all that was assumed about that run."""
@@ -77,10 +80,10 @@ class Memory:
         for k in self.dropped:
             values[k] = MISSING
         for k in self._hidden:
-            values[k] = self._hiding.hide(values[k], (self.variables[k],))
+            values[k] = self._abstraction.abstracted(values[k], (self.variables[k],))
         snapshot = self._noted(values, before)
         self._intact = snapshot.notes
-        self._hiding.verify(snapshot.notes)
+        self._abstraction.verify(snapshot.notes)
         return snapshot
 
     def fingerprint_with(self, others: list[Any]) -> Hashable:
@@ -90,11 +93,11 @@ class Memory:
         for variable, value in zip(self.variables, values, strict=True):
             variable.write(value)
 
-        def whole(value: Any) -> Any:  # An object of another library is taken to be different each time.
-            fingerprint = self._reach.whole(value)
-            return object() if fingerprint is DESCEND and self._reach.is_shut(value, None) else fingerprint
+        def leaf(value: Any) -> Any:  # An object of another library is taken to be different each time.
+            fingerprint = self._reach.leaf(value)
+            return object() if fingerprint is DESCEND and self._reach.is_opaque(value, None) else fingerprint
 
-        fingerprint: Hashable = Note((values, others), whole).fingerprint
+        fingerprint: Hashable = Note((values, others), leaf).fingerprint
         self._unknowns.branches.is_running = True
         return fingerprint
 
@@ -126,7 +129,7 @@ class Memory:
     def _values(self) -> list[Any]:
         """Return the variables' values. They get their first ones back, so that all else can be verified."""
         values = []
-        for variable, first in zip(self.variables, self._first, strict=True):
+        for variable, first in zip(self.variables, self._initial, strict=True):
             values.append(variable.read())
             variable.write(first)
         self._reach.verify()
@@ -150,24 +153,24 @@ class Memory:
 
     def _note(self, value: Any, variable: Variable) -> Note:
         """Note a value. Another library's object that has come to be in it is made unknown first."""
-        shut = set()
+        opaque = set()
 
-        def whole(part: Any) -> Any:
-            if (fingerprint := self._reach.whole(part)) is DESCEND and self._reach.is_shut(part, variable):
-                return shut.add(id(part))
+        def leaf(part: Any) -> Any:
+            if (fingerprint := self._reach.leaf(part)) is DESCEND and self._reach.is_opaque(part, variable):
+                return opaque.add(id(part))
             return fingerprint
 
         def without(value: Any, seen: set[int]) -> Any:
-            if id(value) in shut:
-                return self._reach.shut(value, variable)
-            if type(value) not in SCALARS and id(value) not in seen and self._reach.whole(value) is DESCEND:
+            if id(value) in opaque:
+                return self._reach.unknown_for(value, variable)
+            if type(value) not in SCALARS and id(value) not in seen and self._reach.leaf(value) is DESCEND:
                 seen.add(id(value))
                 for key, part in (parts_of(value) or {}).items():
                     value = value if (new := without(part, seen)) is part else with_part(value, key, new)
             return value
 
-        note = Note(value, whole, variable)
-        return Note(without(value, set()), self._reach.whole, variable) if shut else note
+        note = Note(value, leaf, variable)
+        return Note(without(value, set()), self._reach.leaf, variable) if opaque else note
 
 
 def _aliases(notes: list[Note | None]) -> tuple[int, ...]:
@@ -178,8 +181,10 @@ def _aliases(notes: list[Note | None]) -> tuple[int, ...]:
 
 
 def _differences(one: Any, other: Any, place: MemoryPlace) -> Iterator[MemoryPlace]:
+    """Yield the places where two values differ. The numbers in a long list are not told apart: they would be many."""
     if one is not other and one != other:
         yield place
-        parts = parts_in(other)
-        for key, part in parts_in(one).items():
-            yield from _differences(part, parts.get(key, part), (*place, key))
+        parts, others = parts_in(one), parts_in(other)
+        for key, part in parts.items():
+            if len(parts) <= _LONGEST_RECORD or type(key) is str or type(part) is tuple:
+                yield from _differences(part, others.get(key, part), (*place, key))

@@ -86,15 +86,15 @@ class Inventory:
 class Note(Inventory):
     """A value and its contents. Two values with equal fingerprints behave alike.
 
-    `whole` gives the fingerprint of a value that is not to be taken apart, or else `DESCEND`.
+    `leaf` gives the fingerprint of a value that is not to be taken apart, or else `DESCEND`.
     """
 
-    def __init__(self, value: Any, whole: Callable[[Any], Any], name: Any = "") -> None:
+    def __init__(self, value: Any, leaf: Callable[[Any], Any], name: Any = "") -> None:
         super().__init__()
         self.value = value
         self.ids: dict[int, int] = {}  # The order in which its containers and objects were met.
         self.size = 0
-        self._whole = whole
+        self._leaf = leaf
         self._name = name
         self.fingerprint = self._walk(value)
 
@@ -104,7 +104,7 @@ class Note(Inventory):
             return value
         if kind is tuple:
             return self._each(value)
-        if (fingerprint := self._whole(value)) is not DESCEND:
+        if (fingerprint := self._leaf(value)) is not DESCEND:
             return fingerprint
         if id(value) in self.ids:
             return LEAF, self.ids[id(value)]

@@ -7,6 +7,7 @@ and the env's own code is rewritten. An object of another library becomes unknow
 import copy
 import enum
 import functools
+import importlib.util
 import itertools
 import sys
 import threading
@@ -68,8 +69,9 @@ class Reach:
         self.constants = Inventory()
         self.known: set[int] = set()
         self.codes: list[tuple[types.CodeType, types.CodeType]] = []  # As they were, and as rewritten.
-        self.looks_in_dicts = False
-        self.shut_places: set[MemoryPlace] = set()
+        self.used_names: set[str] = set()
+        self.looks_in_dicts = self.matches_mappings = False
+        self.opaque_places: set[MemoryPlace] = set()
         self._generators = generators
         self._unknowns = unknowns
         self._lessons = unknowns.lessons
@@ -133,12 +135,23 @@ class Reach:
         if not self.constants.is_intact():
             self._change(self.put_back())
 
+    def verify_tables(self) -> None:
+        """Learn if compiled code, such as `heapq`, has changed a read-only list without asking it."""
+        if changed := [variable for variable, table in self._read_only.items() if not table.is_intact()]:
+            self._change(changed)
+
+    def put_in_order(self) -> None:
+        """Give each object's attributes their first order, which leaving one out has changed."""
+        for owner, old in self._dictionaries:
+            if type(names := vars(owner)) is dict and names.keys() == old.keys() and list(names) != list(old):
+                names |= {name: names.pop(name) for name in old}
+
     def allow_writing(self) -> None:
         """NumPy does not say which array was read-only, so take the smallest to change."""
         if arrays := [variable for variable, table in self._read_only.items() if table.has_arrays]:
             self._change([min(arrays, key=lambda variable: self._read_only[variable].size)])
 
-    def whole(self, value: Any) -> Any:
+    def leaf(self, value: Any) -> Any:
         """Return the fingerprint of a value that is never taken apart, or else `DESCEND`."""
         kind = type(value)
         if id(value) in self.known or issubclass(kind, _NAMESPACES):
@@ -155,7 +168,7 @@ class Reach:
             return LEAF, StandIn, value.seeded is None
         return (LEAF, kind, value.args[1:] and value.args[1]) if kind is StandInMethod else DESCEND
 
-    def is_shut(self, value: Any, variable: Variable | None) -> bool:
+    def is_opaque(self, value: Any, variable: Variable | None) -> bool:
         """Whether a value is another library's object, which the env has not been seen to use."""
         kind = type(value)
         if kind not in self._is_foreign_kind:
@@ -163,11 +176,11 @@ class Reach:
             self._is_foreign_kind[kind] = not is_plain or (not issubclass(kind, _DATA) and parts_of(value) is None)
         return self._is_foreign_kind[kind] and (variable, kind) not in self._lessons.tracked
 
-    def shut(self, value: Any, variable: Variable) -> Unknown:
+    def unknown_for(self, value: Any, variable: Variable) -> Unknown:
         """Return the unknown for such an object. Of all those, only a count is known to yield numbers."""
         if type(value) is not itertools.count:
             self._lessons.sealed.add((variable, type(value)))
-        self.shut_places.add((variable, type(value)))
+        self.opaque_places.add((variable, type(value)))
         return Unknown(self._unknowns, frozenset([(variable, type(value))]))
 
     def route(self, variable: Variable) -> str:
@@ -205,7 +218,11 @@ class Reach:
         self._routes.setdefault(id(names), lambda: f"{route()}.__globals__")
         self._routes.setdefault(id(sys.modules), lambda: "__import__('sys').modules")
         self._compared |= used.after_is
+        self.used_names |= used.every
         self.looks_in_dicts |= used.looks_in_dict
+        self.matches_mappings |= used.matches_mapping
+        for name in used.imported:
+            _import_if_own(name)
         if (
             "globals" in used.loaded
             and getattr(module := sys.modules.get(function.__module__), "__dict__", None) is names
@@ -222,11 +239,11 @@ class Reach:
         return [*variables_of(function), *assigned, *loaded, *imported]
 
     def _adopt(self, variable: Variable) -> None:
-        def whole(part: Any) -> Any:
+        def leaf(part: Any) -> Any:
             if issubclass(type(part), enum.Enum) and self._is_own(type(part)):  # Its members can have attributes.
                 self._meet(part, lambda: self.route(variable) + route_to(part, value))
             is_owner = issubclass(type(part), _NAMESPACES) or is_transparent(type(part))
-            if (fingerprint := self.whole(part)) is DESCEND and not is_owner:
+            if (fingerprint := self.leaf(part)) is DESCEND and not is_owner:
                 return DESCEND
             if is_owner and (fingerprint is DESCEND or issubclass(type(part), _NAMESPACES)):
                 self._meet(part, lambda: self.route(variable) + route_to(part, value))
@@ -237,7 +254,7 @@ class Reach:
         if type(value) not in SCALARS:
             value = self._table(variable, original) or self._fitted(original, variable, set())
             value = value.table if type(value) is ReadOnly else value
-            note = Note(value, whole, variable)
+            note = Note(value, leaf, variable)
         if value is not original:
             variable.write(value)
             self._undo.callback(variable.write, original)
@@ -261,13 +278,13 @@ class Reach:
         """Return a value with stand-ins for the generators in it, and unknowns for other libraries' objects."""
         if (stand_in := self._generators.replacing(value)) is not value:
             return stand_in
-        if id(value) in seen or self.whole(value) is not DESCEND:
+        if id(value) in seen or self.leaf(value) is not DESCEND:
             return value
         if type(value) is _CACHED_FUNCTION and self._is_own(value):
             self._meet(value.__wrapped__, lambda: f"{self.route(variable)}.__wrapped__")
             return self._with_results_watched(value)
-        if self.is_shut(value, variable):
-            return self.shut(value, variable)
+        if self.is_opaque(value, variable):
+            return self.unknown_for(value, variable)
         if is_transparent(type(value)):
             return value
         if (parts := parts_of(value)) is None:
@@ -285,16 +302,21 @@ class Reach:
         def call(*arguments: Any, **named: Any) -> Any:
             result = cached(*arguments, **named)
             if type(result) not in SCALARS and id(result) not in self._cached and threading.get_ident() == thread:
-                self._cached[id(result)] = (cached.__name__, note := Note(result, whole))
+                self._cached[id(result)] = (cached.__name__, note := Note(result, leaf))
                 self.constants.include(note)
             return result
 
-        def whole(part: Any) -> Any:
-            return None if self.whole(part) is DESCEND and self.is_shut(part, None) else self.whole(part)
+        def leaf(part: Any) -> Any:
+            return None if self.leaf(part) is DESCEND and self.is_opaque(part, None) else self.leaf(part)
+
+        def clear() -> None:
+            if threading.get_ident() == thread:
+                raise Refusal(f"it clears the cache of {cached.__name__}(), which cannot be put back. Use a dict")
+            cached.cache_clear()
 
         thread = threading.get_ident()
         watched = StandInMethod(call)
-        vars(watched).update(cache_clear=cached.cache_clear, cache_info=cached.cache_info)
+        vars(watched).update(cache_clear=clear, cache_info=cached.cache_info)
         return watched
 
     def _change(self, variables: list[Variable]) -> NoReturn:
@@ -307,6 +329,15 @@ class Reach:
             return False
         is_installed = "-packages" in (getattr(sys.modules.get(package), "__file__", None) or "")
         return package in self._packages or not is_installed
+
+
+def _import_if_own(name: str) -> None:
+    """Import a module of the user's that a function would import later, so that its variables are reached."""
+    with suppress(Exception):
+        if name not in sys.modules and (package := name.partition(".")[0]) not in _KNOWN_PACKAGES:
+            spec = importlib.util.find_spec(package)
+            if spec and "-packages" not in str(spec.origin):
+                importlib.import_module(name)
 
 
 def _package(thing: Any) -> str:

@@ -1,6 +1,7 @@
 """Read-only copies of large tables. Comparing a table after every step would make the search quadratic."""
 
 import functools
+import operator
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -27,15 +28,20 @@ class ReadOnly:
     on_change: Callable[[], NoReturn]
 
     def __init__(self, table: Any) -> None:
-        self.original = table
+        self._original = table  # So that no other object gets its id.
         self.size = 0
         self.has_arrays = False
         self.copies: dict[int, Any] = {}  # By the ids of the originals.
+        self._lists: list[tuple[list[Any], list[Any]]] = []
         self._kind = functools.cache(self._subclass)
         try:
             self.table = self._copy(table)
         except TypeError, RecursionError:
             self.size = 0
+
+    def is_intact(self) -> bool:
+        """Whether its lists are as they were."""
+        return all(len(now) == len(was) and all(map(operator.is_, now, was, strict=True)) for now, was in self._lists)
 
     def _copy(self, value: Any) -> Any:
         kind = type(value)
@@ -59,6 +65,8 @@ class ReadOnly:
                 return tuple.__new__(kind, parts)
             factory = (value.default_factory,) if kind is defaultdict else ()
             copied = self._kind(kind)(*factory, zip(value, parts, strict=True) if is_mapping else parts)
+            if kind is list:
+                self._lists.append((copied, parts))
         else:
             raise TypeError
         self.copies[id(value)] = copied

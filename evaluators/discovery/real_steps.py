@@ -25,7 +25,7 @@ _CAUSES = (
 type _Frequencies = tuple[Counter[Any], Mapping[Any, float], str]  # What came up, its chances, and where.
 
 
-def try_out(
+def check_real_steps(
     subject: RunningEnv, table: KeyedModel, as_start: Callable[[Hashable], Hashable] = lambda key: key
 ) -> int | None:
     """Raise unless real episodes follow the table. Return the age at which the env itself truncates them, if one."""
@@ -35,7 +35,7 @@ def try_out(
     cut_ages = set[int]()
 
     def start() -> Hashable:
-        key = as_start(subject.really(subject.reset).key)
+        key = as_start(subject.with_real_draws(subject.reset).key)
         if key not in table.starts:
             raise Refusal(f"a real reset() gave the state {text_of(key)}, which the search did not find. {_CAUSES}")
         starts[key] += 1
@@ -51,7 +51,7 @@ def try_out(
             continue
         action = actions[int(draw * len(actions))]
         row = table.rows[key][action]
-        real = subject.really(subject.step, action)
+        real = subject.with_real_draws(subject.step, action)
         if (outcome := listed(row, real[:3])) not in row:
             raise Refusal(
                 f"in state {text_of(key)}, a real step with action {subject.actions.text(action)} gave "

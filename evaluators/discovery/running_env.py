@@ -32,11 +32,13 @@ from evaluators.models.naming import key_of
 type StateFunction = Callable[[Any, Any], Any]
 
 _ONE_SEARCH_AT_A_TIME = threading.RLock()  # Stand-ins go into modules and classes, which all threads share.
+_COUNTING_WRAPPERS = (gym.wrappers.TimeLimit, gym.wrappers.RecordEpisodeStatistics)
+_THEIR_COUNTS = {"_elapsed_steps", "episode_count", "episode_lengths", "episode_returns"}
 _MAX_RESTARTS = 500
 _OBJECTS_PER_COLLECTION = 100_000  # With Python's default, the collector keeps going through the snapshots.
 
 
-class Seen(NamedTuple):
+class StepResult(NamedTuple):
     """What a reset or a step gives. `name` and `observation` are the env's own objects, which it may change later."""
 
     key: Hashable
@@ -99,10 +101,14 @@ class RunningEnv:
             unknowns = Unknowns(self.branches, self.lessons)
             roots = [(self._given, "env"), *((w, "env" + ".env" * k) for k, w in enumerate(wrappers(self._given)))]
             roots.insert(0, (self._bare, "env" if self._bare is self._given else "env.unwrapped"))
-            self._skipped_limits = [] if self.lessons.keeps_time_limits else list(_unwatched_limits(self.env))
+            self._unwatched = [] if self.lessons.keeps_time_limits else list(_outer_stock_wrappers(self.env))
             self.reach = Reach(
                 roots, lambda owner: self._prepare(owner, undo), self.generators, unknowns, self._tables, undo
             )
+            if self._unwatched and _THEIR_COUNTS & self.reach.used_names:
+                self.lessons.keeps_time_limits = True
+                raise Restart
+            self.lessons.uses_unknowns &= not self.reach.matches_mappings  # `match` would ask an unknown nothing.
             self.memory = Memory(self.reach, unknowns, undo)
             loops = Loops(self.branches, self.memory.fingerprint_with)
             undo.enter_context(loops.watching())
@@ -110,7 +116,7 @@ class RunningEnv:
                 loops.watch(original, code)
             yield
 
-    def reset(self) -> Seen:
+    def reset(self) -> StepResult:
         """Start an episode. A seed also fixes the global generators, which envs may use."""
         self.generators.level = self.seed
         try:
@@ -118,7 +124,7 @@ class RunningEnv:
         finally:
             self.generators.level = None
 
-    def step(self, action: int, before: Any = None) -> Seen:
+    def step(self, action: int, before: Any = None) -> StepResult:
         """Take the action with this index. A masked one that does anything but stay put shows that masks are rules."""
         if before is None or before.mask is None or before.mask[action]:
             return self._run(self._step, action)
@@ -128,7 +134,7 @@ class RunningEnv:
         self.lessons.masks_are_rules = True
         raise Restart
 
-    def really(self, call: Callable[..., Seen], *arguments: Any) -> Seen:
+    def with_real_draws(self, call: Callable[..., StepResult], *arguments: Any) -> StepResult:
         """Reset or step with real draws."""
         self.generators.is_real = True
         self.branches.rewind()
@@ -141,13 +147,13 @@ class RunningEnv:
         """An error is the env's own only if nothing that the search made up can have caused it."""
         if "read-only" in str(error):
             self.reach.allow_writing()
-        suspects = {*unknown, *(self.reach.shut_places if "Unknown" in str(error) else ())}
+        suspects = {*unknown, *(self.reach.opaque_places if "Unknown" in str(error) else ())}
         for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))):
             if named := [place for place in suspects if place[0].name in frame.f_code.co_names]:
                 return self.lessons.track(named)
         return self.lessons.track(suspects) if suspects else Refusal(f"{where} raised {type(error).__name__}: {error}")
 
-    def _run(self, function: Callable[..., Seen], *arguments: int) -> Seen:
+    def _run(self, function: Callable[..., StepResult], *arguments: int) -> StepResult:
         self.branches.is_running = True
         try:
             return function(*arguments)
@@ -156,16 +162,16 @@ class RunningEnv:
             if Interrupt.latest:
                 raise Interrupt.latest
 
-    def _reset(self) -> Seen:
+    def _reset(self) -> StepResult:
         returned = self.env.reset() if self.seed is None else self.env.reset(seed=self.seed)
         observation, info = old_gym.read_reset(returned)
         return self._seen(observation, 0.0, False, False, info)
 
-    def _step(self, action: int) -> Seen:
+    def _step(self, action: int) -> StepResult:
         returned = self.env.step(self._offered[action] if self._offered else self.actions.name(action))
         return self._seen(*(returned if len(returned) == 5 else old_gym.read_step(returned)))
 
-    def _seen(self, observation: Any, reward: Any, terminated: Any, truncated: Any, info: Any) -> Seen:
+    def _seen(self, observation: Any, reward: Any, terminated: Any, truncated: Any, info: Any) -> StepResult:
         name = observation if self.state is None else _plain(self.state(self._given, observation))
         key = key_of(name)
         try:
@@ -174,7 +180,7 @@ class RunningEnv:
             raise Refusal(f"a state must be made of numbers, text, tuples, arrays or dicts; got {name!r}") from None
         mask = None if (terminated := bool(terminated)) else self.masks.read(info)
         truncated = bool(truncated)
-        return Seen(
+        return StepResult(
             key, reward if type(reward) is float else _number(reward), terminated, mask, truncated, name, observation
         )
 
@@ -200,21 +206,21 @@ class RunningEnv:
             variable.write(value)
 
     def _is_skipped(self, layer: Any) -> bool:
-        if isinstance(layer, gym.wrappers.TimeLimit):
-            return is_harmless(layer) and any(layer is limit for limit in self._skipped_limits)
-        return isinstance(layer, gym.Wrapper) and is_harmless(layer)
+        if not isinstance(layer, gym.Wrapper) or not is_harmless(layer):
+            return False
+        return not isinstance(layer, _COUNTING_WRAPPERS) or any(layer is other for other in self._unwatched)
 
 
-def _unwatched_limits(env: Any) -> Iterator[Any]:
-    """Yield the time limits whose truncation no wrapper around them can act on."""
+def _outer_stock_wrappers(env: Any) -> Iterator[Any]:
+    """Yield the wrappers that have only Gymnasium's own around them, none of which looks at `truncated` or `info`."""
     for layer in wrappers(env):
-        if isinstance(layer, gym.wrappers.TimeLimit):
-            yield layer
-        if not is_harmless(layer) and defined_in(layer, "step") != "gymnasium.core":
+        yield layer
+        is_stock = type(layer).__module__.startswith("gymnasium.") and defined_in(layer, "step") == "gymnasium.core"
+        if not (is_stock or is_harmless(layer)):
             return
 
 
-def kept(name: Any) -> Any:
+def detached(name: Any) -> Any:
     """Return a name that the env cannot change later."""
     return name if type(name) is int else copy.deepcopy(name)
 

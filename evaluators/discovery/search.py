@@ -19,7 +19,7 @@ from evaluators.discovery.keyed_model import KeyedModel, KeyedRow, same_row
 from evaluators.discovery.lessons import MemoryPlace, Restart
 from evaluators.discovery.memory import Snapshot
 from evaluators.discovery.notes import unknown_places
-from evaluators.discovery.running_env import RunningEnv, Seen, kept
+from evaluators.discovery.running_env import RunningEnv, StepResult, detached
 from evaluators.inputs.action_masks import ActionMask
 from evaluators.models.naming import key_of, text_of
 
@@ -27,7 +27,7 @@ BETWEEN_EPISODES = sentinel("BETWEEN_EPISODES")  # The key of the state whose ac
 
 _STEPS_TO_FORESEE = 5000  # Before this many, too little is known of the usual action.
 _STEPS_TO_PROVE_A_CLAIM = 4000  # Questions double the steps. A state that the caller gives needs no proof.
-_ENTRIES_PER_STEP = 100  # Noting this many entries of memory takes about as long as a step, and counts as one.
+_ENTRIES_PER_STEP = 40  # Noting this many entries of memory takes about as long as a step, and counts as one.
 _SECONDS_FOR_ADVICE = 1.0  # After a counterexample, the search goes on only to find all that matters.
 _QUIET_SECONDS = 3.0  # Between lines of progress.
 
@@ -80,8 +80,8 @@ class Search:
         self._nearest: list[tuple[float, int, int, WholeState]] = []  # The same whole states, as a heap.
         self._is_turn_of_nearest = False
         self._cut: dict[Hashable, WholeState] = {}  # By key: whole states that a truncating step has led to.
-        self._surely_cut: set[Hashable] = set()  # The keys for which no unknown had a say in that.
-        self._is_layered = True  # Whether each state has occurred at only one age.
+        self._surely_cut: set[Hashable] = set()  # Those keys, where the truncation depended on no unknown.
+        self._is_layered = True  # Whether each state has had only one age, and so may hold a clock.
         self._goes_past_cuts = False
         self._steps = self._retests = 0.0
         self._pairs = 0  # The states and actions that have taken those steps.
@@ -94,7 +94,8 @@ class Search:
         self._visit_all()
         if self.counterexample or self._cut.keys() <= self._first.keys():
             return
-        # Values ignore a time limit. But a clock in the state would run on for ever, so then episodes end at the cut.
+        # Some states lie only past a truncation. Values ignore a time limit, so the search goes on to them. But if the
+        # state itself tells when it comes, as in (cell, time), there may be no end. Episodes then end at the cut.
         is_in_state = self._surely_cut.isdisjoint(self._first)
         if is_in_state and self._subject.state:
             return
@@ -115,7 +116,8 @@ class Search:
             try:
                 self._visit(whole)
             except Restart:
-                self._lessons.sensitive.update([whole.key] * (len(self._lessons.tracked) > tracked))
+                if len(self._lessons.tracked) > tracked:
+                    self._lessons.sensitive.add(whole.key)
                 raise
             if time.monotonic() > self._next_report:
                 self._next_report = time.monotonic() + _QUIET_SECONDS
@@ -155,18 +157,18 @@ class Search:
                 self.counterexample = self.counterexample or (first, whole, action, usual[action], rows[action])
                 self._deadline = min(self._deadline, time.monotonic() + _SECONDS_FOR_ADVICE)
 
-    def _branches(self, whole: WholeState, action: int) -> list[RunBranch[tuple[Seen, Snapshot]]]:
+    def _branches(self, whole: WholeState, action: int) -> list[RunBranch[tuple[StepResult, Snapshot]]]:
         subject, memory, names = self._subject, self._memory, self.table.names
         is_reset = whole.key is BETWEEN_EPISODES
 
-        def run() -> tuple[Seen, Snapshot]:
+        def run() -> tuple[StepResult, Snapshot]:
             memory.restore(whole.snapshot, is_reset)
             try:
                 seen = subject.reset() if is_reset else subject.step(action, whole)
             except Exception as error:
                 raise self._explained(error, whole, action) from error
             if seen.key not in names:
-                names[seen.key] = kept(seen.name)
+                names[seen.key] = detached(seen.name)
             if self._lessons.needs_observations:
                 seen = seen._replace(observation=key_of(seen.observation))
             return seen, memory.take(whole.snapshot)
@@ -190,9 +192,9 @@ class Search:
         where = "reset()" if whole.key is BETWEEN_EPISODES else where
         return self._subject.explained(error, where, unknown_places(whole.snapshot.fingerprints))
 
-    def _row(self, whole: WholeState, branches: list[RunBranch[tuple[Seen, Snapshot]]]) -> KeyedRow:
+    def _row(self, whole: WholeState, branches: list[RunBranch[tuple[StepResult, Snapshot]]]) -> KeyedRow:
         """Return the outcomes of an action, which must be the same under all answers, and queue what they lead to."""
-        assumed = whole.assumed | self._steering(branches) if any(b.answers for b in branches) else whole.assumed
+        assumed = whole.assumed | self._verify_answers(branches) if any(b.answers for b in branches) else whole.assumed
         row: KeyedRow = {}
         moves = []
         for chance, answers, (seen, snapshot) in branches:
@@ -207,7 +209,7 @@ class Search:
         whole.moves.append(moves)  # type: ignore[union-attr]
         return row
 
-    def _steering(self, branches: list[RunBranch[tuple[Seen, Snapshot]]]) -> frozenset[MemoryPlace]:
+    def _verify_answers(self, branches: list[RunBranch[tuple[StepResult, Snapshot]]]) -> frozenset[MemoryPlace]:
         """Verify that no answer changes the outcomes. Return the unknowns whose answers change the memory.
 
         By induction from the last question, it is enough to compare each one's two answers with all later ones no.
@@ -231,7 +233,7 @@ class Search:
         return frozenset().union(*(places for (_, places), (no, yes) in memories.items() if no and yes and no != yes))
 
     def _arrive(
-        self, origin: WholeState, seen: Seen, snapshot: Snapshot, assumed: frozenset[Any], has_asked: bool
+        self, origin: WholeState, seen: StepResult, snapshot: Snapshot, assumed: frozenset[Any], has_asked: bool
     ) -> WholeState:
         age = origin.age + 1
         first = self._first.get(seen.key)

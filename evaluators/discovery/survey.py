@@ -12,21 +12,29 @@ import numpy as np
 from numpy.random import default_rng
 
 from evaluators.discovery.branches import Refusal
-from evaluators.discovery.running_env import RunningEnv, kept
+from evaluators.discovery.running_env import RunningEnv, detached
 from evaluators.inputs.action_masks import ActionMask
 from evaluators.models.masked_spaces import MaskedSpaces
 from evaluators.models.naming import Listed
 
+_ACTIONS_TRIED = 4  # Some may end the episode, and so give no mask.
 _FEWEST_WALKED = 10_000  # After these, the walk ends once its later half has met no new state.
 _MOST_WALKED = 100_000
 _LONGEST_WALKED_EPISODE = 1000
 
 
-def starts_with_mask(env: gym.Env[Any, Any]) -> bool:
-    """Whether an env's `reset` gives a mask in info. It is left as it was."""
+def gives_masks(env: gym.Env[Any, Any]) -> bool:
+    """Whether an env's `reset`, or a first step, gives a mask in info. It is left as it was."""
     subject = RunningEnv(env)
+
+    def look() -> bool:
+        return any(
+            subject.with_real_draws(subject.reset).mask or subject.with_real_draws(subject.step, action).mask
+            for action in range(min(subject.actions.size, _ACTIONS_TRIED))
+        )
+
     with contextlib.suppress(Refusal):
-        return subject.borrow(lambda: subject.really(subject.reset).mask is not None)
+        return subject.borrow(look)
     return False
 
 
@@ -49,10 +57,10 @@ def _walk(subject: RunningEnv) -> tuple[dict[Hashable, Any], dict[Hashable, Acti
     names: dict[Hashable, Any] = {}
     masks: dict[Hashable, ActionMask] = {}
     last_new = age = 0
-    seen = subject.really(subject.reset)
+    seen = subject.with_real_draws(subject.reset)
     for steps in range(_MOST_WALKED):
         if seen.key not in names:
-            names[seen.key], last_new = kept(seen.name), steps
+            names[seen.key], last_new = detached(seen.name), steps
         if (
             not seen.terminated
             and masks.setdefault(seen.key, seen.mask) != seen.mask
@@ -68,10 +76,10 @@ def _walk(subject: RunningEnv) -> tuple[dict[Hashable, Any], dict[Hashable, Acti
             or age == (subject.time_limit or _LONGEST_WALKED_EPISODE)
             or not any(offered)
         ):
-            seen, age = subject.really(subject.reset), 0
+            seen, age = subject.with_real_draws(subject.reset), 0
         else:
             action = int(rng.choice(np.flatnonzero(offered)))
-            seen, age = subject.really(subject.step, action, seen), age + 1
+            seen, age = subject.with_real_draws(subject.step, action, seen), age + 1
     if subject.spaces:
         return names, masks
     raise Refusal("it has no end of states")

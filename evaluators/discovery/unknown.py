@@ -10,7 +10,7 @@ import dataclasses
 import dis
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
@@ -234,7 +234,7 @@ class Cache(Unknown):
     __getattr__ = __or__ = __ror__ = pop = Unknown._track
 
 
-class Tally:
+class KnownSum:
     """An unknown list of integers whose sum is known, as for a hand of cards. `rest` stands for all else about it."""
 
     def __init__(self, rest: Unknown, total: Any) -> None:
@@ -249,9 +249,9 @@ class Tally:
         """As for a list."""
         self.total = 0
 
-    def copy(self) -> Tally:
+    def copy(self) -> KnownSum:
         """As for a list."""
-        return Tally(self.rest, self.total)
+        return KnownSum(self.rest, self.total)
 
     def __eq__(self, other: object) -> bool:
         return self._track() if self.rest.shared.branches.is_running else self is other
@@ -264,14 +264,18 @@ class Tally:
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         """`isinstance` asks for this."""
-        return self._track() if self.rest.shared.branches.is_running else Tally
+        return self._track() if self.rest.shared.branches.is_running else KnownSum
 
     def _track(self, *_: Any, **__: Any) -> NoReturn:
         self.rest._track()
 
 
 for _name in [*_NEEDING_THE_VALUE, "getitem", "setitem", "bool", "add", "radd", "repr", "format"]:
-    setattr(Tally, f"__{_name}__", Tally._track)
+    setattr(KnownSum, f"__{_name}__", KnownSum._track)
+
+
+Sequence.register(Unknown)  # So that `match` asks for its length, and does not just pass it by.
+Sequence.register(KnownSum)
 
 
 def is_guarded(frame: types.FrameType | None) -> bool:

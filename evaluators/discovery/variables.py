@@ -104,10 +104,15 @@ class Variable:
         return f"{(self.owner if is_named else type(self.owner)).__name__}.{self.name}"
 
     def __eq__(self, other: Any) -> bool:
-        return type(other) is Variable and self.owner is other.owner and self.name == other.name
+        return type(other) is Variable and self._home is other._home and self.name == other.name
 
     def __hash__(self) -> int:
-        return id(self.owner) ^ hash(self.name)
+        return id(self._home) ^ hash(self.name)
+
+    @property
+    def _home(self) -> Any:
+        """A module's attribute and its functions' global are one variable."""
+        return self.names if type(self.names) is dict else self.owner
 
 
 def variables_of(owner: Any) -> Iterator[Variable]:

@@ -38,7 +38,7 @@ class MaskReader:
             mask = self._owner.action_masks()
         elif self._is_taxi or not isinstance(info, dict) or (mask := info.get("action_mask")) is None:
             return None
-        flags = np.concatenate([np.ravel(part) for part in mask]) if type(mask) is tuple else np.ravel(mask)
+        flags = np.hstack(mask) if isinstance(mask, tuple | list) and np.ndim(mask[0]) else np.ravel(mask)
         sizes = [part.size for part in self._actions.parts] if isinstance(self._actions, Product) else []
         if len(sizes) > 1 and len(flags) == sum(sizes):  # The masks of an action's parts, one after another.
             flags = functools.reduce(np.logical_and.outer, np.split(flags, np.cumsum(sizes[:-1]))).ravel()

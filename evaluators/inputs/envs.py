@@ -13,7 +13,7 @@ from evaluators.inputs.old_gym import adapted
 from evaluators.models.masked_spaces import MaskedSpaces
 from evaluators.models.model import Model, World
 from evaluators.models.spaces import AnyEnv, Spaces
-lazy from evaluators.discovery.env_model import common_model, found_model, starts_with_mask, surveyed
+lazy from evaluators.discovery.env_model import common_model, found_model, gives_masks, surveyed
 
 _STOCK_MODULES = ("gymnasium.", "gridworld_env.", "evaluators.models.")  # They put no mask that is a rule in info.
 
@@ -67,8 +67,9 @@ def _may_have_masks(env: gym.Env[Any, Any]) -> bool:
     if mask_owner(env) is not None:
         return True
     layers = [*trust.wrappers(env), env.unwrapped]
-    is_stock = all((trust.defined_in(layer, "reset") or "").startswith(_STOCK_MODULES) for layer in layers)
-    return not is_stock and starts_with_mask(env)
+    modules = [trust.defined_in(layer, method) or "" for layer in layers for method in ("reset", "step")]
+    is_stock = all(module.startswith(_STOCK_MODULES) for module in modules)
+    return not is_stock and gives_masks(env)
 
 
 def _listed_model(env: AnyEnv) -> Model:

@@ -137,7 +137,7 @@ def _plain_state(observation: Any) -> int:
 def _plain_reward(reward: Any) -> float:
     """Return a reward as a float, detached in the same way."""
     try:
-        return float(reward)
+        return float(reward.item() if isinstance(reward, np.ndarray) else reward)
     except TypeError, ValueError:
         raise ValueError(f"rewards must be real numbers; the env returned {reward!r}") from None
 

@@ -193,11 +193,19 @@ def overflows(n, env):
     return False
 
 
+def ends_in_zeros(log, env):
+    match log:
+        case [*_, 0, 0, 0, 0, 0]:
+            return True
+
+
 def tick(n, *_):
     return n + 1
 
 
 MATTERING = {
+    "match": (list, paying(lambda log, env, a: log.append(a), ends_in_zeros)),
+    "default": (list, paying(lambda log, env, a: log.extend([1] * a), lambda log, _: max(log, default=None) is None)),
     "shared array": (
         shared_array,
         paying(lambda m, *_: m.written.__iadd__(1).sum() and None, lambda m, _: m.read[0] == 9),
@@ -409,6 +417,41 @@ def test_a_wrapper_that_acts_on_a_time_limit_is_seen():
     assert "TimeLimit._elapsed_steps" in message
     short = ev.dynamic_programming(Lane(int, lambda *_: None), gamma=GAMMA, horizon=5)
     assert ev.dynamic_programming(env, gamma=GAMMA).start_value == pytest.approx(short.start_value)
+
+
+def test_a_wrapper_that_reads_the_statistics_of_another_is_seen():
+    class PaysLength(gym.Wrapper):
+        def step(self, action):
+            seen, reward, *flags, info = self.env.step(action)
+            return seen, reward + info.get("episode", {"l": 0})["l"], *flags, info
+
+    counted = gym.wrappers.RecordEpisodeStatistics(Lane(int, lambda *_: None))
+    with pytest.raises(ev.DiscoveryError, match=r"RecordEpisodeStatistics\.episode_lengths"):
+        ev.tabular(PaysLength(counted), max_steps=500)
+    limited = gym.wrappers.TimeLimit(Lane(int, lambda *_: None), 9)
+    with pytest.raises(ev.DiscoveryError, match="_elapsed_steps"):
+        best(gym.wrappers.TransformReward(limited, lambda reward: reward * limited._elapsed_steps))
+
+
+def test_a_modules_variable_is_one_by_either_name():
+    world = types.ModuleType("world")
+    exec("count = 0\ndef tick():\n    global count\n    count += 1", vars(world))
+
+    def extra(env, action):
+        world.tick()
+        env.bonus = world.count > 10**6
+
+    with pytest.raises(ev.DiscoveryError, match=r"may hide.*count"):
+        ev.tabular(Lane(int, extra), max_steps=300)
+    assert world.count == 0
+
+
+def test_attributes_keep_their_order():
+    env = Lane(int, lambda *_: None)
+    env.reset()
+    names = list(vars(env))
+    best(env)
+    assert list(vars(env)) == names
 
 
 # Random envs. Each piece of memory is a pure update, kept in one of several ways, with a condition on it.

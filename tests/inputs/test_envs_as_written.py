@@ -102,6 +102,24 @@ def test_a_mask_in_info_is_advice_if_masked_actions_only_stay_put():
     assert set(ev.collect(Bet(stays=True), steps=200, seed=0).transitions.actions) == {0, 1, 2, 3}
 
 
+def test_masks_that_only_step_gives():
+    class Later(Bet):
+        observation_space = Discrete(3)
+
+        def reset(self, *, seed=None, options=None):
+            self.has_begun = False
+            return super().reset(seed=seed)[0] + 2, {}
+
+        def step(self, action):
+            if self.has_begun:
+                return super().step(action)
+            self.has_begun = True
+            return 0, 0.0, False, False, {"action_mask": [1, 1, 0, 0]}
+
+    steps = ev.collect(Later(), steps=400, seed=0).transitions
+    assert set(steps.actions[steps.states == 0]) == {0, 1} and set(steps.actions) == {0, 1, 2, 3}
+
+
 def test_masks_are_kept_to_with_no_model():
     assert set(ev.collect(Bet(noise=1), steps=200, seed=0).transitions.actions) == {0, 1}
 

@@ -10,7 +10,7 @@ import numpy as np
 from evaluators.discovery.lessons import MemoryPlace, Restart
 from evaluators.discovery.notes import DESCEND, Note
 from evaluators.discovery.reach import Reach
-from evaluators.discovery.unknown import Cache, CacheEntries, Tally, Unknown, Unknowns
+from evaluators.discovery.unknown import Cache, CacheEntries, KnownSum, Unknown, Unknowns
 from evaluators.discovery.variables import SCALARS, parts_of, with_part
 
 _NUMBERS_AND_TEXT = (int, float, str, np.number, np.str_)
@@ -18,7 +18,7 @@ _COLLECTIONS = {tuple, list, set, frozenset, dict, frozendict, np.ndarray}
 _COLLECTIONS |= {collections.deque, collections.defaultdict, collections.Counter}
 
 
-class Hiding:
+class Abstraction:
     """Makes the unknowns of one run, and then verifies that they could stand for all that they were given."""
 
     def __init__(self, reach: Reach, unknowns: Unknowns) -> None:
@@ -35,10 +35,10 @@ class Hiding:
         self._unknowns.absorbed.clear()
         self._unknowns.marks.clear()
 
-    def hide(self, value: Any, place: MemoryPlace) -> Any:
+    def abstracted(self, value: Any, place: MemoryPlace) -> Any:
         """Return a value with unknowns in it, at the places that differ and are not tracked."""
         kind = type(value)
-        if kind in (Unknown, Cache, Tally) or id(value) in self._reach.known:
+        if kind in (Unknown, Cache, KnownSum) or id(value) in self._reach.known:
             return value
         is_fixed_kind = len(place) == 1 and type(place[0].owner) is types.FunctionType  # Python checks its defaults.
         if place not in self._lessons.tracked and not is_fixed_kind and (kind in _COLLECTIONS or self._is_plain(value)):
@@ -47,22 +47,22 @@ class Hiding:
             if id(value) not in self._replaced:  # Two places that share a container share its unknown.
                 self._replaced[id(value)] = (value, self._unknown(value, place), place)
             return self._replaced[id(value)][1]
-        if kind not in SCALARS and self._reach.whole(value) is DESCEND:
+        if kind not in SCALARS and self._reach.leaf(value) is DESCEND:
             for key, part in (parts_of(value) or {}).items():
                 if (inner := (*place, key)) in self._lessons.differing:
-                    value = value if (new := self.hide(part, inner)) is part else with_part(value, key, new)
+                    value = value if (new := self.abstracted(part, inner)) is part else with_part(value, key, new)
         return value
 
     def _unknown(self, value: Any, place: MemoryPlace) -> Any:
-        if place in self._lessons.tallied:
+        if place in self._lessons.kept_sums:
             if type(value) is not list or not all(issubclass(type(each), int | np.integer) for each in value):
                 raise self._lessons.track([place])
-            return Tally(Unknown(self._unknowns, frozenset([place])), sum(value))
+            return KnownSum(Unknown(self._unknowns, frozenset([place])), sum(value))
         if type(value) is not np.ndarray or value.dtype == object:
             self._unknowns.absorbed.append((frozenset([place]), value))
         if type(value) is not dict or not self._lessons.caches.setdefault(place, CacheEntries(value)):
             return Unknown(self._unknowns, frozenset([place]), type(value) is np.ndarray)
-        return Cache(self._unknowns, place, value, lambda entry: Note(entry, self._reach.whole, place[0]))
+        return Cache(self._unknowns, place, value, lambda entry: Note(entry, self._reach.leaf, place[0]))
 
     def verify(self, notes: list[Note | None]) -> None:
         """A write to an unknown is lost, so nothing that is still in use may be inside one."""
