@@ -9,8 +9,9 @@ import numpy as np
 
 from evaluators.discovery.lessons import MemoryPlace, Restart
 from evaluators.discovery.notes import DESCEND, Note
+from evaluators.discovery.partly_known import Cache, CacheEntries, ListSummary
 from evaluators.discovery.reach import Reach
-from evaluators.discovery.unknown import Cache, CacheEntries, KnownSum, Unknown, Unknowns
+from evaluators.discovery.unknown import Unknown, Unknowns
 from evaluators.discovery.variables import SCALARS, parts_of, with_part
 
 _NUMBERS_AND_TEXT = (int, float, str, np.number, np.str_)
@@ -38,7 +39,7 @@ class Abstraction:
     def abstracted(self, value: Any, place: MemoryPlace) -> Any:
         """Return a value with unknowns in it, at the places that differ and are not tracked."""
         kind = type(value)
-        if kind in (Unknown, Cache, KnownSum) or id(value) in self._reach.known:
+        if kind in (Unknown, Cache, ListSummary) or id(value) in self._reach.known:
             return value
         is_fixed_kind = len(place) == 1 and type(place[0].owner) is types.FunctionType  # Python checks its defaults.
         if place not in self._lessons.tracked and not is_fixed_kind and (kind in _COLLECTIONS or self._is_plain(value)):
@@ -54,10 +55,10 @@ class Abstraction:
         return value
 
     def _unknown(self, value: Any, place: MemoryPlace) -> Any:
-        if place in self._lessons.kept_sums:
-            if type(value) is not list or not all(issubclass(type(each), int | np.integer) for each in value):
+        if place in self._lessons.summarised:
+            if type(value) is not list:
                 raise self._lessons.track([place])
-            return KnownSum(Unknown(self._unknowns, frozenset([place])), sum(value))
+            return ListSummary(Unknown(self._unknowns, frozenset([place])), value, *self._lessons.summarised[place])
         if type(value) is not np.ndarray or value.dtype == object:
             self._unknowns.absorbed.append((frozenset([place]), value))
         if type(value) is not dict or not self._lessons.caches.setdefault(place, CacheEntries(value)):

@@ -11,11 +11,11 @@ from evaluators.discovery.lessons import MemoryPlace
 from evaluators.discovery.notes import LEAF, PARTS, is_unknown, parts_in, unknown_places
 from evaluators.discovery.running_env import RunningEnv
 from evaluators.discovery.search import BETWEEN_EPISODES, Search, WholeState
+from evaluators.discovery.unknown import LONGEST_TAIL
 from evaluators.discovery.variables import MISSING, is_transparent
 from evaluators.models.naming import text_of
 
 _LONGEST_PERIOD = 100  # That is tried for a count.
-_LONGEST_TAIL = 8  # That is tried for a history.
 
 type _StateParts = dict[MemoryPlace, Callable[[Any], Hashable]]  # Each place, and what the state keeps of its value.
 
@@ -142,7 +142,7 @@ class Advice:
         """Return how many of a history's last entries are enough, if the search has met longer ones."""
         if not self._search.counterexample or not all(_kind(value) in (list, tuple) for value in values):
             return None
-        for k in range(1, min(_LONGEST_TAIL + 1, max(len(parts_in(value)) for value in values))):
+        for k in range(1, min(LONGEST_TAIL + 1, max(len(parts_in(value)) for value in values))):
             if self._suffices(self._parts | {place: lambda value, k=k: tuple(parts_in(value).values())[-k:]}):
                 return k
         return None

@@ -18,8 +18,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from evaluators.discovery.count_draw import CountDraw, least
+from evaluators.discovery.partly_known import Cache, ListSummary
 from evaluators.discovery.uniform_draw import Uniform
-from evaluators.discovery.unknown import Cache, KnownSum, Unknown, Unknowns, is_guarded
+from evaluators.discovery.unknown import Unknown, Unknowns, is_guarded
 
 _BUILTINS = ["all", "any", "dict", "float", "frozenset", "int", "len", "list", "max", "min", "print", "repr"]
 _BUILTINS += ["round", "set", "sorted", "str", "sum", "tuple", "type"]
@@ -28,6 +29,9 @@ _IN_MODULES = {
     math: ["exp", "log", "sqrt", "tanh"],
 }
 _INFALLIBLE = (all, any, float, len, list, print, repr, round, str, sum, tuple)  # Whatever the unknown is.
+_STAND_INS = {Uniform, CountDraw, Unknown, Cache, ListSummary, types.GeneratorType}
+_FLOATS = (float, np.float64)
+_AS_USUAL = sentinel("_AS_USUAL")
 _NO_LINE = 0xF8  # An entry of the table of lines, for one unit of bytecode that is on none.
 _MATRIX_PRODUCT = [symbol for _, symbol in opcode._nb_ops].index("@")  # type: ignore[attr-defined]
 
@@ -110,26 +114,48 @@ def _passing_on(function: Callable[..., Any]) -> Callable[..., Any]:
     def call(*arguments: Any, **named: Any) -> Any:
         for argument in arguments:
             kind = type(argument)
-            if kind is CountDraw:
-                return least(*arguments, **named)
-            if kind is KnownSum:
-                return argument.total if function is sum and len(arguments) == 1 else call(argument.rest, **named)
-            if kind is Uniform and function in (float, np.float64, type):
-                return argument.__class__ if function is type else argument.as_kind(function)
-            if (kind is Unknown or kind is Cache) and not any(type(each) is CountDraw for each in arguments):
-                if function is type or named.keys() & {"key", "default"} or (kind is Cache and function is not len):
-                    return argument.__class__  # This has it tracked.
-                if function not in _INFALLIBLE and is_guarded(sys._getframe(1)):
-                    return argument.__class__
-                if function is sum:
-                    argument.shared.lessons.summed |= argument.places
-                if function in (all, any):
-                    return bool(argument)
-                is_numpy = function.__module__ == "numpy"
-                return argument.derived(*arguments, np.empty(0) if is_numpy else 0)
+            if kind in _STAND_INS and (result := _with_stand_in(function, argument, arguments, named)) is not _AS_USUAL:
+                return result
         return function(*arguments, **named)
 
     return call
+
+
+def _with_stand_in(function: Any, argument: Any, arguments: tuple[Any, ...], named: dict[str, Any]) -> Any:
+    if any(type(each) is CountDraw for each in arguments):
+        return least(*arguments, **named)
+    if type(argument) is Uniform:
+        return (
+            argument.__class__ if function is type else argument.as_kind(function) if function in _FLOATS else _AS_USUAL
+        )
+    if type(argument) is ListSummary:
+        if function is sum and len(arguments) == 1 and argument.total is not None:
+            return argument.total
+        argument = argument.rest
+    if type(argument) is types.GeneratorType and (
+        function not in (sum, max, min) or (argument := _unknown_source(argument)) is None
+    ):
+        return _AS_USUAL
+    could_raise = function not in _INFALLIBLE and is_guarded(sys._getframe(1))
+    is_whole_cache = type(argument) is Cache and function is not len
+    if function is type or named.keys() & {"key", "default"} or could_raise or is_whole_cache:
+        argument.track()
+    if function is sum:
+        argument.shared.lessons.summed |= argument.places
+    result = argument.derived(*[each for each in arguments if type(each) not in (ListSummary, types.GeneratorType)])
+    result.is_numpy |= function.__module__ == "numpy"
+    return bool(result) if function in (all, any) else result
+
+
+def _unknown_source(generator: Any) -> Any:
+    """Return the unknown that a generator expression runs over, if it calls nothing and so changes nothing."""
+    source = generator.gi_frame.f_locals.get(".0") if generator.gi_frame else None
+    if type(source) not in (Unknown, ListSummary):
+        return None
+    changing = ("CALL", "CALL_KW", "CALL_FUNCTION_EX", "STORE_DEREF", "STORE_GLOBAL")
+    if any(dis.opmap[name] in generator.gi_code.co_code[::2] for name in changing):
+        return None
+    return source.rest if type(source) is ListSummary else source
 
 
 # No program can use these names, so they can stay.

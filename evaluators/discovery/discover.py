@@ -83,8 +83,8 @@ def _searched(subject: RunningEnv, limits: Limits) -> tuple[KeyedModel, int | No
         search.run()
     subject.reach.verify_tables()
     if search.counterexample:
-        if sums := subject.lessons.kept_sums - subject.lessons.tracked:  # Advice needs the lists themselves.
-            raise subject.lessons.track(sums)
+        if lists := subject.lessons.summarised.keys() - subject.lessons.tracked:  # Advice needs the lists themselves.
+            raise subject.lessons.track(lists)
         if not (advice := Advice(subject, search)).is_enough and (places := advice.unknown_differences()):
             raise subject.lessons.track(places)
         raise DiscoveryError(str(advice))

@@ -8,6 +8,7 @@ import functools
 import inspect
 import pickle
 import random
+import sys
 import threading
 import types
 from collections.abc import Callable, Iterator
@@ -158,7 +159,7 @@ class Generators:
         self._stand_ins[id(np.random.sample)] = self._stand_ins[id(np.random.ranf)] = numpy_global.random_sample
         with ExitStack() as undo:
             undo.callback(setattr, self, "_thread", None)  # A stand-in that the env has put out of reach turns real.
-            for names in (vars(np.random), vars(random), vars(gym.utils.seeding)):
+            for names in (vars(np.random), vars(random), vars(gym.utils.seeding), *_scipys_distributions()):
                 for name, value in list(names.items()):
                     if (stand_in := self.replacing(value)) is not value:
                         undo.callback(names.__setitem__, name, value)
@@ -249,6 +250,13 @@ class Generators:
 
         maker = Maker(real.__name__, (real,), {"__module__": real.__module__})
         return maker
+
+
+def _scipys_distributions() -> list[dict[str, Any]]:
+    """Return the attributes of SciPy's discrete distributions, each of which holds NumPy's global generator."""
+    stats: Any = sys.modules.get("scipy.stats")
+    kind = getattr(stats, "rv_discrete", ())
+    return [vars(each) for each in list(vars(stats).values()) if issubclass(type(each), kind)] if stats else []
 
 
 def _global_states() -> tuple[bytes, Any]:

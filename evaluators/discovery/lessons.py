@@ -25,7 +25,8 @@ class Lessons:
         tracked: The places that may not be made unknown, since more is done with them than an unknown allows.
         decisive: Those of them about which a question's answer has changed an outcome.
         sealed: The unknown containers whose entries may not be read, since `is` could tell them from an unknown.
-        summed, kept_sums: The places that `sum` is called on, and those of them whose sums are kept.
+        summed, tails: The unknowns that `sum` is called on, and how many entries are read from the end of each.
+        summarised: The lists of which that much is kept.
         caches: For a dictionary, what is known of its entries. It is None once a key has had two values.
         sensitive: The states in which a place came to be tracked, or episodes end. Memory is likeliest to matter there.
     """
@@ -38,7 +39,8 @@ class Lessons:
     decisive: set[MemoryPlace] = dataclasses.field(default_factory=set)
     sealed: set[MemoryPlace] = dataclasses.field(default_factory=set)
     summed: set[MemoryPlace] = dataclasses.field(default_factory=set)
-    kept_sums: set[MemoryPlace] = dataclasses.field(default_factory=set)
+    tails: dict[MemoryPlace, int] = dataclasses.field(default_factory=dict)
+    summarised: dict[MemoryPlace, tuple[int, bool]] = dataclasses.field(default_factory=dict)
     caches: dict[MemoryPlace, Any] = dataclasses.field(default_factory=dict)
     sensitive: set[Hashable] = dataclasses.field(default_factory=set)
     uses_unknowns: bool = True
@@ -50,8 +52,8 @@ class Lessons:
     def track(self, places: Iterable[MemoryPlace]) -> Restart:
         """Assume less about places whose unknowns were not enough. Raise what this returns."""
         for place in places:
-            if place in self.summed and place not in self.kept_sums:
-                self.kept_sums.add(place)
+            if place not in self.summarised and (place in self.summed or place in self.tails):
+                self.summarised[place] = (self.tails.get(place, 0), place in self.summed)
             elif self.caches.get(place) is None:
                 self.tracked.add(place)
             self.caches[place] = None

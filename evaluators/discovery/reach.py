@@ -24,9 +24,10 @@ from evaluators.discovery.bytecode import names_in, rewritten
 from evaluators.discovery.generators import Generators, StandIn, StandInMethod
 from evaluators.discovery.lessons import MemoryPlace, Restart
 from evaluators.discovery.notes import DESCEND, LEAF, Inventory, Note
+from evaluators.discovery.partly_known import Cache
 from evaluators.discovery.read_only import LARGE, ReadOnly
 from evaluators.discovery.uniform_draw import Uniform
-from evaluators.discovery.unknown import Cache, Unknown, Unknowns
+from evaluators.discovery.unknown import Unknown, Unknowns
 from evaluators.discovery.variables import (
     CONTAINERS,
     MISSING,

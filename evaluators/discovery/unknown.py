@@ -10,7 +10,7 @@ import dataclasses
 import dis
 import sys
 import types
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
@@ -19,12 +19,13 @@ from evaluators.discovery.branches import Branches
 from evaluators.discovery.lessons import Lessons, MemoryPlace
 
 _MAX_QUESTIONS = 10  # In one run. Each doubles the runs, and `while unknown:` would never stop asking.
+LONGEST_TAIL = 8  # The most entries at the end of a history that are kept for their own sake.
 _FIRST_MARK = 0xF0000  # Of Unicode's private characters.
 
 _ARITHMETIC = ["add", "sub", "and", "or", "xor", "lshift", "rshift"]
 _FALLIBLE = ["truediv", "floordiv", "mod", "pow"]
 _COMPARISONS = ["eq", "ne", "lt", "le", "gt", "ge"]
-_NEEDING_THE_VALUE = ["len", "iter", "reversed", "index", "int", "float", "hash", "array", "call", "enter", "reduce_ex"]
+NEEDING_THE_VALUE = ["len", "reversed", "index", "int", "float", "hash", "array", "call", "enter", "reduce_ex"]
 _WRITING = {"add", "append", "appendleft", "clear", "discard", "extend", "fill", "flush", "insert", "update", "write"}
 _SUMMARIES = {"astype", "copy", "count", "items", "keys", "max", "mean", "min", "sum", "tolist", "total", "values"}
 _CHANGING_ARRAYS = (np.copyto, np.fill_diagonal, np.place, np.put, np.put_along_axis, np.putmask)
@@ -67,36 +68,43 @@ class Unknown:
             else:
                 is_numpy |= isinstance(operand, np.ndarray)
         result = Unknown(self.shared, places, is_numpy)
-        result._absorb(*operands)
+        result.absorb(*operands)
         return result
 
     def __bool__(self) -> bool:
         branches = self.shared.branches
         if len(branches.answers) == _MAX_QUESTIONS:
-            self._track()
+            self.track()
         return branches.is_running and branches.ask(self.places)
 
     def __mul__(self, other: Any) -> Any:
         return other if type(other) in (int, float) and other == 0 and not self.is_numpy else self.derived(other)
+
+    def __iter__(self) -> Iterator[Any]:
+        """A generator expression asks for this at once, but may never be run."""
+        yield self.track()
 
     def __deepcopy__(self, _: Any) -> Unknown:
         return self.derived()
 
     def _fallible(self, other: Any) -> Unknown:
         result = self.derived(other)
-        return result._track() if is_guarded(sys._getframe(1)) else result
+        return result.track() if is_guarded(sys._getframe(1)) else result
 
     def __contains__(self, _: Any) -> bool:
         return bool(self)
 
     def __getitem__(self, key: Any = 0) -> Unknown:
+        if count := entries_from_end(key):
+            tails = self.shared.lessons.tails
+            tails |= {place: max(count, tails.get(place, 0)) for place in self.places}
         is_sealed = not self.shared.lessons.sealed.isdisjoint(self.places)
         if type(key) is not slice and (is_sealed or is_guarded(sys._getframe(1))):
-            self._track()
+            self.track()
         return self.derived()
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        self._absorb(value)
+        self.absorb(value)
 
     def __format__(self, _: str = "") -> str:
         mark = chr(_FIRST_MARK + len(self.shared.marks))
@@ -108,25 +116,28 @@ class Unknown:
     def __array_ufunc__(self, function: Any, method: str, *operands: Any, **named: Any) -> Unknown:
         changed = operands[:1] if method == "at" else named.get("out", ())
         if not all(issubclass(type(array), Unknown) for array in changed):
-            self._track()
+            self.track()
         return self.derived(*operands, np.empty(0))
 
     def __array_function__(self, function: Any, _: Any, operands: Any, named: Any) -> Unknown:
         if function in _CHANGING_ARRAYS or "out" in named:
-            self._track()
+            self.track()
         return self.derived(*operands, np.empty(0))
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
         if name in _WRITING:
-            return self._absorb
-        return self.derived if name in _SUMMARIES else self._track()
+            return self.absorb
+        return self.derived if name in _SUMMARIES else self.track()
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
-        """`isinstance` asks for this."""
-        return self._track() if self.shared.branches.is_running else type(self)
+        """`isinstance` asks for this. So does NumPy, only to choose whose `__array_function__` to call."""
+        code = sys._getframe(1).f_code
+        asks = {"isinstance", "__class__"} & set(code.co_names) or dis.opmap["MATCH_CLASS"] in code.co_code[::2]
+        is_numpys_question = self.is_numpy and "np" in code.co_names and not asks
+        return self.track() if self.shared.branches.is_running and not is_numpys_question else type(self)
 
     def get(self, key: Any, default: Any = None) -> Any:
         """As for a dictionary."""
@@ -151,12 +162,14 @@ class Unknown:
         result = self.derived(other if issubclass(type(other), Unknown | np.ndarray) else 0)
         return result if result.is_numpy else bool(result)
 
-    def _absorb(self, *values: Any) -> None:
+    def absorb(self, *values: Any) -> None:
+        """Note that these values have gone into this one."""
         for value in () if self.is_numpy else values:  # An array keeps only numbers.
             if type(value) not in (int, float, str):
                 self.shared.absorbed.append((self.places, value))
 
-    def _track(self, *_: Any, **__: Any) -> NoReturn:
+    def track(self, *_: Any, **__: Any) -> NoReturn:
+        """Give up on this unknown: the search starts again, and assumes less."""
         raise self.shared.lessons.track(self.places)
 
     __rmul__ = __mul__
@@ -170,112 +183,17 @@ for _name in [*_FALLIBLE, *(f"r{name}" for name in _FALLIBLE)]:
     setattr(Unknown, f"__{_name}__", Unknown._fallible)
 for _name in _COMPARISONS:
     setattr(Unknown, f"__{_name}__", Unknown._compared)
-for _name in _NEEDING_THE_VALUE:
-    setattr(Unknown, f"__{_name}__", Unknown._track)
-
-
-class CacheEntries:
-    """Each key that a dictionary has had, with a note of its one value, and the keys that it has always had.
-
-    A search asks only about what was known as it began, so that its runs repeat.
-    """
-
-    def __init__(self, given: dict[Any, Any]) -> None:
-        self.notes: dict[Any, Any] = {}
-        self.always = set(given)
-        self.assumed = (set(given), set(given))  # The keys that may be there, and those that are.
-
-    def renew(self) -> bool:
-        """Assume what is known now. Return whether that is anything new."""
-        before, self.assumed = self.assumed, (set(self.notes), set(self.always))
-        return self.assumed != before
-
-
-class Cache(Unknown):
-    """An unknown dictionary in which no key ever has two values. Only whether an entry is there yet is unknown."""
-
-    __slots__ = ("_entries", "_is_there", "_note", "_run")
-
-    def __init__(self, shared: Unknowns, place: MemoryPlace, given: dict[Any, Any], note: Callable[[Any], Any]) -> None:
-        super().__init__(shared, frozenset([place]))
-        self._entries: CacheEntries = shared.lessons.caches[place]
-        self._note = note
-        self._run = -1
-        self._entries.always.intersection_update(given)
-        for key, value in given.items():
-            self._learn(key, value)
-
-    def __contains__(self, key: Any) -> bool:
-        if self._run != self.shared.branches.runs:
-            self._run = self.shared.branches.runs
-            self._is_there: dict[Any, bool] = {}
-        if key not in self._is_there:
-            possible, certain = self._entries.assumed
-            self._is_there[key] = key in certain or (key in possible and bool(self))
-        return self._is_there[key]
-
-    def __getitem__(self, key: Any = 0) -> Any:
-        if key not in self:
-            raise KeyError(key)
-        self._absorb(self._entries.notes[key])  # To be verified after the run.
-        return self._entries.notes[key].value
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        self.__contains__(key)
-        self._is_there[key] = True
-        self._learn(key, value)
-
-    def _learn(self, key: Any, value: Any) -> None:
-        note = self._note(value)
-        if self._entries.notes.setdefault(key, note).fingerprint != note.fingerprint:
-            self._track()
-        self._absorb(value, note)
-
-    __getattr__ = __or__ = __ror__ = pop = Unknown._track
-
-
-class KnownSum:
-    """An unknown list of integers whose sum is known, as for a hand of cards. `rest` stands for all else about it."""
-
-    def __init__(self, rest: Unknown, total: Any) -> None:
-        self.rest = rest
-        self.total = total
-
-    def append(self, number: Any) -> None:
-        """As for a list."""
-        self.total += number if issubclass(type(number), int | np.integer) else self._track()
-
-    def clear(self) -> None:
-        """As for a list."""
-        self.total = 0
-
-    def copy(self) -> KnownSum:
-        """As for a list."""
-        return KnownSum(self.rest, self.total)
-
-    def __eq__(self, other: object) -> bool:
-        return self._track() if self.rest.shared.branches.is_running else self is other
-
-    def __getattr__(self, name: str) -> NoReturn:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        self._track()
-
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        """`isinstance` asks for this."""
-        return self._track() if self.rest.shared.branches.is_running else KnownSum
-
-    def _track(self, *_: Any, **__: Any) -> NoReturn:
-        self.rest._track()
-
-
-for _name in [*_NEEDING_THE_VALUE, "getitem", "setitem", "bool", "add", "radd", "repr", "format"]:
-    setattr(KnownSum, f"__{_name}__", KnownSum._track)
+for _name in NEEDING_THE_VALUE:
+    setattr(Unknown, f"__{_name}__", Unknown.track)
 
 
 Sequence.register(Unknown)  # So that `match` asks for its length, and does not just pass it by.
-Sequence.register(KnownSum)
+
+
+def entries_from_end(key: Any) -> int:
+    """Return k for a key such as -k or `-k:`, and 0 for any other."""
+    start = key.start if type(key) is slice and key.stop is key.step is None else key
+    return -start if type(start) is int and -LONGEST_TAIL <= start < 0 else 0
 
 
 def is_guarded(frame: types.FrameType | None) -> bool:

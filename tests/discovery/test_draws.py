@@ -137,6 +137,7 @@ DRAWS = [
     lambda env: np.random.RandomState().randint(2),
     lambda env: random.Random().randrange(2),
     lambda env: np.random.Generator(np.random.PCG64()).integers(2),
+    lambda env: stats.bernoulli.rvs(0.3),
     lambda env: stats.binom.rvs(2, 0.3, random_state=env.np_random),
 ]
 
@@ -249,7 +250,7 @@ def for_ever(env):
         (generator("dirichlet", [1, 1]), "dirichlet"),
         (generator("permutation", 52), "ways"),
         (lambda env: env.np_random.bit_generator.random_raw(), "bit_generator"),
-        (lambda env: stats.bernoulli.rvs(1e-9), "out of reach"),
+        (lambda env: stats.norm.rvs() > 9, "out of reach"),
     ],
 )
 def test_anything_else_is_refused_by_name(draw, message):

@@ -107,6 +107,9 @@ def costs(place):
 
 
 HARMLESS = {
+    "ledger": (list, changed(lambda log, env, a: log.append({"paid": a}), lambda log: sum(x["paid"] for x in log))),
+    "waits": (lambda: np.zeros(2), changed(lambda waits, env, a: np.where(np.array([a, 1]), waits + 1, 0))),
+    "route": (list, lambda env, a: env.memory.append(a) or setattr(env, "bonus", env.memory[-1] - a)),
     "default argument": (int, with_a_memo),
     "cached function": (int, lambda env, action: setattr(env, "bonus", costs(env.place)[action])),
     "one piece of text": (float, changed(lambda x, *_: x + 0.1, lambda x: f"{x:.2f}")),
@@ -204,6 +207,8 @@ def tick(n, *_):
 
 
 MATTERING = {
+    "ledger": (list, paying(lambda log, env, a: log.append([1]), lambda log, env: sum(x[0] for x in log) == 9)),
+    "before the last": (lambda: [0] * 3, paying(lambda log, env, a: log.append(a), lambda log, _: log[-1] > log[-3])),
     "match": (list, paying(lambda log, env, a: log.append(a), ends_in_zeros)),
     "default": (list, paying(lambda log, env, a: log.extend([1] * a), lambda log, _: max(log, default=None) is None)),
     "shared array": (
