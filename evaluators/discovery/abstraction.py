@@ -14,6 +14,7 @@ from evaluators.discovery.reach import Reach
 from evaluators.discovery.unknown import Unknown, Unknowns
 from evaluators.discovery.variables import SCALARS, parts_of, with_part
 
+_DEEPEST = 8  # A container may hold itself.
 _NUMBERS_AND_TEXT = (int, float, str, np.number, np.str_)
 _COLLECTIONS = {tuple, list, set, frozenset, dict, frozendict, np.ndarray}
 _COLLECTIONS |= {collections.deque, collections.defaultdict, collections.Counter}
@@ -26,9 +27,8 @@ class Abstraction:
         self._reach = reach
         self._unknowns = unknowns
         self._lessons = unknowns.lessons
-        self._replaced: dict[
-            int, tuple[Any, Any, MemoryPlace]
-        ] = {}  # The containers, their unknowns and places, by id.
+        # By id: each container that has been replaced, its unknown, and its place.
+        self._replaced: dict[int, tuple[Any, Any, MemoryPlace]] = {}
 
     def begin(self) -> None:
         """Forget the last run."""
@@ -61,6 +61,8 @@ class Abstraction:
             return ListSummary(Unknown(self._unknowns, frozenset([place])), value, *self._lessons.summarised[place])
         if type(value) is not np.ndarray or value.dtype == object:
             self._unknowns.absorbed.append((frozenset([place]), value))
+        if type(value) is collections.defaultdict and value.default_factory:
+            self._unknowns.absorbed.append((frozenset([place]), value.default_factory()))
         if type(value) is not dict or not self._lessons.caches.setdefault(place, CacheEntries(value)):
             return Unknown(self._unknowns, frozenset([place]), type(value) is np.ndarray)
         return Cache(self._unknowns, place, value, lambda entry: Note(entry, self._reach.leaf, place[0]))
@@ -102,4 +104,4 @@ class Abstraction:
         if kind is np.ndarray:  # In a list, its comparisons would be taken for single answers.
             return False
         entries = value.values() if issubclass(kind, dict | frozendict) else value
-        return depth < 8 and all(self._is_data(entry, kept, depth + 1) for entry in entries)
+        return depth < _DEEPEST and all(self._is_data(entry, kept, depth + 1) for entry in entries)

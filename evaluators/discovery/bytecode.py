@@ -1,37 +1,19 @@
 """Read what an env's own code names, and let it pass stand-ins where Python insists on a real value.
 
 `float(x)` must return a float, `len(x)` an int, and an f-string text. So for the search each function gets a copy of
-its bytecode, in which those are done by functions that hand a stand-in on. With real values they do as they did.
+its bytecode, which calls those in `passing_calls` instead, and hands each f-string to the search's `Unknowns`.
 """
 
-import builtins
 import dis
 import functools
 import itertools
-import math
 import opcode
-import sys
 import types
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
+from evaluators.discovery.passing_calls import PASSING_BUILTINS, PASSING_IN_MODULES
+from evaluators.discovery.unknown import Unknowns
 
-from evaluators.discovery.count_draw import CountDraw, least
-from evaluators.discovery.partly_known import Cache, ListSummary
-from evaluators.discovery.uniform_draw import Uniform
-from evaluators.discovery.unknown import Unknown, Unknowns, is_guarded
-
-_BUILTINS = ["all", "any", "dict", "float", "frozenset", "int", "len", "list", "max", "min", "print", "repr"]
-_BUILTINS += ["round", "set", "sorted", "str", "sum", "tuple", "type"]
-_IN_MODULES = {
-    np: ["array", "asarray", "float32", "float64", "int32", "int64"],
-    math: ["exp", "log", "sqrt", "tanh"],
-}
-_INFALLIBLE = (all, any, float, len, list, print, repr, round, str, sum, tuple)  # Whatever the unknown is.
-_STAND_INS = {Uniform, CountDraw, Unknown, Cache, ListSummary, types.GeneratorType}
-_FLOATS = (float, np.float64)
-_AS_USUAL = sentinel("_AS_USUAL")
 _NO_LINE = 0xF8  # An entry of the table of lines, for one unit of bytecode that is on none.
 _MATRIX_PRODUCT = [symbol for _, symbol in opcode._nb_ops].index("@")  # type: ignore[attr-defined]
 
@@ -87,9 +69,9 @@ def is_deliberate(error: Exception) -> bool:
 
 def goes_into_min(frame: types.FrameType) -> bool:
     """Whether the result of a frame's present call is only added to, and then given to the rewritten `min`."""
-    return "<min>" in frame.f_code.co_names and _goes_into_min(
-        frame.f_code.replace(co_consts=(None,) * len(frame.f_code.co_consts)), frame.f_lasti
-    )
+    if "<min>" not in (code := frame.f_code).co_names:
+        return False
+    return _goes_into_min(code.replace(co_consts=(None,) * len(code.co_consts)), frame.f_lasti)  # To keep no search.
 
 
 @functools.lru_cache(4096)
@@ -108,61 +90,6 @@ def _span(instruction: dis.Instruction) -> tuple[Any, Any]:
     """Return where its expression starts and ends in the source."""
     at = instruction.positions or dis.Positions()
     return (at.lineno, at.col_offset), (at.end_lineno, at.end_col_offset)
-
-
-def _passing_on(function: Callable[..., Any]) -> Callable[..., Any]:
-    def call(*arguments: Any, **named: Any) -> Any:
-        for argument in arguments:
-            kind = type(argument)
-            if kind in _STAND_INS and (result := _with_stand_in(function, argument, arguments, named)) is not _AS_USUAL:
-                return result
-        return function(*arguments, **named)
-
-    return call
-
-
-def _with_stand_in(function: Any, argument: Any, arguments: tuple[Any, ...], named: dict[str, Any]) -> Any:
-    if any(type(each) is CountDraw for each in arguments):
-        return least(*arguments, **named)
-    if type(argument) is Uniform:
-        return (
-            argument.__class__ if function is type else argument.as_kind(function) if function in _FLOATS else _AS_USUAL
-        )
-    if type(argument) is ListSummary:
-        if function is sum and len(arguments) == 1 and argument.total is not None:
-            return argument.total
-        argument = argument.rest
-    if type(argument) is types.GeneratorType and (
-        function not in (sum, max, min) or (argument := _unknown_source(argument)) is None
-    ):
-        return _AS_USUAL
-    could_raise = function not in _INFALLIBLE and is_guarded(sys._getframe(1))
-    is_whole_cache = type(argument) is Cache and function is not len
-    if function is type or named.keys() & {"key", "default"} or could_raise or is_whole_cache:
-        argument.track()
-    if function is sum:
-        argument.shared.lessons.summed |= argument.places
-    result = argument.derived(*[each for each in arguments if type(each) not in (ListSummary, types.GeneratorType)])
-    result.is_numpy |= function.__module__ == "numpy"
-    return bool(result) if function in (all, any) else result
-
-
-def _unknown_source(generator: Any) -> Any:
-    """Return the unknown that a generator expression runs over, if it calls nothing and so changes nothing."""
-    source = generator.gi_frame.f_locals.get(".0") if generator.gi_frame else None
-    if type(source) not in (Unknown, ListSummary):
-        return None
-    changing = ("CALL", "CALL_KW", "CALL_FUNCTION_EX", "STORE_DEREF", "STORE_GLOBAL")
-    if any(dis.opmap[name] in generator.gi_code.co_code[::2] for name in changing):
-        return None
-    return source.rest if type(source) is ListSummary else source
-
-
-# No program can use these names, so they can stay.
-vars(builtins).update({f"<{name}>": _passing_on(getattr(builtins, name)) for name in _BUILTINS})
-for _module, _names in _IN_MODULES.items():
-    _functions = {name: _passing_on(getattr(_module, name)) for name in _names}
-    vars(builtins)[f"<{_module.__name__}>"] = types.SimpleNamespace(_functions)
 
 
 def rewritten(code: types.CodeType, names: dict[str, Any], unknowns: Unknowns) -> types.CodeType:
@@ -198,15 +125,19 @@ def rewritten(code: types.CodeType, names: dict[str, Any], unknowns: Unknowns) -
 
 
 def _replacement(instructions: list[dis.Instruction], names: dict[str, Any]) -> str | None:
-    """Return the name to load in place of a global, if it begins a call of a function that is listed above."""
+    """Return the name to load in place of a global, if it begins a call of a function in `passing_calls`."""
     load, *rest = instructions
     if load.arg is not None and load.arg % 2:  # It is loaded to be called.
-        return f"<{load.argval}>" if load.argval in _BUILTINS and load.argval not in names and load.arg < 256 else None
+        return (
+            f"<{load.argval}>"
+            if load.argval in PASSING_BUILTINS and load.argval not in names and load.arg < 256
+            else None
+        )
     module = names.get(load.argval)
     if type(module) is not types.ModuleType or rest[0].opname != "LOAD_ATTR" or (load.arg or 0) > 255:
         return None
     is_called = (rest[0].arg or 0) % 2 or rest[1].opname == "PUSH_NULL"
-    return f"<{module.__name__}>" if is_called and rest[0].argval in _IN_MODULES.get(module, ()) else None
+    return f"<{module.__name__}>" if is_called and rest[0].argval in PASSING_IN_MODULES.get(module, ()) else None
 
 
 def _ends_text(last: dis.Instruction, instructions: list[dis.Instruction]) -> bool:

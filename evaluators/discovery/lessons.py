@@ -29,6 +29,9 @@ class Lessons:
         summarised: The lists of which that much is kept.
         caches: For a dictionary, what is known of its entries. It is None once a key has had two values.
         sensitive: The states in which a place came to be tracked, or episodes end. Memory is likeliest to matter there.
+        keeps_time_limits: Whether the wrappers that count steps must run, and may not be skipped.
+        needs_observations: Whether they must be kept beside a caller's states, for advice.
+        global_generators_move: Whether each run must be watched for draws from the real ones.
     """
 
     changing: dict[Any, None] = dataclasses.field(default_factory=dict)

@@ -55,7 +55,9 @@ class Reach:
         constants: What the variables that are taken never to change hold.
         known: The ids of the owners, and of the containers in those variables.
         identities: The ids of the constants that the env's code compares by `is`.
-        looks_in_dicts: Whether that code uses `vars` or `__dict__`.
+        used_names: All the names and texts in that code.
+        looks_in_dicts, matches_mappings: Whether it uses `vars` or `__dict__`, and `match` on a mapping.
+        opaque_places: Where another library's object has been made unknown.
     """
 
     def __init__(
@@ -157,10 +159,8 @@ class Reach:
         kind = type(value)
         if id(value) in self.known or issubclass(kind, _NAMESPACES):
             return LEAF, "the one at", id(value)
-        if issubclass(kind, STATELESS):
-            return (
-                value.item() if issubclass(kind, np.generic) else value
-            )  # NumPy's would compare with a tuple's parts.
+        if issubclass(kind, STATELESS):  # NumPy's numbers would compare themselves with each part of a tuple.
+            return value.item() if issubclass(kind, np.generic) else value
         if kind is Unknown or kind is Cache:
             return LEAF, Unknown, value.places, value.is_numpy
         if kind is Uniform:
@@ -224,10 +224,8 @@ class Reach:
         self.matches_mappings |= used.matches_mapping
         for name in used.imported:
             _import_if_own(name)
-        if (
-            "globals" in used.loaded
-            and getattr(module := sys.modules.get(function.__module__), "__dict__", None) is names
-        ):
+        module = sys.modules.get(function.__module__)
+        if "globals" in used.loaded and getattr(module, "__dict__", None) is names:
             self._meet(module, lambda: f"__import__('sys').modules[{function.__module__!r}]")
         assigned = [Variable(names, name, names) for name in used.assigned]
         for variable in assigned:

@@ -125,7 +125,10 @@ class RunningEnv:
             self.generators.level = None
 
     def step(self, action: int, before: Any = None) -> StepResult:
-        """Take the action with this index. A masked one that does anything but stay put shows that masks are rules."""
+        """Take the action with this index, where `before` has the state's key and mask.
+
+        A masked action that does anything but stay put shows that masks are rules.
+        """
         if before is None or before.mask is None or before.mask[action]:
             return self._run(self._step, action)
         with suppress(Exception):
@@ -179,10 +182,8 @@ class RunningEnv:
         except TypeError:
             raise Refusal(f"a state must be made of numbers, text, tuples, arrays or dicts; got {name!r}") from None
         mask = None if (terminated := bool(terminated)) else self.masks.read(info)
-        truncated = bool(truncated)
-        return StepResult(
-            key, reward if type(reward) is float else _number(reward), terminated, mask, truncated, name, observation
-        )
+        reward = reward if type(reward) is float else _number(reward)
+        return StepResult(key, reward, terminated, mask, bool(truncated), name, observation)
 
     def _prepare(self, owner: Any, undo: ExitStack) -> None:
         """Give an env or a space its generator, which it would make when first asked. Skip harmless wrappers."""

@@ -206,7 +206,14 @@ def tick(n, *_):
     return n + 1
 
 
+def marks_first_visit(seen, env):
+    is_new = seen[env.place] is None
+    seen[env.place] = env.age
+    return is_new and env.place == 2
+
+
 MATTERING = {
+    "default entry": (lambda: collections.defaultdict(lambda: None), paying(lambda *_: None, marks_first_visit)),
     "ledger": (list, paying(lambda log, env, a: log.append([1]), lambda log, env: sum(x[0] for x in log) == 9)),
     "before the last": (lambda: [0] * 3, paying(lambda log, env, a: log.append(a), lambda log, _: log[-1] > log[-3])),
     "match": (list, paying(lambda log, env, a: log.append(a), ends_in_zeros)),
