@@ -80,11 +80,19 @@ class Abstraction:
                 raise self._lessons.track([place])
         for places, value in self._unknowns.absorbed:
             if type(value) is Note:  # An entry of a cache.
-                if not (value.is_intact() and kept.isdisjoint(value.ids)):
+                if not (value.is_intact() and kept.isdisjoint(value.ids)) or self._is_in_another(value, places):
                     raise self._lessons.track(places)
             elif not (places <= self._lessons.sealed or self._is_data(value, kept)):
                 self._lessons.sealed |= places
                 raise Restart
+
+    def _is_in_another(self, entry: Note, places: frozenset[MemoryPlace]) -> bool:
+        """Whether a cache's entry, which is real, could be written to through another unknown."""
+        if not entry.ids:
+            return False
+        others = [value for value, _, place in self._replaced.values() if place not in places]
+        others += [value for origin, value in self._unknowns.absorbed if origin != places and type(value) is not Note]
+        return not entry.ids.keys().isdisjoint(Note(others, self._reach.leaf_or_none).ids)
 
     def _is_plain(self, value: Any) -> bool:
         """Whether this is a number or text with no identity that the env could ask about."""

@@ -9,6 +9,7 @@ from typing import Any
 from evaluators.discovery.keyed_model import describe, row_of, same_row
 from evaluators.discovery.lessons import MemoryPlace
 from evaluators.discovery.notes import LEAF, PARTS, is_unknown, parts_in, unknown_places
+from evaluators.discovery.partly_known import ListSummary
 from evaluators.discovery.running_env import RunningEnv
 from evaluators.discovery.search import BETWEEN_EPISODES, Search, WholeState
 from evaluators.discovery.unknown import LONGEST_TAIL
@@ -67,13 +68,20 @@ class Advice:
                 f"{subject.name} has no one model, since its episodes differ: {example}. What lasts from one to the "
                 f"next is in {names}. Keep that fixed, or set it afresh in reset()"
             )
-        return f"{what} hides something that matters: {example}. It lies in which variables share one object"
+        return (
+            f"{what} hides something that matters: {example}. No variable holds it, so it lies in a mask that is "
+            "drawn at random, or in which variables share an object"
+        )
 
     def _call(self, places: Collection[MemoryPlace]) -> str:
         state = ", ".join(["observation", *map(self._expression, places)])
         seed = "" if self._subject.seed is None else f", seed={self._subject.seed}"
         call = f"ev.tabular(env, state=lambda env, observation: {f'({state})' if places else state}{seed})"
-        is_large = ":]" not in call and any(type(self._at(self._visited[-1], place)) is tuple for place in places)
+        is_large = (
+            ":]" not in call
+            and "sum(" not in call
+            and any(type(self._at(self._visited[-1], place)) is tuple for place in places)
+        )
         if is_large and not self._search.is_complete:
             return f"{call}\nIf that has too many values, keep only the part that the env uses"
         return call
@@ -131,12 +139,18 @@ class Advice:
         is_number = all(type(value) in (int, float) or value is MISSING for value in values)
         if MISSING in values and not text.endswith("]"):
             text = "getattr({}, {!r}, {})".format(*text.rsplit(".", 1), 0 if is_number else None)
+        if place in self._subject.lessons.summed and not self._search.is_complete and self._sum_suffices(place, values):
+            return f"sum({text})"
         if not self._search.is_complete and (tail := self._tail(place, values)):
             return f"{text}[-{tail}:]"
         is_stopped = self._search.is_complete or self._search.has_truncated or self._subject.time_limit
         if is_stopped or not (is_number and self._search.counterexample):
             return text
         return self._bounded(text, place, sorted(values - {MISSING}))
+
+    def _sum_suffices(self, place: MemoryPlace, values: set[Any]) -> bool:
+        are_numbers = all(_kind(value) is list and {*map(type, value[-1])} <= {int, bool} for value in values)
+        return are_numbers and self._suffices(self._parts | {place: lambda value: sum(value[-1])})
 
     def _tail(self, place: MemoryPlace, values: set[Any]) -> int | None:
         """Return how many of a history's last entries are enough, if the search has met longer ones."""
@@ -166,7 +180,7 @@ def _fields(one: Any, other: Any, place: MemoryPlace) -> Iterator[MemoryPlace]:
     """Yield where two values differ. An object is taken apart, as is anything that holds an unknown."""
     if one is other or one == other:
         return
-    parts, others = parts_in(one), parts_in(other)
+    parts, others = ({}, {}) if _kind(one) is ListSummary else (parts_in(one), parts_in(other))
     is_closure = any(_kind(part) is types.CellType for part in parts.values())
     if parts and parts.keys() == others.keys() and (is_closure or _is_object(one) or any(unknown_places((one, other)))):
         for key in parts:

@@ -169,6 +169,11 @@ class Reach:
             return LEAF, StandIn, value.seeded is None
         return (LEAF, kind, value.args[1:] and value.args[1]) if kind is StandInMethod else DESCEND
 
+    def leaf_or_none(self, value: Any) -> Any:
+        """The same, with None for another library's object."""
+        fingerprint = self.leaf(value)
+        return None if fingerprint is DESCEND and self.is_opaque(value, None) else fingerprint
+
     def is_opaque(self, value: Any, variable: Variable | None) -> bool:
         """Whether a value is another library's object, which the env has not been seen to use."""
         kind = type(value)
@@ -301,12 +306,9 @@ class Reach:
         def call(*arguments: Any, **named: Any) -> Any:
             result = cached(*arguments, **named)
             if type(result) not in SCALARS and id(result) not in self._cached and threading.get_ident() == thread:
-                self._cached[id(result)] = (cached.__name__, note := Note(result, leaf))
+                self._cached[id(result)] = (cached.__name__, note := Note(result, self.leaf_or_none))
                 self.constants.include(note)
             return result
-
-        def leaf(part: Any) -> Any:
-            return None if self.leaf(part) is DESCEND and self.is_opaque(part, None) else self.leaf(part)
 
         def clear() -> None:
             if threading.get_ident() == thread:

@@ -101,6 +101,7 @@ class RunningEnv:
             unknowns = Unknowns(self.branches, self.lessons)
             roots = [(self._given, "env"), *((w, "env" + ".env" * k) for k, w in enumerate(wrappers(self._given)))]
             roots.insert(0, (self._bare, "env" if self._bare is self._given else "env.unwrapped"))
+            roots += [(self.state, "state")] if self.state else []
             self._unwatched = [] if self.lessons.keeps_time_limits else list(_outer_stock_wrappers(self.env))
             self.reach = Reach(
                 roots, lambda owner: self._prepare(owner, undo), self.generators, unknowns, self._tables, undo
@@ -127,12 +128,13 @@ class RunningEnv:
     def step(self, action: int, before: Any = None) -> StepResult:
         """Take the action with this index, where `before` has the state's key and mask.
 
-        A masked action that does anything but stay put shows that masks are rules.
+        A masked action that does anything but stay put, with no gain, shows that masks are rules.
         """
         if before is None or before.mask is None or before.mask[action]:
             return self._run(self._step, action)
         with suppress(Exception):
-            if (seen := self._run(self._step, action)).key == before.key and not seen.terminated:
+            seen = self._run(self._step, action)
+            if seen.key == before.key and seen.reward <= 0 and not seen.terminated:
                 return seen
         self.lessons.masks_are_rules = True
         raise Restart

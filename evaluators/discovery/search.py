@@ -99,6 +99,7 @@ class Search:
         is_in_state = self._surely_cut.isdisjoint(self._first)
         if is_in_state and self._subject.state:
             return
+        has_own_limit = all(whole.age != self._subject.time_limit for whole in self._cut.values())
         within = dataclasses.replace(self.table, rows=dict(self.table.rows))
         try:
             self._goes_past_cuts = True
@@ -108,6 +109,11 @@ class Search:
         except Refusal:
             if not is_in_state:
                 raise
+            self.table = within
+        # A clock that is held at its last value, as by min(time, limit), has run out too.
+        later = [row for key, rows in self.table.rows.items() if key not in within.rows for row in rows]
+        comes_back = any(key in within.rows for row in later for key, _, _ in row)
+        if is_in_state and has_own_limit and not (self._is_layered or comes_back):
             self.table = within
 
     def _visit_all(self) -> None:

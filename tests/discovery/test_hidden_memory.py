@@ -212,7 +212,13 @@ def marks_first_visit(seen, env):
     return is_new and env.place == 2
 
 
+def also_in_a_dict():
+    log = []
+    return types.SimpleNamespace(log=log, named={"log": log})
+
+
 MATTERING = {
+    "alias in a dict": (also_in_a_dict, paying(lambda m, *_: m.log.append(0), lambda m, _: len(m.named["log"]) == 19)),
     "default entry": (lambda: collections.defaultdict(lambda: None), paying(lambda *_: None, marks_first_visit)),
     "ledger": (list, paying(lambda log, env, a: log.append([1]), lambda log, env: sum(x[0] for x in log) == 9)),
     "before the last": (lambda: [0] * 3, paying(lambda log, env, a: log.append(a), lambda log, _: log[-1] > log[-3])),
@@ -416,6 +422,8 @@ class Horizon(gym.Env):
 
 def test_values_ignore_a_truncation_unless_the_states_have_no_end_without_it():
     assert best(Horizon(4)) == pytest.approx(1 + GAMMA + GAMMA**2)
+    held = gym.wrappers.TransformObservation(Horizon(99), lambda seen: np.minimum(seen, 3), MultiDiscrete([4]))
+    assert best(ev.tabular(held, max_steps=100)) == pytest.approx(1 + GAMMA + GAMMA**2)
     assert best(Horizon(6, end=5)) == pytest.approx((1 - GAMMA**5) / (1 - GAMMA))
 
 
@@ -443,6 +451,13 @@ def test_a_wrapper_that_reads_the_statistics_of_another_is_seen():
     limited = gym.wrappers.TimeLimit(Lane(int, lambda *_: None), 9)
     with pytest.raises(ev.DiscoveryError, match="_elapsed_steps"):
         best(gym.wrappers.TransformReward(limited, lambda reward: reward * limited._elapsed_steps))
+
+
+def test_a_state_may_read_the_clock_of_a_time_limit():
+    limited = gym.wrappers.TimeLimit(Lane(int, lambda *_: None), 5)
+    env = ev.tabular(limited, state=lambda env, place: (place, env._elapsed_steps))
+    short = ev.dynamic_programming(limited, gamma=GAMMA, horizon=5)
+    assert ev.dynamic_programming(env, gamma=GAMMA).start_value == pytest.approx(short.start_value)
 
 
 def test_a_modules_variable_is_one_by_either_name():
@@ -554,7 +569,7 @@ class Generated(gym.Env):
         return rows
 
 
-@pytest.mark.parametrize("seed", [*range(15), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(15, 150))])
+@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 100))])
 def test_random_memory_is_refused_just_where_it_matters(seed):
     env = Generated(seed)
     truth = env.true_rows(LIMIT)

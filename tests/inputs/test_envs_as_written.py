@@ -102,6 +102,11 @@ def test_a_mask_in_info_is_advice_if_masked_actions_only_stay_put():
     assert set(ev.collect(Bet(stays=True), steps=200, seed=0).transitions.actions) == {0, 1, 2, 3}
 
 
+def test_a_masked_action_that_gains_by_staying_put_is_unavailable():
+    paid = gym.wrappers.TransformReward(Bet(stays=True), abs)
+    assert ev.optimal(paid, gamma=0.9).start_value == pytest.approx(1)
+
+
 def test_masks_that_only_step_gives():
     class Later(Bet):
         observation_space = Discrete(3)
