@@ -29,9 +29,9 @@ STEPS_PER_PAIR = 50
 MOST_SEARCH_STEPS = 20_000_000
 _STEPS_IN_AN_ENDLESS_SPACE = 60_000  # Such a space often does have no end of states, and refusing should be quick.
 # The limit on further steps for memory that is tracked: this many, and some for each step that the states took.
-_RETESTS = (40_000, 2.0)
+_RETESTS = (60_000, 2.0)
 _RETESTS_OF_A_CLAIM = (20_000, 0.1)  # These can only find a counterexample, and are spent on every right claim.
-_BOXES_PER_STEP = 30  # The fixed number shrinks with the containers to compare: this many take a short step's time.
+_BOXES_PER_STEP = 12  # The fixed number shrinks with the containers to compare: this many take a short step's time.
 
 _NO_MODEL = "Otherwise give a table to Model.from_table; estimators need no model"
 _WRAPPED_BLACKJACK = "it has too many branches to search. Put any wrappers or state around ev.tabular(blackjack)"

@@ -26,7 +26,6 @@ from evaluators.models.naming import key_of, text_of
 BETWEEN_EPISODES = sentinel("BETWEEN_EPISODES")  # The key of the state whose action is to reset.
 
 _STEPS_TO_FORESEE = 5000  # Before this many, too little is known of the usual action.
-_STEPS_TO_PROVE_A_CLAIM = 4000  # Questions double the steps. A state that the caller gives needs no proof.
 _ENTRIES_PER_STEP = 40  # Noting this many entries of memory takes about as long as a step, and counts as one.
 _SECONDS_FOR_ADVICE = 1.0  # After a counterexample, the search goes on only to find all that matters.
 _QUIET_SECONDS = 3.0  # Between lines of progress.
@@ -300,7 +299,8 @@ class Search:
             found = len(self._first) - 1
             foreseen = self._steps / self._pairs * found * self._subject.actions.size
             is_sure = self._steps > min(_STEPS_TO_FORESEE, self._limits.steps) and not self.counterexample
-            if self._subject.state and self._memory.has_unknowns and self._steps > _STEPS_TO_PROVE_A_CLAIM:
+            # Questions double the steps, and a state that the caller gives needs no proof.
+            if self._subject.state and self._memory.has_unknowns and self._steps > self._limits.retests(0) / 2:
                 self._lessons.uses_unknowns = False
                 raise Restart
             if is_sure and foreseen > self._limits.steps:
