@@ -88,8 +88,10 @@ def _searched(subject: RunningEnv, limits: Limits) -> tuple[KeyedModel, int | No
         if not (advice := Advice(subject, search)).is_enough and (places := advice.unknown_differences()):
             raise subject.lessons.track(places)
         raise DiscoveryError(str(advice))
-    if not (search.is_complete or subject.state):  # There may be less to try if episodes end at their time limits.
-        if search.clocks:
+    if not (search.is_complete or subject.state):
+        if subject.lessons.forget_early_tracking():
+            raise Restart
+        if search.clocks:  # There may be less to try if episodes end at their time limits.
             raise subject.lessons.track(search.clocks)
         if subject.time_limit and not subject.lessons.keeps_time_limits:
             subject.lessons.keeps_time_limits = True

@@ -1,6 +1,7 @@
 """What a search learns about an env's memory. It assumes the least work, and starts again when that proves wrong."""
 
 import dataclasses
+import math
 from collections.abc import Hashable, Iterable
 from typing import Any
 
@@ -15,7 +16,7 @@ class Restart(Interrupt):
 
 @dataclasses.dataclass
 class Lessons:
-    """Each set only grows, so the restarts come to an end.
+    """Each set only grows, but for one fresh start, so the restarts come to an end.
 
     Attributes:
         changing: The variables that `reset` or `step` changes. All others are verified to be constant.
@@ -51,9 +52,27 @@ class Lessons:
     needs_observations: bool = False
     masks_are_rules: bool = False
     global_generators_move: bool = False
+    _differed_at_first_track: float = 0
+
+    def forget_early_tracking(self) -> bool:
+        """Start afresh, once, if more has come to differ since a place was tracked. Return whether it has.
+
+        An unknown cannot be stored in a real array, but it can be once that array is unknown too.
+        """
+        if not 0 < self._differed_at_first_track < self._differing_variables():
+            return False
+        self._differed_at_first_track = math.inf
+        self.tracked.clear()
+        self.summarised.clear()
+        self.caches.clear()
+        return True
+
+    def _differing_variables(self) -> int:
+        return sum(all(type(key) is str for key in place[1:]) for place in self.differing)
 
     def track(self, places: Iterable[MemoryPlace]) -> Restart:
         """Assume less about places whose unknowns were not enough. Raise what this returns."""
+        self._differed_at_first_track = self._differed_at_first_track or self._differing_variables()
         for place in places:
             if place not in self.summarised and (place in self.summed or place in self.tails):
                 self.summarised[place] = (self.tails.get(place, 0), place in self.summed)

@@ -106,7 +106,13 @@ def costs(place):
     return [0, 0]
 
 
+def running_means(arms, env, action):
+    arms.pulls[action] += 1
+    arms.means[action] += (env.place // 2 - arms.means[action]) / arms.pulls[action]
+
+
 HARMLESS = {
+    "means": (lambda: types.SimpleNamespace(pulls=np.zeros(2), means=np.zeros(2)), changed(running_means)),
     "ledger": (list, changed(lambda log, env, a: log.append({"paid": a}), lambda log: sum(x["paid"] for x in log))),
     "waits": (lambda: np.zeros(2), changed(lambda waits, env, a: np.where(np.array([a, 1]), waits + 1, 0))),
     "route": (list, lambda env, a: env.memory.append(a) or setattr(env, "bonus", env.memory[-1] - a)),
