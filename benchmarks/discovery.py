@@ -92,7 +92,7 @@ def measure(title, find):
     outcomes = sum(
         len(model.outcomes(state, action)) for state in model.live.nonzero()[0] for action in range(model.n_actions)
     )
-    seconds = race({title: find}, repeats=1)[0][title]
+    seconds = race({title: find}, repeats=3 if outcomes < 10_000 else 1)[0][title]
     tracemalloc.start()
     find()
     peak = tracemalloc.get_traced_memory()[1]

@@ -100,6 +100,8 @@ def _searched(subject: RunningEnv, limits: Limits) -> tuple[KeyedModel, int | No
         raise DiscoveryError(str(Advice(subject, search)))
     if [entries for entries in subject.lessons.caches.values() if entries and entries.renew()]:
         raise Restart
+    for whole in search.wholes.values():
+        whole.moves = None  # They refer to each other, and would wait for the collector.
     del search.table.rows[BETWEEN_EPISODES]
     return search.table, check_real_steps(subject, search.table)
 

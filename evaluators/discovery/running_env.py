@@ -35,7 +35,7 @@ _ONE_SEARCH_AT_A_TIME = threading.RLock()  # Stand-ins go into modules and class
 _COUNTING_WRAPPERS = (gym.wrappers.TimeLimit, gym.wrappers.RecordEpisodeStatistics)
 _THEIR_COUNTS = {"_elapsed_steps", "episode_count", "episode_lengths", "episode_returns"}
 _MAX_RESTARTS = 500
-_OBJECTS_PER_COLLECTION = 100_000  # With Python's default, the collector keeps going through the snapshots.
+_OBJECTS_PER_COLLECTION = 1_000_000  # With Python's default, the collector keeps going through the snapshots.
 
 
 class StepResult(NamedTuple):

@@ -525,6 +525,7 @@ def test_blackjack():
     assert "player sum" in str(exact) and "shown" not in str(exact)
 
 
+@pytest.mark.slow
 def test_blackjacks_rare_starts_need_not_be_judged():
     model = ev.Model.from_env(gym.make("Blackjack-v1"))
     exact = ev.dynamic_programming(model, gamma=1)
@@ -550,6 +551,7 @@ def pose(env, _):
     return tuple(env.unwrapped.agent_pos), env.unwrapped.agent_dir
 
 
+@pytest.mark.slow
 def test_minigrid_by_position_and_heading():
     level = minigrid_level("Empty-8x8")
     assert ev.tabular(level, state=pose).model.live.sum() == 140
@@ -557,6 +559,7 @@ def test_minigrid_by_position_and_heading():
         ev.tabular(level.env, state=pose)
 
 
+@pytest.mark.slow
 def test_minigrids_key_corridor_has_its_published_value():
     """From the BRIDGE data set of Laidlaw, Russell and Dragan (2023)."""
 

@@ -143,6 +143,7 @@ DRAWS = [
 
 
 @pytest.mark.parametrize("draw", DRAWS)
+@pytest.mark.slow
 def test_a_draw_has_the_types_and_chances_of_the_real_one(draw):
     """The bound is on the largest gap among the outcomes, and a right draw breaks it less than once in a million."""
     env, tries = Shows(draw), 600
@@ -165,6 +166,7 @@ def test_a_draw_has_the_types_and_chances_of_the_real_one(draw):
         (generator("geometric", 0.05), stats.geom(0.05)),
     ],
 )
+@pytest.mark.slow
 def test_counts_have_scipys_chances(draw, distribution):
     chances = {int(shown[2]): chance for shown, chance in found_chances(Shows(draw)).items()}
     assert list(chances.values()) == pytest.approx(distribution.pmf(list(chances)), rel=1e-9)
@@ -253,6 +255,7 @@ def for_ever(env):
         (lambda env: stats.norm.rvs() > 9, "out of reach"),
     ],
 )
+@pytest.mark.slow
 def test_anything_else_is_refused_by_name(draw, message):
     before = np.random.get_state()[1].tolist(), np.random.get_state()[2]
     with pytest.raises(ev.DiscoveryError, match=message):

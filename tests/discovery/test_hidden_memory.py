@@ -260,6 +260,7 @@ MATTERING = {
 
 
 @pytest.mark.parametrize("name", MATTERING)
+@pytest.mark.slow
 def test_memory_that_changes_a_reward_is_found_and_named(name):
     with pytest.raises(ev.DiscoveryError, match=r"hides something.*What matters is Lane\.(memory|age)"):
         ev.tabular(Lane(*MATTERING[name], limit=20), max_steps=1500)
@@ -387,6 +388,7 @@ def test_a_hand_that_matters_only_by_its_sum():
             ev.tabular(Hand(pay), max_steps=1000)
 
 
+@pytest.mark.slow
 def test_advice_keeps_only_the_end_of_a_history():
     env = Lane(list, paying(lambda log, env, a: log.append(a), lambda log, env: log[-2:] == [0, 0]))
     with pytest.raises(ev.DiscoveryError, match=r"\(observation, env\.memory\[-1:\]\)\)$"):
@@ -402,9 +404,10 @@ def late_arrival(env, action):
     [
         Lane(int, late_arrival, limit=8),
         gym.wrappers.TimeLimit(Lane(int, late_arrival), 8),
-        pytest.param(Lane(int, late_arrival), marks=pytest.mark.slow),
+        Lane(int, late_arrival),
     ],
 )
+@pytest.mark.slow
 def test_a_clock_in_the_state_stops_at_the_truncation_or_at_a_cap(env):
     assert best(advised(env)[1]) == pytest.approx(6 * GAMMA**4)
 

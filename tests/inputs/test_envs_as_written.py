@@ -176,6 +176,7 @@ def test_an_error_about_a_shape_gives_the_order_of_other_states(given):
 
 
 @pytest.mark.parametrize("dtype", [int, np.float32])
+@pytest.mark.slow
 def test_a_box_is_sampled_with_no_model(dtype):
     estimate = ev.monte_carlo(Blocks(dtype, noise=0.1), lambda seen: int(seen[0] == 1), gamma=1, episodes=400, seed=0)
     assert estimate.at((-1, 0)) == pytest.approx(-4, abs=0.05)  # Five standard errors.
