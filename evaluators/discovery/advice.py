@@ -42,7 +42,7 @@ class Advice:
         one, other = (
             {*unknown_places(whole.snapshot.fingerprints)} for whole in (self._search.counterexample or ())[:2]
         )
-        return one ^ other
+        return (one ^ other) - self._subject.reach.opaque_places
 
     def __str__(self) -> str:
         subject = self._subject
