@@ -39,9 +39,10 @@ class Advice:
 
     def unknown_differences(self) -> set[MemoryPlace]:
         """Return the places that are unknown in only one whole state of the counterexample. The other may be None."""
-        one, other = (
-            {*unknown_places(whole.snapshot.fingerprints)} for whole in (self._search.counterexample or ())[:2]
-        )
+        first, second, *_ = self._search.counterexample or (None, None)
+        if first is None or second is None or first.key is BETWEEN_EPISODES:  # No `state` mends starts that change.
+            return set()
+        one, other = ({*unknown_places(whole.snapshot.fingerprints)} for whole in (first, second))
         return (one ^ other) - self._subject.reach.opaque_places
 
     def __str__(self) -> str:
