@@ -25,7 +25,13 @@ from evaluators.discovery.variables import SCALARS, Variable, is_transparent, pa
 from evaluators.inputs import old_gym
 from evaluators.inputs.action_masks import ActionMask, MaskReader
 from evaluators.inputs.blackjack import is_blackjack
-from evaluators.inputs.env_declarations import action_naming, declared_spaces, space_lists_states, time_limit
+from evaluators.inputs.env_declarations import (
+    action_giver,
+    action_naming,
+    declared_spaces,
+    space_lists_states,
+    time_limit,
+)
 from evaluators.inputs.trust import defined_in, is_harmless, wrappers
 from evaluators.models.naming import key_of
 
@@ -73,8 +79,7 @@ class RunningEnv:
         self._bare = getattr(self._given, "unwrapped", self._given)
         self.name = type(self._bare).__name__
         self._tables: dict[int, ReadOnly] = {}
-        is_discrete = isinstance(env.action_space, gym.spaces.Discrete)
-        self._offered = [env.action_space.dtype.type(name) for name in self.actions] if is_discrete else None  # type: ignore[union-attr]
+        self._action_of = action_giver(env, self.actions)
 
     def borrow[Result](self, work: Callable[[], Result]) -> Result:
         """Do some work with the env, again each time that something is learnt. Afterwards the env is as it was."""
@@ -173,7 +178,7 @@ class RunningEnv:
         return self._seen(observation, 0.0, False, False, info)
 
     def _step(self, action: int) -> StepResult:
-        returned = self.env.step(self._offered[action] if self._offered else self.actions.name(action))
+        returned = self.env.step(self._action_of(action))
         return self._seen(*(returned if len(returned) == 5 else old_gym.read_step(returned)))
 
     def _seen(self, observation: Any, reward: Any, terminated: Any, truncated: Any, info: Any) -> StepResult:
@@ -184,7 +189,7 @@ class RunningEnv:
         except TypeError:
             raise Refusal(f"a state must be made of numbers, text, tuples, arrays or dicts; got {name!r}") from None
         mask = None if (terminated := bool(terminated)) else self.masks.read(info)
-        reward = reward if type(reward) is float else _number(reward)
+        reward = reward if type(reward) is float else old_gym.plain_reward(reward)
         return StepResult(key, reward, terminated, mask, bool(truncated), name, observation)
 
     def _prepare(self, owner: Any, undo: ExitStack) -> None:
@@ -242,12 +247,3 @@ def _plain(state: Any, depth: int = 0) -> Any:
     if is_transparent(kind) and (kind.__hash__ is None or kind.__hash__ is object.__hash__):
         return (kind.__name__, *(_plain(part, depth + 1) for part in (parts_of(state) or {}).values()))
     return tuple(state) if kind.__name__ in ("deque", "bytearray") else state
-
-
-def _number(reward: Any) -> float:
-    if isinstance(reward, np.ndarray) and reward.size > 1:
-        raise Refusal("its reward is a vector. Make it one number first, as with mo_gymnasium's LinearReward wrapper")
-    try:
-        return float(reward.item() if isinstance(reward, np.ndarray) else reward)
-    except TypeError, ValueError:
-        raise Refusal(f"its rewards must be real numbers; got {reward!r}") from None

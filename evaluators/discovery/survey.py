@@ -1,6 +1,6 @@
 """The spaces to sample an env in, where it does not declare them: its masks, and the states of a `Box`.
 
-They are those of its model. If it has none that can be found, they are what a random walk meets.
+They are those of its model. If it has none that can be found, they are what a walk through the env meets.
 """
 
 import contextlib
@@ -9,10 +9,9 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from numpy.random import default_rng
 
 from evaluators.discovery.branches import Refusal
-from evaluators.discovery.running_env import RunningEnv, detached
+from evaluators.discovery.running_env import RunningEnv, StepResult, detached
 from evaluators.inputs.action_masks import ActionMask
 from evaluators.models.masked_spaces import MaskedSpaces
 from evaluators.models.naming import Listed
@@ -39,7 +38,7 @@ def gives_masks(env: gym.Env[Any, Any]) -> bool:
 
 
 def surveyed(env: gym.Env[Any, Any]) -> MaskedSpaces | None:
-    """Return the spaces that a random walk finds, or None if it finds no end of states."""
+    """Return the spaces that a walk finds, or None if it finds no end of states."""
     subject = RunningEnv(env)
     try:
         names, masks = subject.borrow(lambda: _walk(subject))
@@ -53,33 +52,42 @@ def surveyed(env: gym.Env[Any, Any]) -> MaskedSpaces | None:
 
 
 def _walk(subject: RunningEnv) -> tuple[dict[Hashable, Any], dict[Hashable, ActionMask]]:
-    rng = default_rng(_MOST_WALKED)
+    """Head for the nearest untried action, as Korf's learning real-time A* does. A random walk misses deep states."""
     names: dict[Hashable, Any] = {}
     masks: dict[Hashable, ActionMask] = {}
+    distances: dict[Hashable, dict[int, int]] = {}  # For each state's actions, the steps from there to an untried one.
     last_new = age = 0
-    seen = subject.with_real_draws(subject.reset)
-    for steps in range(_MOST_WALKED):
+
+    def note(seen: StepResult) -> dict[int, int]:
+        """Note a state, and return the distances of its actions. It has none if the episode is over."""
+        are_rules = subject.lessons.masks_are_rules
         if seen.key not in names:
-            names[seen.key], last_new = detached(seen.name), steps
-        if (
-            not seen.terminated
-            and masks.setdefault(seen.key, seen.mask) != seen.mask
-            and subject.lessons.masks_are_rules
-        ):
+            names[seen.key] = detached(seen.name)
+        if seen.terminated:
+            return {}
+        if masks.setdefault(seen.key, seen.mask) != seen.mask and are_rules:
             raise Refusal("its mask is no function of its observation")
+        if seen.key not in distances:
+            actions = range(subject.actions.size)
+            distances[seen.key] = {
+                action: 0 for action in actions if not (are_rules and seen.mask) or seen.mask[action]
+            }
+        return distances[seen.key]
+
+    here = note(seen := subject.with_real_draws(subject.reset))
+    for steps in range(_MOST_WALKED):
+        known, before = len(names), here
+        if before:
+            action = min(before, key=before.__getitem__)
+            here = note(seen := subject.with_real_draws(subject.step, action, seen))
+            age += 1
+        if not here or seen.truncated or age == (subject.time_limit or _LONGEST_WALKED_EPISODE):
+            here, age = note(seen := subject.with_real_draws(subject.reset)), 0
+        if before:
+            before[action] = 1 + max(before[action], min(here.values(), default=0))
+        last_new = steps if len(names) > known else last_new
         if steps > max(_FEWEST_WALKED, 2 * last_new):
             return names, masks
-        offered = seen.mask if seen.mask and subject.lessons.masks_are_rules else [True] * subject.actions.size
-        if (
-            seen.terminated
-            or seen.truncated
-            or age == (subject.time_limit or _LONGEST_WALKED_EPISODE)
-            or not any(offered)
-        ):
-            seen, age = subject.with_real_draws(subject.reset), 0
-        else:
-            action = int(rng.choice(np.flatnonzero(offered)))
-            seen, age = subject.with_real_draws(subject.step, action, seen), age + 1
     if subject.spaces:
         return names, masks
     raise Refusal("it has no end of states")

@@ -48,22 +48,27 @@ class MaskReader:
 
 
 class MaskedSteps:
-    """Steps an env whose masks are rules, and keeps the latest. An episode ends where no action is offered."""
+    """Steps an env whose masks are rules. An episode ends where no action is offered."""
 
     def __init__(self, env: Any, actions: Naming) -> None:
-        self.action_space = env.action_space
-        self.mask: ActionMask = None
         self._env = env
+        self._actions = actions
         self._reader = MaskReader(env, actions)
+        self._mask: ActionMask = None
 
     def reset(self, **named: Any) -> tuple[Any, Any]:
         """As the env's."""
         observation, info = read_reset(self._env.reset(**named))
-        self.mask = self._reader.read(info)
+        self._mask = self._reader.read(info)
         return observation, info
 
     def step(self, action: Any) -> tuple[Any, ...]:
-        """As the env's."""
+        """As the env's, but a masked action is refused."""
+        if self._mask and not self._mask[index := self._actions.index(action)]:
+            raise ValueError(
+                f"the policy took action {self._actions.text(index)}, which the env masks. With no model, masks are "
+                "known only in the states that a first walk has met. Give a policy that takes only offered actions"
+            )
         observation, reward, terminated, truncated, info = read_step(self._env.step(action))
-        self.mask = None if terminated else self._reader.read(info)
-        return observation, reward, terminated or not any(self.mask or [True]), truncated, info
+        self._mask = None if terminated else self._reader.read(info)
+        return observation, reward, terminated or not any(self._mask or [True]), truncated, info

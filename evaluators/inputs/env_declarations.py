@@ -1,7 +1,7 @@
 """What an env declares of itself: its spaces and grid, its starts, its table `P` and its time limit."""
 
 import dataclasses
-from collections.abc import Sized
+from collections.abc import Callable, Sized
 from typing import Any
 
 import gymnasium as gym
@@ -12,7 +12,7 @@ from evaluators.inputs import blackjack, trust
 from evaluators.inputs.trust import START_NAMES, wrappers
 from evaluators.models.geometry import Grid
 from evaluators.models.model import Model, Outcomes
-from evaluators.models.naming import Naming, naming_of
+from evaluators.models.naming import Naming, Numbered, naming_of
 from evaluators.models.spaces import AnyEnv, Spaces
 from evaluators.numerics import arguments
 
@@ -42,6 +42,13 @@ def action_naming(env: AnyEnv) -> Naming:
             "wrap the env so that each action is one integer"
         )
     return actions
+
+
+def action_giver(env: Any, actions: Naming) -> Callable[[int], Any]:
+    """Return a function from an action's index to the action, as the space's own `sample` would give it."""
+    if isinstance(actions, Numbered):  # Making these scalars once keeps a loop of steps quick.
+        return [env.action_space.dtype.type(action) for action in actions].__getitem__
+    return actions.name  # An array is made afresh, as the env may overwrite it.
 
 
 def first_copy(env: Any) -> gym.Env[Any, Any] | None:

@@ -46,15 +46,21 @@ def sampling_spaces(env: AnyEnv, model: Callable[[], Model]) -> Spaces:
     if space_lists_states(env) and (single is None or not _may_have_masks(single)):
         return declared_spaces(env)
     try:
-        return model().spaces
+        spaces = model().spaces
+        # Only its mask shows that an episode is over in a state with no action. A trusted env says so itself.
+        needs_each_mask = bool(spaces.has_no_action.any()) and single is not None and not trust.is_trusted(single)
     except ValueError:
-        if (
-            single is None
-            or single.observation_space != env_declarations.space_of(env, "observation")
-            or not (spaces := surveyed(single))
-        ):
+        if single is None or single.observation_space != env_declarations.space_of(env, "observation"):
             raise
-        return spaces
+        if (found := surveyed(single)) is None:
+            raise
+        spaces = found
+        needs_each_mask = spaces.available is not None
+    if needs_each_mask and isinstance(env, gym.vector.VectorEnv):
+        raise ValueError(
+            "this env's masks must be read at every step, and a vector env's are not; pass one of its copies"
+        )
+    return spaces
 
 
 def followed_model(env: AnyEnv) -> Model | None:

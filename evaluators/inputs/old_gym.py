@@ -7,6 +7,7 @@ import inspect
 from typing import Any, NamedTuple
 
 import gymnasium as gym
+import numpy as np
 
 _WAS_CUT = "TimeLimit.truncated"  # The entry of info by which Gym told a time limit from an end.
 
@@ -50,6 +51,17 @@ def read_step(returned: Any) -> tuple[Any, ...]:
     info = returned[3] if len(returned) == 4 else {}
     is_cut = isinstance(info, dict) and info.get(_WAS_CUT, False)
     return observation, reward, done and not is_cut, done and is_cut, info
+
+
+def plain_reward(reward: Any) -> float:
+    """Return a reward as a float, detached from any array that the env may go on changing."""
+    try:
+        return float(reward.item() if isinstance(reward, np.ndarray) else reward)
+    except TypeError, ValueError:
+        advice = ". Make a vector one number first, as with mo_gymnasium's LinearReward" * isinstance(
+            reward, np.ndarray
+        )
+        raise ValueError(f"rewards must be real numbers; the env returned {reward!r}{advice}") from None
 
 
 class OldGymEnv(gym.Env[Any, Any]):

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from evaluators.inputs.action_masks import MaskedSteps
-from evaluators.inputs.old_gym import read_reset, read_step
+from evaluators.inputs.env_declarations import action_giver
+from evaluators.inputs.old_gym import plain_reward, read_reset, read_step
 from evaluators.models.masked_spaces import MaskedSpaces
 from evaluators.models.naming import Numbered, key_of
 from evaluators.models.spaces import Spaces
@@ -29,20 +30,12 @@ def streams(seed: np.random.SeedSequence) -> tuple[int, np.random.Generator]:
 class _ThresholdsByState(dict[int, list[float]]):
     """The policy's thresholds by the state's number. Each number is checked when it is first seen."""
 
-    def __init__(self, policy: Floats, numbers: Numbered, env: Any) -> None:
-        self._policy = np.broadcast_to(policy, (numbers.size, policy.shape[1]))
-        self._rows = thresholds(self._policy)
+    def __init__(self, policy: Floats, numbers: Numbered) -> None:
+        self._rows = thresholds(policy)
         self._numbers = numbers
-        self._env = env
 
     def __missing__(self, state: int) -> list[float]:
-        index = self._numbers.index(state, OBSERVED)
-        row = self._rows[index]
-        if isinstance(self._env, MaskedSteps) and self._env.mask:  # With no model, a rare state's may be new.
-            if not (chances := self._policy[index] * self._env.mask).any():
-                raise ValueError(f"the policy takes only actions that the env masks, in state number {index}")
-            row = thresholds(chances[None] / chances.sum())[0] if (chances != self._policy[index]).any() else row
-        return self.setdefault(state, row.tolist())
+        return self.setdefault(state, self._rows[self._numbers.index(state, OBSERVED)].tolist())
 
 
 def _numbering(spaces: Spaces) -> tuple[Numbered, Callable[[Any], int]]:
@@ -62,23 +55,15 @@ def _numbering(spaces: Spaces) -> tuple[Numbered, Callable[[Any], int]]:
     return Numbered(spaces.n_states), number
 
 
-def _stepper(env: Any, spaces: Spaces) -> tuple[Callable[[Any], Any], list[Any]]:
-    """Return a step function, and what to give it for each action."""
-    if isinstance(spaces.actions, Numbered):
-        # Each action as the space's own `sample` gives it. Making these scalars once keeps the loop quick.
-        return env.step, [env.action_space.dtype.type(action) for action in spaces.actions]
-    # An array is made afresh, as the env may overwrite it.
-    return lambda action: env.step(spaces.actions.name(action)), list(range(spaces.n_actions))
-
-
 def step_env(env: Any, spaces: Spaces, rows: Floats, budget: Budget, seed: np.random.SeedSequence) -> Iterator[Chunk]:
     """Step one env, no further than the budget. The policy has a row for each state, or one for all."""
     env_seed, rng = streams(seed)
     numbers, number = _numbering(spaces)
-    if has_masks := MaskedSpaces.of(spaces).available is not None:
+    choices = _ThresholdsByState(rows, numbers) if len(rows) > 1 else None
+    action_of = action_giver(env, spaces.actions)
+    if MaskedSpaces.of(spaces).available is not None:
         env = MaskedSteps(env, spaces.actions)
-    choices = _ThresholdsByState(rows, numbers, env) if len(rows) > 1 or has_masks else None
-    step, offered = _stepper(env, spaces)
+    step = env.step
 
     def start(returned: Any) -> int:
         return int(spaces.states.as_starts(number(read_reset(returned)[0])))
@@ -99,12 +84,12 @@ def step_env(env: Any, spaces: Spaces, rows: Floats, budget: Budget, seed: np.ra
             if choices is not None:
                 action = bisect(choices[state], action)
                 actions.append(action)
-            returned = step(offered[action])
+            returned = step(action_of(action))
             state, reward, terminated, truncated, _ = returned if len(returned) == 5 else read_step(returned)
             if type(state) is not int:
                 state = number(state)
             if type(reward) is not float:
-                reward = _plain_reward(reward)
+                reward = plain_reward(reward)
             rewards.append(reward)
             next_states.append(state)
             if terminated or truncated:
@@ -132,14 +117,6 @@ def _plain_state(observation: Any) -> int:
         return index(observation)
     except TypeError:
         raise ValueError(f"observed states must be integers; the env returned {observation!r}") from None
-
-
-def _plain_reward(reward: Any) -> float:
-    """Return a reward as a float, detached in the same way."""
-    try:
-        return float(reward.item() if isinstance(reward, np.ndarray) else reward)
-    except TypeError, ValueError:
-        raise ValueError(f"rewards must be real numbers; the env returned {reward!r}") from None
 
 
 def first_states(env: Any, spaces: Spaces, resets: int, seed: np.random.SeedSequence) -> Ints:

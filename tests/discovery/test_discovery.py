@@ -502,12 +502,20 @@ def cached(env, action):
         Corridor(
             lambda env, action: env.memory.append(action) or sum(env.memory) > 5, lambda: collections.deque(maxlen=5)
         ),
-        in_a_game(lambda game: game.steps < 0 and False),
+        in_a_game(lambda game: 0),
         Corridor(cached, dict),
     ],
 )
 def test_logs_short_histories_and_caches_that_do_not_matter_are_let_be(env):
     assert_same(ev.Model.from_env(env), ev.Model.from_env(Corridor(lambda env, action: 0)))
+
+
+def test_a_count_that_is_compared_for_a_reward_may_hide_something_though_it_never_pays():
+    env = in_a_game(lambda game: game.steps < 0)
+    with pytest.raises(ev.DiscoveryError, match=r"may hide.*Corridor\.memory\.steps"):
+        ev.tabular(env, max_steps=300)
+    claimed = ev.tabular(env, state=lambda env, observation: observation, max_steps=300)
+    assert ev.optimal(claimed, gamma=0.5).start_value == pytest.approx(0.25)
 
 
 def stick_on_20(seen):

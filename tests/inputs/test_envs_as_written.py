@@ -129,6 +129,63 @@ def test_masks_are_kept_to_with_no_model():
     assert set(ev.collect(Bet(noise=1), steps=200, seed=0).transitions.actions) == {0, 1}
 
 
+class Ladder(gym.Env):
+    """Action 0 falls to the bottom, and action 1 climbs, but not past the top. Action 2 is never offered."""
+
+    observation_space = Discrete(41)
+    action_space = Discrete(3)
+    start = 0
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.rung = self.start
+        return self.rung, {}
+
+    def action_masks(self):
+        return [True, self.rung < 39, False]
+
+    def step(self, action):
+        self.rung = int(action) * (self.rung + 1)
+        return self.rung, self.np_random.normal(), False, False, {}
+
+
+def test_with_no_model_the_masks_of_states_that_chance_would_not_reach_are_found():
+    steps = ev.collect(Ladder(), lambda rung: int(rung < 39), steps=50, seed=0)
+    assert steps.spaces.available[:40].tolist() == [[1, 1, 0]] * 39 + [[1, 0, 0]]
+
+
+def test_with_no_model_a_masked_action_is_refused_in_a_state_that_the_walk_missed():
+    class Rare(Ladder):
+        def reset(self, *, seed=None, options=None):
+            self.start = 0 if seed is None else 40  # The walk gives no seed.
+            return super().reset(seed=seed)
+
+    with pytest.raises(ValueError, match="took action 1, which the env masks"):
+        ev.collect(Rare(), [0] * 40 + [1], steps=5, seed=0)
+    assert ev.collect(Rare(), [0] * 41, steps=5, seed=0).transitions.states[0] == 40
+
+
+class DeadEnd(Ladder):
+    def action_masks(self):
+        return [False, self.rung < 2, False]
+
+    def step(self, action):
+        self.rung += 1
+        return self.rung, 1.0, False, False, {}
+
+
+@pytest.mark.parametrize("make", [DeadEnd, lambda: Bet(noise=1)])
+def test_a_vector_env_is_refused_where_each_mask_must_be_read(make):
+    with pytest.raises(ValueError, match="pass one of its copies"):
+        ev.collect(gym.vector.SyncVectorEnv([make] * 2), steps=10)
+
+
+def test_an_episode_ends_where_no_action_is_offered():
+    copies = gym.vector.SyncVectorEnv([lambda: ev.tabular(DeadEnd())] * 2)
+    for source in (DeadEnd(), copies):
+        assert ev.monte_carlo(source, gamma=1, episodes=4, seed=0).values[0] == 2
+
+
 def test_the_masks_of_an_actions_parts():
     class Pair(Bet):
         action_space = MultiDiscrete([2, 3])
