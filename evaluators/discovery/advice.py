@@ -24,13 +24,13 @@ type _StateParts = dict[MemoryPlace, Callable[[Any], Hashable]]  # Each place, a
 class Advice:
     """The least memory that, with the observation, tells apart the whole states that the search found to differ."""
 
-    def __init__(self, subject: RunningEnv, search: Search) -> None:
-        self._subject = subject
+    def __init__(self, running: RunningEnv, search: Search) -> None:
+        self._running = running
         self._search = search
-        self._positions = {variable: k for k, variable in enumerate(subject.memory.variables)}
+        self._positions = {variable: k for k, variable in enumerate(running.memory.variables)}
         self._visited = [whole for whole in search.wholes.values() if whole.moves]
         self._parts: _StateParts = dict.fromkeys(self._differing(), lambda value: value)
-        unsettled = () if search.is_complete else subject.lessons.decisive
+        unsettled = () if search.is_complete else running.lessons.decisive
         for place in list(self._parts) if search.counterexample else ():
             fewer = {other: part for other, part in self._parts.items() if other != place}
             if not any(_overlap(place, other) for other in unsettled) and self._suffices(fewer):
@@ -43,11 +43,11 @@ class Advice:
         if first is None or second is None or first.key is BETWEEN_EPISODES:  # No `state` mends starts that change.
             return set()
         one, other = ({*unknown_places(whole.snapshot.fingerprints)} for whole in (first, second))
-        return (one ^ other) - self._subject.reach.opaque_places
+        return (one ^ other) - self._running.reach.opaque_places
 
     def __str__(self) -> str:
-        subject = self._subject
-        what = f"{'The state that you gave for' if subject.state else 'The observation of'} {subject.name}"
+        running = self._running
+        what = f"{'The state that you gave for' if running.state else 'The observation of'} {running.name}"
         names = ", ".join(dict.fromkeys(str(place[0]) + self._steps(place) for place in self._parts))
         if not self._search.counterexample:
             return (
@@ -56,7 +56,7 @@ class Advice:
                 f"Otherwise put it in the state, with {self._call(self._parts)}"
             )
         first, _, action, usual, other = self._search.counterexample
-        where = f"in state {text_of(first.key)}, action {subject.actions.text(action)}"
+        where = f"in state {text_of(first.key)}, action {running.actions.text(action)}"
         where = "reset()" if first.key is BETWEEN_EPISODES else where
         example = f"{where} gives {describe(usual)} one time, and {describe(other)} another"
         if self.is_enough:
@@ -66,7 +66,7 @@ class Advice:
             )
         if names:
             return (
-                f"{subject.name} has no one model, since its episodes differ: {example}. What lasts from one to the "
+                f"{running.name} has no one model, since its episodes differ: {example}. What lasts from one to the "
                 f"next is in {names}. Keep that fixed, or set it afresh in reset()"
             )
         return (
@@ -76,7 +76,7 @@ class Advice:
 
     def _call(self, places: Collection[MemoryPlace]) -> str:
         state = ", ".join(["observation", *map(self._expression, places)])
-        seed = "" if self._subject.seed is None else f", seed={self._subject.seed}"
+        seed = "" if self._running.seed is None else f", seed={self._running.seed}"
         call = f"ev.tabular(env, state=lambda env, observation: {f'({state})' if places else state}{seed})"
         is_large = (
             ":]" not in call
@@ -95,7 +95,7 @@ class Advice:
             first = firsts.setdefault(whole.observation, whole)
             pairs = zip(first.snapshot.fingerprints, whole.snapshot.fingerprints, strict=True)
             for (variable, k), (one, other) in zip(self._positions.items(), pairs, strict=True):
-                if whole.key is not BETWEEN_EPISODES and k not in self._subject.memory.dropped:
+                if whole.key is not BETWEEN_EPISODES and k not in self._running.memory.dropped:
                     places |= dict.fromkeys(_fields(one, other, (variable,)))
         wholes = self._search.wholes.values()
         places = {place: None for place in places if not any(place[:k] in places for k in range(1, len(place)))}
@@ -135,16 +135,16 @@ class Advice:
         )
 
     def _expression(self, place: MemoryPlace) -> str:
-        text = self._subject.reach.route(place[0]) + self._steps(place)
+        text = self._running.reach.route(place[0]) + self._steps(place)
         values = {self._at(whole, place) for whole in self._visited if whole.key is not BETWEEN_EPISODES}
         is_number = all(type(value) in (int, float) or value is MISSING for value in values)
         if MISSING in values and not text.endswith("]"):
             text = "getattr({}, {!r}, {})".format(*text.rsplit(".", 1), 0 if is_number else None)
-        if place in self._subject.lessons.summed and not self._search.is_complete and self._sum_suffices(place, values):
+        if place in self._running.lessons.summed and not self._search.is_complete and self._sum_suffices(place, values):
             return f"sum({text})"
         if not self._search.is_complete and (tail := self._tail(place, values)):
             return f"{text}[-{tail}:]"
-        is_stopped = self._search.is_complete or self._search.has_truncated or self._subject.time_limit
+        is_stopped = self._search.is_complete or self._search.has_truncated or self._running.time_limit
         if is_stopped or not (is_number and self._search.counterexample):
             return text
         return self._bounded(text, place, sorted(values - {MISSING}))

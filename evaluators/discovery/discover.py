@@ -31,7 +31,7 @@ _STEPS_IN_AN_ENDLESS_SPACE = 60_000  # Such a space often does have no end of st
 # The limit on further steps for memory that is tracked: this many, and some for each step that the states took.
 _RETESTS = (60_000, 2.0)
 _RETESTS_OF_A_CLAIM = (20_000, 0.1)  # These can only find a counterexample, and are spent on every right claim.
-_BOXES_PER_STEP = 12  # The fixed number shrinks with the containers to compare: this many take a short step's time.
+_CONTAINERS_PER_STEP = 12  # The fixed number shrinks with the containers to compare. This many take a step's time.
 
 _NO_MODEL = "Otherwise give a table to Model.from_table; estimators need no model"
 _WRAPPED_BLACKJACK = "it has too many branches to search. Put any wrappers or state around ev.tabular(blackjack)"
@@ -45,65 +45,65 @@ def discover(
     env: gym.Env[Any, Any], state: StateFunction | None = None, seed: int | None = None, max_steps: int | None = None
 ) -> Model:
     """Return an env's exact model, or raise `DiscoveryError`. The env and all generators are left as they were."""
-    subject = RunningEnv(env, state, seed)
-    spaces = subject.spaces
+    running = RunningEnv(env, state, seed)
+    spaces = running.spaces
     try:
-        if state is None and seed is None and subject.is_blackjack:
+        if state is None and seed is None and running.is_blackjack:
             table = KeyedModel(*blackjack.starts_and_outcomes(env))
-            time_limit = subject.borrow(
-                lambda: check_real_steps(subject, table, cache(blackjack.Hands(env).first_hand))
+            time_limit = running.borrow(
+                lambda: check_real_steps(running, table, cache(blackjack.Hands(env).first_hand))
             )
         elif blackjack.is_blackjack(env.unwrapped) and seed is None:
             raise Refusal(_WRAPPED_BLACKJACK)
         else:
-            table, time_limit = subject.borrow(lambda: _searched(subject, _limits(subject, max_steps)))
+            table, time_limit = running.borrow(lambda: _searched(running, _limits(running, max_steps)))
     except Refusal as refusal:
-        message = f"cannot find the exact model of {subject.name}: {refusal}. {_NO_MODEL}"
+        message = f"cannot find the exact model of {running.name}: {refusal}. {_NO_MODEL}"
         raise DiscoveryError(message) from refusal.__cause__
     if spaces is None:
         reached = {*table.starts, *(key for rows in table.rows.values() for row in rows for key, _, _ in row)}
         names = [name for key, name in table.names.items() if key in reached]
-        spaces = Spaces(Listed(names, None if state else env.observation_space), subject.actions)
+        spaces = Spaces(Listed(names, None if state else env.observation_space), running.actions)
     limits = filter(None, [time_limit, env_declarations.time_limit(env)])
     return _numbered(table, spaces, min(limits, default=None))
 
 
-def _limits(subject: RunningEnv, max_steps: int | None) -> Limits:
-    pairs = subject.spaces.n_states * subject.spaces.n_actions if subject.spaces else 0
-    least = MAX_STEPS if subject.spaces or subject.state else _STEPS_IN_AN_ENDLESS_SPACE
+def _limits(running: RunningEnv, max_steps: int | None) -> Limits:
+    pairs = running.spaces.n_states * running.spaces.n_actions if running.spaces else 0
+    least = MAX_STEPS if running.spaces or running.state else _STEPS_IN_AN_ENDLESS_SPACE
     steps = max_steps or min(max(least, STEPS_PER_PAIR * pairs), MOST_SEARCH_STEPS)
-    fixed, share = _RETESTS_OF_A_CLAIM if subject.state else _RETESTS
-    cost = 1 + len(subject.reach.constants.boxes) / _BOXES_PER_STEP
+    fixed, share = _RETESTS_OF_A_CLAIM if running.state else _RETESTS
+    cost = 1 + len(running.reach.constants.inventory.containers) / _CONTAINERS_PER_STEP
     return Limits(steps, lambda taken: max_steps or fixed / cost + share * taken)
 
 
-def _searched(subject: RunningEnv, limits: Limits) -> tuple[KeyedModel, int | None]:
-    search = Search(subject, limits)
-    with subject.generators.none_missed(subject.lessons):
+def _searched(running: RunningEnv, limits: Limits) -> tuple[KeyedModel, int | None]:
+    search = Search(running, limits)
+    with running.generators.none_missed(running.lessons):
         search.run()
-    subject.reach.verify_tables()
+    running.reach.constants.verify_tables()
     if search.counterexample:
-        if lists := subject.lessons.summarised.keys() - subject.lessons.tracked:  # Advice needs the lists themselves.
-            raise subject.lessons.track(lists)
-        if not (advice := Advice(subject, search)).is_enough and (places := advice.unknown_differences()):
-            raise subject.lessons.track(places)
+        if lists := running.lessons.summarised.keys() - running.lessons.tracked:  # Advice needs the lists themselves.
+            raise running.lessons.track(lists)
+        if not (advice := Advice(running, search)).is_enough and (places := advice.unknown_differences()):
+            raise running.lessons.track(places)
         raise DiscoveryError(str(advice))
-    if not (search.is_complete or subject.state):
-        if subject.lessons.forget_early_tracking():
+    if not (search.is_complete or running.state):
+        if running.lessons.forget_early_tracking():
             raise Restart
         if search.clocks:  # There may be less to try if episodes end at their time limits.
-            raise subject.lessons.track(search.clocks)
-        if subject.time_limit and not subject.lessons.keeps_time_limits:
-            subject.lessons.keeps_time_limits = True
-            clocks = [layer for layer in wrappers(subject.env) if isinstance(layer, gym.wrappers.TimeLimit)]
-            raise subject.lessons.track((Variable(limit, "_elapsed_steps", vars(limit)),) for limit in clocks)
-        raise DiscoveryError(str(Advice(subject, search)))
-    if [entries for entries in subject.lessons.caches.values() if entries and entries.renew()]:
+            raise running.lessons.track(search.clocks)
+        if running.time_limit and not running.lessons.keeps_time_limits:
+            running.lessons.keeps_time_limits = True
+            clocks = [layer for layer in wrappers(running.env) if isinstance(layer, gym.wrappers.TimeLimit)]
+            raise running.lessons.track((Variable(limit, "_elapsed_steps", vars(limit)),) for limit in clocks)
+        raise DiscoveryError(str(Advice(running, search)))
+    if [entries for entries in running.lessons.caches.values() if entries and entries.renew()]:
         raise Restart
     for whole in search.wholes.values():
         whole.moves = None  # They refer to each other, and would wait for the collector.
     del search.table.rows[BETWEEN_EPISODES]
-    return search.table, check_real_steps(subject, search.table)
+    return search.table, check_real_steps(running, search.table)
 
 
 def _numbered(table: KeyedModel, spaces: Spaces, time_limit: int | None) -> Model:

@@ -29,6 +29,7 @@ class Lessons:
         summed, tails: The unknowns that `sum` is called on, and how many entries are read from the end of each.
         summarised: The lists of which that much is kept.
         caches: For a dictionary, what is known of its entries. It is None once a key has had two values.
+        cached_calls: For a function under `functools.cache`, what running its body has shown.
         sensitive: The states in which a place came to be tracked, or episodes end. Memory is likeliest to matter there.
         keeps_time_limits: Whether the wrappers that count steps must run, and may not be skipped.
         needs_observations: Whether they must be kept beside a caller's states, for advice.
@@ -46,6 +47,7 @@ class Lessons:
     tails: dict[MemoryPlace, int] = dataclasses.field(default_factory=dict)
     summarised: dict[MemoryPlace, tuple[int, bool]] = dataclasses.field(default_factory=dict)
     caches: dict[MemoryPlace, Any] = dataclasses.field(default_factory=dict)
+    cached_calls: dict[Any, tuple[set[str], dict[Hashable, int]]] = dataclasses.field(default_factory=dict)
     sensitive: set[Hashable] = dataclasses.field(default_factory=set)
     uses_unknowns: bool = True
     keeps_time_limits: bool = False

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 from evaluators.discovery.abstraction import Abstraction
 from evaluators.discovery.lessons import MemoryPlace, Restart
-from evaluators.discovery.notes import DESCEND, Note, parts_in
+from evaluators.discovery.notes import DESCEND, Note, parts_in, replaced
 from evaluators.discovery.reach import Reach
 from evaluators.discovery.unknown import Unknowns
-from evaluators.discovery.variables import MISSING, SCALARS, Variable, parts_of, with_part
+from evaluators.discovery.variables import MISSING, SCALARS, Variable
 from evaluators.discovery.withholding import Withholding
 
 _LONGEST_RECORD = 8  # A list up to this long may hold different things, as in [row, column, steps].
@@ -50,10 +50,10 @@ class Memory:
         self._optional = {k for k, v in enumerate(self.variables) if can_watch and self._withholding.watch(v, undo)}
         self.carried = [k for k, v in enumerate(self.variables) if k not in self._optional or v in lessons.carried]
         self._sort()
-        reach.note_owners()
+        reach.constants.add_attributes(reach.owners)
         self._initial = [variable.read() for variable in self.variables]
-        undo.callback(reach.put_in_order)
-        undo.callback(reach.put_back)
+        undo.callback(reach.constants.put_in_order)
+        undo.callback(reach.constants.put_back)
         nothing = Snapshot([MISSING] * len(self._initial), [None] * len(self._initial), (MISSING,) * len(self._initial))
         self.root = self._noted(self._initial, nothing)
 
@@ -132,7 +132,9 @@ class Memory:
         for variable, first in zip(self.variables, self._initial, strict=True):
             values.append(variable.read())
             variable.write(first)
-        self._reach.verify()
+        for cached in self._reach.cached_functions:
+            cached.verify()
+        self._reach.constants.verify()
         return values
 
     def _noted(self, values: list[Any], before: Snapshot) -> Snapshot:
@@ -160,17 +162,13 @@ class Memory:
                 return opaque.add(id(part))
             return fingerprint
 
-        def without(value: Any, seen: set[int]) -> Any:
-            if id(value) in opaque:
-                return self._reach.unknown_for(value, variable)
-            if type(value) not in SCALARS and id(value) not in seen and self._reach.leaf(value) is DESCEND:
-                seen.add(id(value))
-                for key, part in (parts_of(value) or {}).items():
-                    value = value if (new := without(part, seen)) is part else with_part(value, key, new)
-            return value
+        def replacement(part: Any) -> Any:
+            if id(part) in opaque:
+                return self._reach.unknown_for(part, variable)
+            return DESCEND if self._reach.leaf(part) is DESCEND else part
 
         note = Note(value, leaf, variable)
-        return Note(without(value, set()), self._reach.leaf, variable) if opaque else note
+        return Note(replaced(value, replacement), self._reach.leaf, variable) if opaque else note
 
 
 def _aliases(notes: list[Note | None]) -> tuple[int, ...]:

@@ -9,6 +9,7 @@ import functools
 import operator
 import pickle
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,16 @@ import numpy as np
 from evaluators.discovery.branches import Refusal
 from evaluators.discovery.lessons import MemoryPlace
 from evaluators.discovery.unknown import Unknown
-from evaluators.discovery.variables import CONTAINERS, SCALARS, SEQUENCES, STATELESS, Variable, is_transparent, parts_of
+from evaluators.discovery.variables import (
+    CONTAINERS,
+    SCALARS,
+    SEQUENCES,
+    STATELESS,
+    Variable,
+    is_transparent,
+    parts_of,
+    with_part,
+)
 
 DESCEND = sentinel("DESCEND")  # Says that a value is to be taken apart.
 # A scalar is its own fingerprint, and a tuple's is the tuple of its parts'. Any other begins with one of these.
@@ -30,18 +40,19 @@ class Inventory:
     """Containers, arrays and variables, with what they held."""
 
     def __init__(self) -> None:
-        self.boxes: list[Any] = []
+        self.containers: list[Any] = []
         self._copies: list[Any] = []
-        self._checks: list[tuple[Any, Any, Any]] = []  # `==` could confuse these entries with others: box, key, entry.
+        # The entries that `==` could confuse with others, each after its container and its key.
+        self._checks: list[tuple[Any, Any, Any]] = []
         self._variables: list[tuple[Variable, Any]] = []
         self._others: list[tuple[Callable[[], Any], Any, Callable[[], None]]] = []  # A reader, its answer, a mender.
         self._pickles: list[tuple[Callable[[], Any], Any, Callable[[], None]]] = []  # Their menders refuse.
 
-    def add_box(self, box: Any, entries: Iterable[tuple[Any, Any]] = ()) -> None:
+    def add_container(self, container: Any, entries: Iterable[tuple[Any, Any]] = ()) -> None:
         """Note a container, given those of its keys and entries that are no scalars."""
-        self.boxes.append(box)
-        self._copies.append(_shallow_copy(box))
-        self._checks += [(box, key, entry) for key, entry in entries if _may_equal_another(entry)]
+        self.containers.append(container)
+        self._copies.append(_shallow_copy(container))
+        self._checks += [(container, key, entry) for key, entry in entries if _may_equal_another(entry)]
 
     def add_variable(self, variable: Variable) -> None:
         """Note which value a variable has."""
@@ -49,18 +60,18 @@ class Inventory:
 
     def include(self, other: Inventory) -> None:
         """Note all that another has."""
-        for name in ("boxes", "_copies", "_checks", "_variables", "_others", "_pickles"):
+        for name in ("containers", "_copies", "_checks", "_variables", "_others", "_pickles"):
             getattr(self, name).extend(getattr(other, name))
 
     def is_intact(self) -> bool:
         """Whether everything is as it was."""
         try:
-            if self.boxes != self._copies:
+            if self.containers != self._copies:
                 return False
         except Exception:  # A new array among the entries has no truth value.
             return False
-        for box, key, entry in self._checks:
-            if box[key] is not entry:
+        for container, key, entry in self._checks:
+            if container[key] is not entry:
                 return False
         for variable, value in self._variables:
             if variable.read() is not value:
@@ -72,10 +83,10 @@ class Inventory:
 
     def put_back(self) -> None:
         """Make everything as it was."""
-        for box, contents in zip(self.boxes, self._copies, strict=True):
-            if not _has_same_entries(box, contents):
-                box.clear()
-                (box.extend if isinstance(box, SEQUENCES) else box.update)(contents)
+        for container, contents in zip(self.containers, self._copies, strict=True):
+            if not _has_same_entries(container, contents):
+                container.clear()
+                (container.extend if isinstance(container, SEQUENCES) else container.update)(contents)
         for variable, value in self._variables:
             variable.write(value)
         for read, answer, mend in self._others + self._pickles:
@@ -122,11 +133,11 @@ class Note(Inventory):
     def _with_parts(self, value: Any, parts: dict[Any, Any]) -> Any:
         names = getattr(value, "__dict__", None) if id(value) in self.ids else None
         if isinstance(value, CONTAINERS):
-            self.add_box(value, () if isinstance(value, set) else parts.items())
+            self.add_container(value, () if isinstance(value, set) else parts.items())
         if isinstance(value, dict) and len(value) > 1:
             self._others.append((lambda: list(value), list(value), lambda: None))  # `==` ignores the order.
         if names is not None:
-            self.add_box(names, names.items())
+            self.add_container(names, names.items())
         if is_transparent(type(value)):
             for name in parts.keys() - (names or {}).keys():
                 self.add_variable(Variable(value, name))
@@ -156,7 +167,7 @@ class Note(Inventory):
         data = array.tobytes()
         if array.flags.writeable:
             self._others.append((array.tobytes, data, functools.partial(np.copyto, array, array.copy())))
-        return LEAF, array.shape, None if array.dtype == object else data
+        return LEAF, np.ndarray, array.shape, array.dtype.str, None if array.dtype == object else data
 
     def _compiled(self, value: Any) -> Hashable:
         """Compiled code's state can be compared if it can be pickled. It cannot be put back."""
@@ -175,12 +186,40 @@ class Note(Inventory):
         return data
 
 
+def replaced(value: Any, replacement: Callable[[Any], Any], undo: ExitStack | None = None) -> Any:
+    """Replace a value, or else its parts where `replacement` gives `DESCEND`. That is done in place where possible."""
+    done: dict[int, tuple[Any, Any]] = {}  # By id: each value that is taken apart, and what it has become.
+
+    def walk(value: Any) -> Any:
+        if id(value) in done:
+            return done[id(value)][1]
+        if (new := value if type(value) in SCALARS else replacement(value)) is not DESCEND:
+            return new
+        done[id(value)] = (value, new := value)
+        for key, part in (parts_of(value) or {}).items():
+            if (new_part := walk(part)) is not part:
+                if undo:
+                    undo.callback(with_part, new, key, part)
+                new = with_part(new, key, new_part)
+        done[id(value)] = (value, new)
+        return new
+
+    return walk(value)
+
+
 def parts_in(fingerprint: Any) -> dict[Any, Any]:
     """Return the fingerprints of a value's parts, by their keys."""
     if type(fingerprint) is not tuple or not fingerprint or fingerprint[0] is LEAF:
         return {}
     keys, parts = fingerprint[2:] if fingerprint[0] is PARTS else (None, fingerprint)
     return dict(zip(keys or range(len(parts)), parts, strict=True))
+
+
+def numbers_in(fingerprint: Any) -> dict[Any, Any]:
+    """As `parts_in`, but an array of numbers has parts too."""
+    if type(fingerprint) is tuple and fingerprint[:2] == (LEAF, np.ndarray):
+        return dict(enumerate(np.frombuffer(fingerprint[4], fingerprint[3]).tolist()))
+    return parts_in(fingerprint)
 
 
 def is_unknown(fingerprint: Any) -> bool:
@@ -203,13 +242,13 @@ def _may_equal_another(entry: Any) -> bool:
     return kind not in SCALARS and kind.__eq__ is not object.__eq__ and not issubclass(kind, STATELESS)  # type: ignore[comparison-overlap]
 
 
-def _shallow_copy(box: Any) -> Any:
-    if isinstance(box, SEQUENCES):
-        return list(box) if isinstance(box, list) else copy.copy(box)
-    return set(box) if isinstance(box, set) else dict(box)
+def _shallow_copy(container: Any) -> Any:
+    if isinstance(container, SEQUENCES):
+        return list(container) if isinstance(container, list) else copy.copy(container)
+    return set(container) if isinstance(container, set) else dict(container)
 
 
-def _has_same_entries(box: Any, contents: Any) -> bool:
-    if len(box) != len(contents) or not all(map(operator.is_, box, contents, strict=True)):
+def _has_same_entries(container: Any, contents: Any) -> bool:
+    if len(container) != len(contents) or not all(map(operator.is_, container, contents, strict=True)):
         return False
-    return not isinstance(contents, dict) or all(map(operator.is_, box.values(), contents.values(), strict=True))
+    return not isinstance(contents, dict) or all(map(operator.is_, container.values(), contents.values(), strict=True))

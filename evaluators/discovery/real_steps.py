@@ -26,7 +26,7 @@ type _Frequencies = tuple[Counter[Any], Mapping[Any, float], str]  # What came u
 
 
 def check_real_steps(
-    subject: RunningEnv, table: KeyedModel, as_start: Callable[[Hashable], Hashable] = lambda key: key
+    running: RunningEnv, table: KeyedModel, as_start: Callable[[Hashable], Hashable] = lambda key: key
 ) -> int | None:
     """Raise unless real episodes follow the table. Return the age at which the env itself truncates them, if one."""
     rng = default_rng(_POLICY_SEED)
@@ -35,14 +35,14 @@ def check_real_steps(
     cut_ages = set[int]()
 
     def start() -> Hashable:
-        key = as_start(subject.with_real_draws(subject.reset).key)
+        key = as_start(running.with_real_draws(running.reset).key)
         if key not in table.starts:
             raise Refusal(f"a real reset() gave the state {text_of(key)}, which the search did not find. {_CAUSES}")
         starts[key] += 1
         return key
 
-    subject.memory.restore(subject.memory.root, withholds=False)
-    for _ in range(_REAL_RESETS if subject.seed is None else 1):
+    running.memory.restore(running.memory.root, withholds=False)
+    for _ in range(_REAL_RESETS if running.seed is None else 1):
         key = start()
     age = oldest = 0
     for draw in rng.random(min(max(len(table.rows), FEWEST_REAL_STEPS), MOST_REAL_STEPS)).tolist():
@@ -51,10 +51,10 @@ def check_real_steps(
             continue
         action = actions[int(draw * len(actions))]
         row = table.rows[key][action]
-        real = subject.with_real_draws(subject.step, action)
+        real = running.with_real_draws(running.step, action)
         if (outcome := listed(row, real[:3])) not in row:
             raise Refusal(
-                f"in state {text_of(key)}, a real step with action {subject.actions.text(action)} gave "
+                f"in state {text_of(key)}, a real step with action {running.actions.text(action)} gave "
                 f"{describe_outcome(outcome)}, where the search found {describe(row)}. {_CAUSES}"
             )
         if len(row) > 1:
@@ -62,7 +62,7 @@ def check_real_steps(
         key = real.key
         age += 1
         oldest = max(oldest, age)
-        if real.terminated or real.truncated or age == subject.time_limit:
+        if real.terminated or real.truncated or age == running.time_limit:
             cut_ages |= {age} if real.truncated else set()
             key, age = start(), 0
 

@@ -156,7 +156,7 @@ class RunningEnv:
     def explained(self, error: Exception, where: str, unknown: Iterable[MemoryPlace] = ()) -> Interrupt:
         """An error is the env's own only if nothing that the search made up can have caused it."""
         if "read-only" in str(error):
-            self.reach.allow_writing()
+            self.reach.constants.allow_writing()
         suspects = {*unknown, *(self.reach.opaque_places if "Unknown" in str(error) else ())}
         for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))):
             if named := [place for place in suspects if place[0].name in frame.f_code.co_names]:

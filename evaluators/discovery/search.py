@@ -62,16 +62,16 @@ class Search:
         is_complete: Whether every whole state was visited.
     """
 
-    def __init__(self, subject: RunningEnv, limits: Limits) -> None:
+    def __init__(self, running: RunningEnv, limits: Limits) -> None:
         self.table = KeyedModel()
         self.counterexample: tuple[WholeState, WholeState, int, KeyedRow, KeyedRow] | None = None
         self.is_complete = True
         self.wholes: dict[Hashable, WholeState] = {}
         self.has_truncated = False
         self.clocks: set[MemoryPlace] = set()
-        self._subject = subject
-        self._memory = subject.memory
-        self._lessons = subject.lessons
+        self._running = running
+        self._memory = running.memory
+        self._lessons = running.lessons
         self._limits = limits
         self._first: dict[Hashable, WholeState] = {}
         self._new: deque[WholeState] = deque()
@@ -91,28 +91,34 @@ class Search:
         """Fill in the table, as far as the limits allow."""
         self._note_ending(self._memory.root, frozenset())
         self._visit_all()
-        if self.counterexample or self._cut.keys() <= self._first.keys():
+        if not self.counterexample and self._cut.keys() - self._first.keys():
+            self._go_past_truncations()
+
+    def _go_past_truncations(self) -> None:
+        """Visit the states that lie only past a truncation, since values ignore a time limit.
+
+        But the state may hold a clock, as (cell, time) does, which tells when the truncation comes. Episodes then end
+        there: if the caller gave that state, if the clock goes on without end, or if it is held at its last value.
+        """
+        has_clock = self._surely_cut.isdisjoint(self._first)
+        if has_clock and self._running.state:
             return
-        # Some states lie only past a truncation. Values ignore a time limit, so the search goes on to them. But if the
-        # state itself tells when it comes, as in (cell, time), there may be no end. Episodes then end at the cut.
-        is_in_state = self._surely_cut.isdisjoint(self._first)
-        if is_in_state and self._subject.state:
-            return
-        has_own_limit = all(whole.age != self._subject.time_limit for whole in self._cut.values())
+        is_envs_own_limit = all(whole.age != self._running.time_limit for whole in self._cut.values())
         within = dataclasses.replace(self.table, rows=dict(self.table.rows))
+        self._goes_past_cuts = True
         try:
-            self._goes_past_cuts = True
             for whole in [whole for key, whole in self._cut.items() if key not in self._first]:
                 self._queue(whole)
             self._visit_all()
         except Refusal:
-            if not is_in_state:
+            if not has_clock:
                 raise
             self.table = within
-        # A clock that is held at its last value, as by min(time, limit), has run out too.
+            return
         later = [row for key, rows in self.table.rows.items() if key not in within.rows for row in rows]
         comes_back = any(key in within.rows for row in later for key, _, _ in row)
-        if is_in_state and has_own_limit and not (self._is_layered or comes_back):
+        is_held = not (self._is_layered or comes_back)  # As by min(time, limit).
+        if has_clock and is_envs_own_limit and is_held:
             self.table = within
 
     def _visit_all(self) -> None:
@@ -143,7 +149,7 @@ class Search:
 
     def _visit(self, whole: WholeState) -> None:
         rows, whole.moves = [], []
-        for action in range(1 if whole.key is BETWEEN_EPISODES else self._subject.actions.size):
+        for action in range(1 if whole.key is BETWEEN_EPISODES else self._running.actions.size):
             is_offered = whole.mask is None or whole.mask[action] or not self._lessons.masks_are_rules
             before = self._work()
             rows.append(self._row(whole, self._branches(whole, action) if is_offered else []))
@@ -156,20 +162,20 @@ class Search:
                 first = self._first[whole.key]
                 if assumed := first.assumed | whole.assumed:  # Those answers may be impossible.
                     raise self._lessons.track(assumed)
-                if self._subject.state and not self._lessons.needs_observations:  # Advice starts from them.
+                if self._running.state and not self._lessons.needs_observations:  # Advice starts from them.
                     self._lessons.needs_observations = True
                     raise Restart
                 self.counterexample = self.counterexample or (first, whole, action, usual[action], rows[action])
                 self._deadline = min(self._deadline, time.monotonic() + _SECONDS_FOR_ADVICE)
 
     def _branches(self, whole: WholeState, action: int) -> list[RunBranch[tuple[StepResult, Snapshot]]]:
-        subject, memory, names = self._subject, self._memory, self.table.names
+        running, memory, names = self._running, self._memory, self.table.names
         is_reset = whole.key is BETWEEN_EPISODES
 
         def run() -> tuple[StepResult, Snapshot]:
             memory.restore(whole.snapshot, is_reset)
             try:
-                seen = subject.reset() if is_reset else subject.step(action, whole)
+                seen = running.reset() if is_reset else running.step(action, whole)
             except Exception as error:
                 raise self._explained(error, whole, action) from error
             if seen.key not in names:
@@ -179,9 +185,9 @@ class Search:
             return seen, memory.take(whole.snapshot)
 
         try:
-            return subject.branches.each(subject.generators.watched(run, self._lessons))
+            return running.branches.each(running.generators.watched(run, self._lessons))
         except DrawRefusal as refusal:
-            if is_reset and subject.seed is None:
+            if is_reset and running.seed is None:
                 advice = "If it makes a random level, fix one with ev.tabular(env, seed=0)"
                 raise Refusal(f"in reset(), {refusal}. {advice}") from None
             raise
@@ -189,13 +195,13 @@ class Search:
     def _explained(self, error: Exception, whole: WholeState, action: int) -> BaseException:
         """Suspect first the answers that led to an error, and then any unknown."""
         if is_deliberate(error):  # As by `assert steps < limit`. There is then no outcome to get wrong.
-            self._subject.branches.exclude_answer()
-        asked = {place for _, places, _ in self._subject.branches.answers for place in places}
+            self._running.branches.exclude_answer()
+        asked = {place for _, places, _ in self._running.branches.answers for place in places}
         if "Unknown" not in str(error) and (asked or whole.assumed):
             return self._lessons.track(asked or whole.assumed)
-        where = f"action {self._subject.actions.text(action)} in state {text_of(whole.key)}"
+        where = f"action {self._running.actions.text(action)} in state {text_of(whole.key)}"
         where = "reset()" if whole.key is BETWEEN_EPISODES else where
-        return self._subject.explained(error, where, unknown_places(whole.snapshot.fingerprints))
+        return self._running.explained(error, where, unknown_places(whole.snapshot.fingerprints))
 
     def _row(self, whole: WholeState, branches: list[RunBranch[tuple[StepResult, Snapshot]]]) -> KeyedRow:
         """Return the outcomes of an action, which must be the same under all answers, and queue what they lead to."""
@@ -243,7 +249,7 @@ class Search:
         age = origin.age + 1
         first = self._first.get(seen.key)
         self._is_layered &= first is None or first.age == age
-        is_cut = seen.truncated or (self._is_layered and age == self._subject.time_limit)
+        is_cut = seen.truncated or (self._is_layered and age == self._running.time_limit)
         identity = (seen.key, seen.mask, snapshot[2:])
         if whole := self.wholes.get(identity):
             self._surely_cut.update([seen.key] if is_cut and not has_asked else ())
@@ -271,7 +277,7 @@ class Search:
         first = self._first.setdefault(whole.key, whole)
         if first is whole:
             if whole.key is not BETWEEN_EPISODES:
-                self._subject.refuse_outside_space(self.table.names[whole.key])
+                self._running.refuse_outside_space(self.table.names[whole.key])
             self._new.append(whole)
             return
         if whole.key is not BETWEEN_EPISODES:
@@ -284,7 +290,7 @@ class Search:
         heapq.heappush(self._nearest, (whole.distance, -whole.age, len(self.wholes), whole))
 
     def _work(self) -> float:
-        return self._subject.branches.runs + self._memory.work / _ENTRIES_PER_STEP
+        return self._running.branches.runs + self._memory.work / _ENTRIES_PER_STEP
 
     def _keep_within_limits(self, whole: WholeState, steps: float) -> None:
         """Count the steps of one action. The states that wait will take about as many as those before them."""
@@ -297,10 +303,10 @@ class Search:
             self._steps += steps
             self._pairs += 1
             found = len(self._first) - 1
-            foreseen = self._steps / self._pairs * found * self._subject.actions.size
+            foreseen = self._steps / self._pairs * found * self._running.actions.size
             is_sure = self._steps > min(_STEPS_TO_FORESEE, self._limits.steps) and not self.counterexample
             # Questions double the steps, and a state that the caller gives needs no proof.
-            if self._subject.state and self._memory.has_unknowns and self._steps > self._limits.retests(0) / 2:
+            if self._running.state and self._memory.has_unknowns and self._steps > self._limits.retests(0) / 2:
                 self._lessons.uses_unknowns = False
                 raise Restart
             if is_sure and foreseen > self._limits.steps:

@@ -24,34 +24,34 @@ _LONGEST_WALKED_EPISODE = 1000
 
 def gives_masks(env: gym.Env[Any, Any]) -> bool:
     """Whether an env's `reset`, or a first step, gives a mask in info. It is left as it was."""
-    subject = RunningEnv(env)
+    running = RunningEnv(env)
 
     def look() -> bool:
         return any(
-            subject.with_real_draws(subject.reset).mask or subject.with_real_draws(subject.step, action).mask
-            for action in range(min(subject.actions.size, _ACTIONS_TRIED))
+            running.with_real_draws(running.reset).mask or running.with_real_draws(running.step, action).mask
+            for action in range(min(running.actions.size, _ACTIONS_TRIED))
         )
 
     with contextlib.suppress(Refusal):
-        return subject.borrow(look)
+        return running.borrow(look)
     return False
 
 
 def surveyed(env: gym.Env[Any, Any]) -> MaskedSpaces | None:
     """Return the spaces that a walk finds, or None if it finds no end of states."""
-    subject = RunningEnv(env)
+    running = RunningEnv(env)
     try:
-        names, masks = subject.borrow(lambda: _walk(subject))
+        names, masks = running.borrow(lambda: _walk(running))
     except Refusal:
         return None
-    states = subject.spaces.states if subject.spaces else Listed(names.values(), env.observation_space)
-    available = np.ones((states.size, subject.actions.size), np.bool_)
-    for key, mask in masks.items() if subject.lessons.masks_are_rules else ():
+    states = running.spaces.states if running.spaces else Listed(names.values(), env.observation_space)
+    available = np.ones((states.size, running.actions.size), np.bool_)
+    for key, mask in masks.items() if running.lessons.masks_are_rules else ():
         available[states.index(names[key])] = True if mask is None else mask
-    return MaskedSpaces(states, subject.actions, available if subject.lessons.masks_are_rules else None)
+    return MaskedSpaces(states, running.actions, available if running.lessons.masks_are_rules else None)
 
 
-def _walk(subject: RunningEnv) -> tuple[dict[Hashable, Any], dict[Hashable, ActionMask]]:
+def _walk(running: RunningEnv) -> tuple[dict[Hashable, Any], dict[Hashable, ActionMask]]:
     """Head for the nearest untried action, as Korf's learning real-time A* does. A random walk misses deep states."""
     names: dict[Hashable, Any] = {}
     masks: dict[Hashable, ActionMask] = {}
@@ -60,7 +60,7 @@ def _walk(subject: RunningEnv) -> tuple[dict[Hashable, Any], dict[Hashable, Acti
 
     def note(seen: StepResult) -> dict[int, int]:
         """Note a state, and return the distances of its actions. It has none if the episode is over."""
-        are_rules = subject.lessons.masks_are_rules
+        are_rules = running.lessons.masks_are_rules
         if seen.key not in names:
             names[seen.key] = detached(seen.name)
         if seen.terminated:
@@ -68,26 +68,26 @@ def _walk(subject: RunningEnv) -> tuple[dict[Hashable, Any], dict[Hashable, Acti
         if masks.setdefault(seen.key, seen.mask) != seen.mask and are_rules:
             raise Refusal("its mask is no function of its observation")
         if seen.key not in distances:
-            actions = range(subject.actions.size)
+            actions = range(running.actions.size)
             distances[seen.key] = {
                 action: 0 for action in actions if not (are_rules and seen.mask) or seen.mask[action]
             }
         return distances[seen.key]
 
-    here = note(seen := subject.with_real_draws(subject.reset))
+    here = note(seen := running.with_real_draws(running.reset))
     for steps in range(_MOST_WALKED):
         known, before = len(names), here
         if before:
             action = min(before, key=before.__getitem__)
-            here = note(seen := subject.with_real_draws(subject.step, action, seen))
+            here = note(seen := running.with_real_draws(running.step, action, seen))
             age += 1
-        if not here or seen.truncated or age == (subject.time_limit or _LONGEST_WALKED_EPISODE):
-            here, age = note(seen := subject.with_real_draws(subject.reset)), 0
+        if not here or seen.truncated or age == (running.time_limit or _LONGEST_WALKED_EPISODE):
+            here, age = note(seen := running.with_real_draws(running.reset)), 0
         if before:
             before[action] = 1 + max(before[action], min(here.values(), default=0))
         last_new = steps if len(names) > known else last_new
         if steps > max(_FEWEST_WALKED, 2 * last_new):
             return names, masks
-    if subject.spaces:
+    if running.spaces:
         return names, masks
     raise Refusal("it has no end of states")

@@ -1,5 +1,6 @@
 """A uniform draw whose value is never fixed. It is an interval, which each comparison splits in two."""
 
+import functools
 import itertools
 import math
 from collections.abc import Callable
@@ -54,10 +55,10 @@ class Uniform:
         return self.as_kind(float)
 
     def __lt__(self, other: Any) -> Any:
-        return self._compared(other, is_true_below=self._scale > 0)
+        return self._compared(other, is_less=True)
 
     def __gt__(self, other: Any) -> Any:
-        return self._compared(other, is_true_below=self._scale < 0)
+        return self._compared(other, is_less=False)
 
     __le__ = __lt__  # Equality has no chance.
     __ge__ = __gt__
@@ -118,7 +119,8 @@ class Uniform:
         if method != "__call__" or named:
             self._refuse()
         if function in _IS_LESS:
-            return np.bool_(self < other if _IS_LESS[function] == is_first else self > other)
+            answer = self._compared(other, is_less=_IS_LESS[function] == is_first)
+            return np.bool_(answer) if type(answer) is bool else answer
         as_numpy = self.as_kind(np.result_type(self._kind).type)
         if function in _ROUNDING:
             return as_numpy._kind(_ROUNDING[function](self))
@@ -164,22 +166,27 @@ class Uniform:
         if self._run != self._branches.runs:
             raise DrawRefusal(f"it keeps a draw from {self._name} for a later step. Draw each in the step that uses it")
 
-    def _compared(self, other: Any, is_true_below: bool) -> Any:
+    def _compared(self, other: Any, is_less: bool) -> Any:
         """Answer in the type that the real draw would: True + True is 2 for Python's bools, and True for NumPy's."""
         if type(other) is Uniform:
             return False if other is self else self._refuse()  # An array's searchsorted compares it with itself.
         self._refuse_if_kept()
-        low, high = self._interval
         is_array = isinstance(other, np.ndarray)
         cut: Any = other.astype(np.float64, copy=False) if is_array else float(other)
         if self._offset or self._scale != 1:
             cut = (cut - self._offset) / self._scale
-        least, greatest = low + _SLIVER, high - _SLIVER
-        cuts = {point for point in (cut.ravel().tolist() if is_array else (cut,)) if least < point < greatest}
-        if cuts:
-            edges = [low, *sorted(cuts), high]
-            piece = self._branches.choose(lambda: [(b - a) / (high - low) for a, b in itertools.pairwise(edges)])
+        edges, chances = _pieces(*self._interval, cut.tobytes() if is_array else cut)
+        if len(chances) > 1:
+            piece = self._branches.choose(lambda: chances)
             self._interval[:] = edges[piece : piece + 2]
         middle = sum(self._interval) / 2
-        answer = middle < cut if is_true_below else middle > cut
+        answer = middle < cut if is_less == (self._scale > 0) else middle > cut
         return np.bool_(answer) if self._kind is not float or isinstance(other, np.generic) else answer
+
+
+@functools.lru_cache(64)  # Every branch of a draw asks again.
+def _pieces(low: float, high: float, cuts: float | bytes) -> tuple[list[float], list[float]]:
+    """Split an interval at one cut, or at those in an array's bytes. Return the edges, and the chance of each piece."""
+    points = np.frombuffer(cuts).tolist() if isinstance(cuts, bytes) else [cuts]
+    edges = [low, *sorted({point for point in points if low + _SLIVER < point < high - _SLIVER}), high]
+    return edges, [(b - a) / (high - low) for a, b in itertools.pairwise(edges)]

@@ -33,6 +33,7 @@ STATELESS = (
 )
 SEQUENCES = (list, collections.deque, bytearray, array.array)
 CONTAINERS = (dict, set, *SEQUENCES)
+DATA = (tuple, frozenset, frozendict, np.ndarray, *CONTAINERS)
 _REFERENCES = {  # These only lead to other values, through the attributes listed.
     types.MethodType: ("__self__", "__func__"),
     types.BuiltinMethodType: ("__self__",),
@@ -49,7 +50,8 @@ _TRANSPARENT = (object, typing.Generic, types.SimpleNamespace, types.CellType, t
 IS_COMPILED = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE.
 
 
-def _remembered[Answer](question: Callable[[type], Answer]) -> Callable[[type], Answer]:
+def _cached_by_class[Answer](question: Callable[[type], Answer]) -> Callable[[type], Answer]:
+    """The plain decorator would do, but that mypy does not know a class to be hashable."""
     return functools.lru_cache(4096)(question)
 
 
@@ -93,9 +95,10 @@ class Variable:
                 self.names[self.name] = value
         elif value is not self.read():
             base: Any = type if isinstance(self.owner, type) else object
-            base.__delattr__(self.owner, self.name) if value is MISSING else base.__setattr__(
-                self.owner, self.name, value
-            )
+            if value is MISSING:
+                base.__delattr__(self.owner, self.name)
+            else:
+                base.__setattr__(self.owner, self.name, value)
 
     def __str__(self) -> str:
         if self.title or type(self.owner) is dict:
@@ -184,7 +187,7 @@ def with_part(value: Any, key: Any, part: Any) -> Any:
     return value
 
 
-@_remembered
+@_cached_by_class
 def is_transparent(kind: type) -> bool:
     """Whether all the state of such an object is in its variables, and none in a compiled base class."""
     while not (kind.__flags__ & IS_COMPILED or isinstance(vars(kind).get("__new__"), types.BuiltinFunctionType)):
@@ -192,7 +195,7 @@ def is_transparent(kind: type) -> bool:
     return kind in _TRANSPARENT
 
 
-@_remembered
+@_cached_by_class
 def _slots(kind: type) -> list[str]:
     own = [names for base in kind.__mro__ if "__slots__" in (names := vars(base))]
     slots = [name for names in own for name, value in names.items() if isinstance(value, types.MemberDescriptorType)]

@@ -304,6 +304,56 @@ def test_what_a_cached_function_returns_may_not_change():
     assert counts() == [0]
 
 
+class Errand(gym.Env):
+    """One step, which pays the distance to a goal that each episode draws and shows."""
+
+    observation_space = Discrete(3)
+    action_space = Discrete(1)
+
+    def __init__(self, distance):
+        self.distance = distance
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.goal = int(self.np_random.integers(3))
+        return self.goal, {}
+
+    def step(self, action):
+        return self.goal, self.distance(self), True, False, {}
+
+
+@functools.cache
+def by_halves(env, n):
+    return env.goal if n == 0 else (by_halves(env, n - 1) + by_halves(env, n - 1)) / 2
+
+
+STALE = {
+    "attribute": (functools.cache(lambda env: env.goal), lambda cached, env: cached(env)),
+    "short": (functools.lru_cache(1)(lambda env: env.goal), lambda cached, env: cached(env)),
+    "draw": (functools.cache(lambda: random.randrange(3)), lambda cached, env: cached()),
+    "recursion": (by_halves, lambda cached, env: cached(env, 40)),
+}
+
+
+@pytest.mark.parametrize("name", STALE)
+def test_a_cached_function_that_depends_on_more_than_its_arguments_is_refused(name):
+    cached, call = STALE[name]
+    with pytest.raises(ev.DiscoveryError, match=r"cached function .* depends on more than its arguments"):
+        best(Errand(functools.partial(call, cached)))
+    assert cached.cache_info().currsize == 0
+
+
+def test_a_cached_function_may_read_what_changes_if_its_arguments_fix_that():
+    cached = functools.cache(lambda env, goal: env.goal)
+    assert best(Errand(lambda env: cached(env, env.goal))) == pytest.approx(1)
+
+
+def test_the_body_of_a_pure_cached_function_is_not_run_at_every_step(capsys):
+    cached = functools.cache(lambda: print("run") or [0, 1, 2])
+    assert best(Errand(lambda env: cached()[env.goal])) == pytest.approx(1)
+    assert capsys.readouterr().out.count("run") <= 2
+
+
 def test_a_draw_in_a_thread_of_the_envs_own_is_refused():
     def extra(env, action):
         with ThreadPoolExecutor(1) as pool:
