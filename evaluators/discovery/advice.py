@@ -3,12 +3,15 @@
 import bisect
 import functools
 import types
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator
 from typing import Any
 
+import numpy as np
+
 from evaluators.discovery.keyed_model import describe, row_of, same_row
 from evaluators.discovery.lessons import MemoryPlace
-from evaluators.discovery.notes import LEAF, PARTS, is_unknown, parts_in, unknown_places
+from evaluators.discovery.notes import LEAF, PARTS, is_unknown, numbers_in, parts_in, unknown_places
 from evaluators.discovery.partly_known import ListSummary
 from evaluators.discovery.running_env import RunningEnv
 from evaluators.discovery.search import BETWEEN_EPISODES, Search, WholeState
@@ -17,6 +20,11 @@ from evaluators.discovery.variables import MISSING, is_transparent
 from evaluators.models.naming import text_of
 
 _LONGEST_PERIOD = 100  # That is tried for a count.
+_CAPPED_COUNTS: dict[type, str] = {
+    np.ndarray: "{}.clip(max={})",
+    list: "[min(n, {1}) for n in {0}]",
+    **dict.fromkeys([dict, defaultdict, Counter], "{{key: min(n, {1}) for key, n in {0}.items()}}"),
+}
 
 type _StateParts = dict[MemoryPlace, Callable[[Any], Hashable]]  # Each place, and what the state keeps of its value.
 
@@ -75,15 +83,12 @@ class Advice:
         )
 
     def _call(self, places: Collection[MemoryPlace]) -> str:
-        state = ", ".join(["observation", *map(self._expression, places)])
+        texts = {place: self._expression(place) for place in places}
+        state = f"({', '.join(['observation', *texts.values()])})" if places else "observation"
         seed = "" if self._running.seed is None else f", seed={self._running.seed}"
-        call = f"ev.tabular(env, state=lambda env, observation: {f'({state})' if places else state}{seed})"
-        is_large = (
-            ":]" not in call
-            and "sum(" not in call
-            and any(type(self._at(self._visited[-1], place)) is tuple for place in places)
-        )
-        if is_large and not self._search.is_complete:
+        call = f"ev.tabular(env, state=lambda env, observation: {state}{seed})"
+        whole = [place for place, text in texts.items() if text == self._route(place)]
+        if not self._search.is_complete and any(type(self._at(self._visited[-1], place)) is tuple for place in whole):
             return f"{call}\nIf that has too many values, keep only the part that the env uses"
         return call
 
@@ -134,47 +139,72 @@ class Advice:
             f".{key}" if _is_object(holder) else f"[{key!r}]" for holder, key in zip(holders, place[1:], strict=True)
         )
 
+    def _route(self, place: MemoryPlace) -> str:
+        return self._running.reach.route(place[0]) + self._steps(place)
+
     def _expression(self, place: MemoryPlace) -> str:
-        text = self._running.reach.route(place[0]) + self._steps(place)
+        """Return the Python for as little of a place as is enough, where all of it would have too many values."""
+        text = self._route(place)
         values = {self._at(whole, place) for whole in self._visited if whole.key is not BETWEEN_EPISODES}
         is_number = all(type(value) in (int, float) or value is MISSING for value in values)
         if MISSING in values and not text.endswith("]"):
             text = "getattr({}, {!r}, {})".format(*text.rsplit(".", 1), 0 if is_number else None)
-        if place in self._running.lessons.summed and not self._search.is_complete and self._sum_suffices(place, values):
-            return f"sum({text})"
-        if not self._search.is_complete and (tail := self._tail(place, values)):
-            return f"{text}[-{tail}:]"
-        is_stopped = self._search.is_complete or self._search.has_truncated or self._running.time_limit
-        if is_stopped or not (is_number and self._search.counterexample):
+        if self._search.is_complete:
             return text
-        return self._bounded(text, place, sorted(values - {MISSING}))
+        if place in self._running.lessons.summed and self._sum_suffices(place, values):
+            return f"sum({text})"
+        if not self._search.counterexample:
+            return text
+        if is_number:
+            is_stopped = self._search.has_truncated or self._running.time_limit
+            return text if is_stopped else self._bounded(text, place, sorted(values - {MISSING}))
+        return self._tail(text, place, values) or self._capped_counts(text, place, values) or text
 
     def _sum_suffices(self, place: MemoryPlace, values: set[Any]) -> bool:
         are_numbers = all(_kind(value) is list and {*map(type, value[-1])} <= {int, bool} for value in values)
-        return are_numbers and self._suffices(self._parts | {place: lambda value: sum(value[-1])})
+        return are_numbers and self._suffices_as(place, lambda value: sum(value[-1]))
 
-    def _tail(self, place: MemoryPlace, values: set[Any]) -> int | None:
-        """Return how many of a history's last entries are enough, if the search has met longer ones."""
-        if not self._search.counterexample or not all(_kind(value) in (list, tuple) for value in values):
-            return None
-        for k in range(1, min(LONGEST_TAIL + 1, max(len(parts_in(value)) for value in values))):
-            if self._suffices(self._parts | {place: lambda value, k=k: tuple(parts_in(value).values())[-k:]}):
-                return k
+    def _tail(self, text: str, place: MemoryPlace, values: set[Any]) -> str | None:
+        """A history may matter only by its last entries, if the search has met longer ones."""
+        if all(_kind(value) in (list, tuple) for value in values):
+            for k in range(1, min(LONGEST_TAIL + 1, max(len(parts_in(value)) for value in values))):
+                if self._suffices_as(place, lambda value, k=k: tuple(parts_in(value).values())[-k:]):
+                    return f"{text}[-{k}:]"
         return None
 
-    def _bounded(self, text: str, place: MemoryPlace, values: list[Any]) -> str:
+    def _bounded(self, text: str, place: MemoryPlace, counts: list[Any]) -> str:
         """A count that nothing stops would give no end of states. It may matter only up to a cap, or in a cycle."""
 
-        def suffices(kept: Callable[[Any], Any]) -> bool:
-            return self._suffices(self._parts | {place: lambda count: kept(0 if count is MISSING else count)})
+        def known(count: Any) -> Any:
+            return 0 if count is MISSING else count
 
-        caps = values[: len(values) // 2]
-        k = bisect.bisect(caps, False, key=lambda cap: suffices(functools.partial(min, cap)))
-        if 0 < k < len(caps):
-            return f"min({text}, {caps[k]})"
-        periods = range(2, min(_LONGEST_PERIOD, k))
-        period = next((period for period in periods if suffices(period.__rmod__)), None)
-        return f"{text} % {period}" if period and type(values[-1]) is int else text
+        cap = self._least_cap(place, counts, lambda cap, count: min(known(count), cap))
+        if cap is not None and cap > counts[0]:
+            return f"min({text}, {cap})"
+        for period in range(2, min(_LONGEST_PERIOD, len(counts) // 2)) if cap is None else ():
+            if type(counts[-1]) is int and self._suffices_as(place, lambda count, n=period: known(count) % n):
+                return f"{text} % {period}"
+        return text
+
+    def _capped_counts(self, text: str, place: MemoryPlace, values: set[Any]) -> str | None:
+        """A table of counts, such as of visits, may matter only up to a cap too."""
+        forms = {_CAPPED_COUNTS.get(_kind(value)) for value in values}
+        counts = {count for value in values for count in numbers_in(value).values()}
+        if len(forms) > 1 or not (form := forms.pop()) or not {*map(type, counts)} <= {int, float}:
+            return None
+        cap = self._least_cap(
+            place, sorted(counts), lambda cap, value: frozenset((k, min(n, cap)) for k, n in numbers_in(value).items())
+        )
+        return form.format(text, cap) if cap else None
+
+    def _least_cap(self, place: MemoryPlace, counts: list[Any], capped: Callable[[Any, Any], Hashable]) -> Any:
+        """Return the least count that will do as a cap, if the search has gone well past it."""
+        caps = counts[: len(counts) // 2]
+        k = bisect.bisect(caps, False, key=lambda cap: self._suffices_as(place, functools.partial(capped, cap)))
+        return caps[k] if k < len(caps) else None
+
+    def _suffices_as(self, place: MemoryPlace, keep: Callable[..., Hashable]) -> bool:
+        return self._suffices(self._parts | {place: keep})
 
 
 def _fields(one: Any, other: Any, place: MemoryPlace) -> Iterator[MemoryPlace]:

@@ -445,6 +445,16 @@ def test_advice_keeps_only_the_end_of_a_history():
         ev.tabular(env, max_steps=1000)
 
 
+@pytest.mark.parametrize(
+    ("table", "limit"), [(lambda: np.zeros(4), None), (lambda: [0] * 4, 200), (collections.Counter, None)]
+)
+@pytest.mark.slow
+def test_advice_caps_a_table_of_counts(table, limit):
+    """Each cell pays for its first two visits, and the route 0, 0, 1, 2, 1, 2, 3 collects them all with no pause."""
+    env = Lane(table, paying(counted, lambda visits, env: visits[env.place] <= 2), limit)
+    assert best(advised(env)[1]) == pytest.approx(sum(GAMMA**k for k in range(6)) + 2 * GAMMA**6)
+
+
 def late_arrival(env, action):
     env.bonus = 5 * (env.place == 3 and env.age >= 5)
 
