@@ -8,13 +8,15 @@ import dis
 import functools
 import itertools
 import opcode
+import sys
 import types
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from evaluators.discovery.passing_calls import PASSING_BUILTINS, PASSING_IN_MODULES
 from evaluators.discovery.unknown import Unknowns
 
 _NO_LINE = 0xF8  # An entry of the table of lines, for one unit of bytecode that is on none.
+_INTEGER_DRAWS = {"integers", "randint", "randrange"}
 _MATRIX_PRODUCT = [symbol for _, symbol in opcode._nb_ops].index("@")  # type: ignore[attr-defined]
 
 
@@ -48,7 +50,8 @@ def names_in(code: types.CodeType) -> UsedNames:
         for name in ("LOAD_GLOBAL", "STORE_GLOBAL", "IMPORT_NAME")
     )
     after_is = {each.argval for each, later in pairs if each.opcode in dis.hasname and later.opname == "IS_OP"}
-    every = {each.argval for each, _ in pairs if type(each.argval) is str}
+    named = (each.argval if type(each.argval) is tuple else [each.argval] for each, _ in pairs)
+    every = {name for names in named for name in names if type(name) is str}
     triples = [(each, middle, last) for (each, middle), (_, last) in itertools.pairwise(pairs)]
     looks_in_dict = "vars" in loaded or any(  # MiniGrid asks `"get" in grid.__dict__`, of a name that never changes.
         middle.argval == "__dict__" and (last.opname != "CONTAINS_OP" or each.argval in ("self", "env", "unwrapped"))
@@ -67,23 +70,33 @@ def is_deliberate(error: Exception) -> bool:
     return is_raised and error.__context__ is None and not isinstance(error, TypeError | AttributeError)
 
 
-def goes_into_min(frame: types.FrameType) -> bool:
-    """Whether the result of a frame's present call is only added to, and then given to the rewritten `min`."""
-    if "<min>" not in (code := frame.f_code).co_names:
-        return False
-    return _goes_into_min(code.replace(co_consts=(None,) * len(code.co_consts)), frame.f_lasti)  # To keep no search.
+def use_of_draw() -> Literal["capped", "compared"] | None:
+    """Return what the code that asks for a draw does with it, if that is all that it does.
+
+    A capped draw is only added to, and then given to the rewritten `min`. A compared one is an integer on the left of
+    a comparison.
+    """
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        frame = frame.f_back
+    code = frame.f_code
+    return _use_of_call(code.replace(co_consts=(None,) * len(code.co_consts)), frame.f_lasti)  # To keep no search.
 
 
 @functools.lru_cache(4096)
-def _goes_into_min(code: types.CodeType, offset: int) -> bool:
-    instructions = [each for each in instructions_of(code) if None not in _span(each)[0]]
-    start, end = next(_span(each) for each in instructions if each.offset == offset)
-    users = (
-        each for each in instructions if each.offset > offset and _span(each)[0] <= start and end <= _span(each)[1]
-    )
-    user = next((each for each in users if not (each.opname == "BINARY_OP" and each.argrepr in ("+", "-"))), None)
-    starts_of_min = [_span(each)[0] for each in instructions if each.argval == "<min>"]
-    return user is not None and user.opname == "CALL" and _span(user)[0] in starts_of_min
+def _use_of_call(code: types.CodeType, offset: int) -> Literal["capped", "compared"] | None:
+    """An instruction uses the call's result if it comes later, and its expression in the source contains the call."""
+    spans = {each.offset: (each, *_span(each)) for each in instructions_of(code) if None not in _span(each)[0]}
+    if offset not in spans:
+        return None
+    _, start, end = spans[offset]
+    users = [(each, a) for each, a, b in spans.values() if each.offset > offset and a <= start and end <= b]
+    callee = [each.argval for each, a, _ in spans.values() if a == start and each.opcode in dis.hasname]
+    if users and users[0][0].opname == "COMPARE_OP" and users[0][1] == start and _INTEGER_DRAWS.intersection(callee):
+        return "compared"
+    others = [(each, a) for each, a in users if not (each.opname == "BINARY_OP" and each.argrepr in ("+", "-"))]
+    starts_of_min = [a for each, a, _ in spans.values() if each.argval == "<min>"]
+    return "capped" if others and others[0][0].opname == "CALL" and others[0][1] in starts_of_min else None
 
 
 def _span(instruction: dis.Instruction) -> tuple[Any, Any]:

@@ -1,12 +1,17 @@
-"""A Poisson or geometric draw on its way into `min`. All its values past the cap are then one branch."""
+"""Integer draws that are put off until they are capped or compared. The values that act alike are then one branch."""
 
+import functools
 import math
+import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from evaluators.discovery.branches import MAX_BRANCHES, NEGLIGIBLE_CHANCE, Branches, DrawRefusal
 from evaluators.numerics.arrays import Floats
+
+_REAL_KINDS = (int, float, np.integer, np.floating)
 
 
 class CountChances:
@@ -28,7 +33,7 @@ class CountChances:
 
 
 class CountDraw:
-    """`offset + k`, where k has not been drawn yet."""
+    """`offset + k` on its way into `min`, where k is a count that has not been drawn yet."""
 
     __array_ufunc__ = None  # NumPy then leaves `number + draw` to this class.
 
@@ -58,11 +63,37 @@ class CountDraw:
     __radd__ = __add__
 
 
+class ComparedDraw:
+    """One of some equally likely integers, as in `randint(1, 100) <= 55`. It is below the other, equal, or above."""
+
+    def __init__(self, branches: Branches, values: range, kind: Callable[[int], Any]) -> None:
+        self._branches = branches
+        self._values = values
+        self._kind = kind
+
+    def _compared(self, compare: Callable[[Any, Any], Any], other: Any) -> Any:
+        values = self._values
+        if issubclass(type(other), _REAL_KINDS) and values[0] <= other <= values[-1]:
+            k = math.floor(other) - values[0]
+            pieces = [piece for piece in (values[:k], values[k : k + 1], values[k + 1 :]) if piece]
+        elif issubclass(type(other), _REAL_KINDS):
+            pieces = [values]
+        else:
+            refuse_wide(len(values))
+            pieces = [range(value, value + 1) for value in values]
+        piece = pieces[self._branches.choose(lambda: [len(piece) / len(values) for piece in pieces])]
+        return compare(self._kind(piece[0]), other)
+
+
+for _name in ("lt", "le", "eq", "ne", "ge", "gt"):
+    setattr(ComparedDraw, f"__{_name}__", functools.partialmethod(ComparedDraw._compared, getattr(operator, _name)))
+
+
 def least(*values: Any, **named: Any) -> Any:
     """`min`, for values of which some may be such draws."""
     if len(values) == 2 and not named:
         for draw, cap in (values, values[::-1]):
-            if type(draw) is CountDraw and issubclass(type(cap), int | float | np.integer | np.floating):
+            if type(draw) is CountDraw and issubclass(type(cap), _REAL_KINDS):
                 return draw.drawn(cap)
     return min(*[value.drawn() if type(value) is CountDraw else value for value in values], **named)
 

@@ -2,20 +2,20 @@
 
 import math
 import random
-import sys
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from evaluators.discovery.branches import NEGLIGIBLE_CHANCE, Branches, DrawRefusal
-from evaluators.discovery.bytecode import goes_into_min
-from evaluators.discovery.count_draw import CountChances, CountDraw, refuse_wide
+from evaluators.discovery.bytecode import use_of_draw
+from evaluators.discovery.count_draw import ComparedDraw, CountChances, CountDraw, refuse_wide
 from evaluators.discovery.uniform_draw import Uniform
 from evaluators.numerics.arrays import Floats, Ints
 
 _TAIL = -math.log(NEGLIGIBLE_CHANCE)
 _MOST_COUNTS = 10**7
+_FEW_VALUES = 3  # A comparison has this many branches anyway.
 _log_factorial = np.vectorize(lambda k: math.lgamma(k + 1), [float])
 
 
@@ -37,6 +37,12 @@ class _Draws:
         refuse_wide(count)
         return self._branches.choose(lambda: [1 / count] * count) if count > 1 else 0
 
+    def _integer(self, values: range, kind: Callable[[int], Any] = int, is_single: bool = True) -> Any:
+        count = values.index(values[-1]) + 1 if values else 0  # `len` stops short of 2**63.
+        if is_single and _FEW_VALUES < count < 2**63 and values.step == 1 and use_of_draw() == "compared":
+            return ComparedDraw(self._branches, values, kind)
+        return kind(values[self._below(count)])
+
     def _weighted(self, weights: Any) -> int:
         weights = np.asarray(weights, np.float64)
         possible = np.flatnonzero(weights > 0)
@@ -55,7 +61,7 @@ class _Draws:
         return CountDraw(self._branches, self._counts[key])
 
     def _endless_count(self, chances_of: Callable[..., Floats], parameter: Any, size: Any) -> Any:
-        if size is None and not np.ndim(parameter) and goes_into_min(sys._getframe(3)):  # Past `Generators.call`.
+        if size is None and not np.ndim(parameter) and use_of_draw() == "capped":
             return self._count(chances_of, float(parameter))
         return _filled(lambda each: self._count(chances_of, each).drawn(), size, np.int64, parameter)
 
@@ -160,16 +166,14 @@ class _NumPyDraws(_Draws):
         return counts
 
     def _integers(self, low: Any, high: Any, size: Any, dtype: Any, endpoint: bool = False) -> Any:
-        def draw(low: Any, high: Any) -> int:
-            return int(low) + self._below(int(high) + endpoint - int(low))
+        def draw(low: Any, high: Any) -> Any:
+            return self._integer(range(int(low), int(high) + endpoint), kind, is_single)
 
         if high is None:
             low, high = 0, low
-        if size is None and type(low) is type(high) is int:
-            drawn = draw(low, high)  # The usual case, without NumPy's overhead.
-        else:
-            drawn = _filled(draw, size, dtype, low, high)
-        return (dtype if dtype in (int, bool) else np.dtype(dtype).type)(drawn) if type(drawn) is int else drawn
+        kind: Any = dtype if dtype in (int, bool) else np.dtype(dtype).type
+        is_single = size is None and (type(low) is type(high) is int or np.ndim(low) == np.ndim(high) == 0)
+        return draw(low, high) if is_single else _filled(draw, size, dtype, low, high)
 
 
 class GeneratorDraws(_NumPyDraws):
@@ -197,12 +201,10 @@ class RandomStateDraws(_NumPyDraws):
 
 
 class PythonDraws(_Draws):
-    """Those of `random.Random`, and so the functions of `random`. Python's own code does most of them."""
+    """Those of `random.Random`, and so the functions of `random`. Python's own code does some of them."""
 
     choice = random.Random.choice
     choices = random.Random.choices
-    randint = random.Random.randint
-    randrange = random.Random.randrange
     shuffle = random.Random.shuffle
     uniform = random.Random.uniform
     _randbelow = _Draws._below
@@ -210,6 +212,14 @@ class PythonDraws(_Draws):
     def random(self) -> Any:
         """Draw from [0, 1)."""
         return self._uniform(0.0, 1.0, None, "random.random()")
+
+    def randint(self, a: int, b: int) -> Any:
+        """Draw from `a` to `b`."""
+        return self._integer(range(a, b + 1))
+
+    def randrange(self, start: int, stop: int | None = None, step: int = 1) -> Any:
+        """Draw from a range."""
+        return self._integer(range(start) if stop is None else range(start, stop, step))
 
     def getrandbits(self, k: int, /) -> int:
         """Draw k bits."""

@@ -48,7 +48,7 @@ class Reach:
         owners: The objects, classes, functions and modules that have those variables.
         known: The ids of the owners, and of the containers in the constants.
         identities: The ids of the constants that the env's code compares by `is`.
-        used_names: All the names and texts in that code.
+        used_names: All the names and texts in that code, and the texts in variables.
         looks_in_dicts, matches_mappings: Whether it uses `vars` or `__dict__`, and `match` on a mapping.
         opaque_places: Where another library's object has been made unknown.
     """
@@ -85,6 +85,7 @@ class Reach:
             self._enter(owner)
         held = self.constants.held
         self.identities = {id(value) for variable, (value, _) in held.items() if variable.name in self._compared}
+        self.used_names |= {value for value, _ in held.values() if type(value) is str}
         self.constants.add_contents()
 
     def leaf(self, value: Any) -> Any:

@@ -20,10 +20,10 @@ from evaluators.discovery.loops import Loops
 from evaluators.discovery.memory import Memory
 from evaluators.discovery.reach import Reach
 from evaluators.discovery.read_only import ReadOnly
-from evaluators.discovery.unknown import Unknowns
+from evaluators.discovery.unknown import Unknown, Unknowns
 from evaluators.discovery.variables import SCALARS, Variable, is_transparent, parts_of
 from evaluators.inputs import old_gym
-from evaluators.inputs.action_masks import ActionMask, MaskReader
+from evaluators.inputs.action_masks import MASK_KEY, ActionMask, MaskReader
 from evaluators.inputs.blackjack import is_blackjack
 from evaluators.inputs.env_declarations import (
     action_giver,
@@ -114,6 +114,7 @@ class RunningEnv:
             if self._unwatched and _THEIR_COUNTS & self.reach.used_names:
                 self.lessons.keeps_time_limits = True
                 raise Restart
+            self._may_read_info = not self.reach.used_names.isdisjoint([MASK_KEY, old_gym.WAS_CUT])
             self.lessons.uses_unknowns &= not self.reach.matches_mappings  # `match` would ask an unknown nothing.
             self.memory = Memory(self.reach, unknowns, undo)
             loops = Loops(self.branches, self.memory.fingerprint_with)
@@ -179,6 +180,8 @@ class RunningEnv:
 
     def _step(self, action: int) -> StepResult:
         returned = self.env.step(self._action_of(action))
+        if issubclass(type(returned[-1]), Unknown) and len(returned) > 3 and not self._may_read_info:
+            returned = (*returned[:-1], {})  # Such as `dict(self.counts)`. Looking in it would have it tracked.
         return self._seen(*(returned if len(returned) == 5 else old_gym.read_step(returned)))
 
     def _seen(self, observation: Any, reward: Any, terminated: Any, truncated: Any, info: Any) -> StepResult:

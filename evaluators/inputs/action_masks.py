@@ -11,6 +11,8 @@ from evaluators.models.naming import Naming, Product
 
 type ActionMask = tuple[bool, ...] | None  # For each action, whether it is offered. None offers all.
 
+MASK_KEY = "action_mask"
+
 
 def mask_owner(env: Any) -> Any:
     """Return the outermost layer that has `action_masks()`, or None."""
@@ -36,7 +38,7 @@ class MaskReader:
         """Return the mask after the reset or step that gave this info."""
         if self._owner is not None:
             mask = self._owner.action_masks()
-        elif self._is_taxi or not isinstance(info, dict) or (mask := info.get("action_mask")) is None:
+        elif self._is_taxi or not isinstance(info, dict) or (mask := info.get(MASK_KEY)) is None:
             return None
         flags = np.hstack(mask) if isinstance(mask, tuple | list) and np.ndim(mask[0]) else np.ravel(mask)
         sizes = [part.size for part in self._actions.parts] if isinstance(self._actions, Product) else []

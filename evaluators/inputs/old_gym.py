@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-_WAS_CUT = "TimeLimit.truncated"  # The entry of info by which Gym told a time limit from an end.
+WAS_CUT = "TimeLimit.truncated"  # The entry of info by which Gym told a time limit from an end.
 
 
 class Api(NamedTuple):
@@ -26,7 +26,7 @@ class Api(NamedTuple):
         """Return what `step` gives in this interface."""
         if self.step_values == 5:
             return observation, reward, terminated, truncated, {}
-        info = {_WAS_CUT: not terminated} if truncated else {}
+        info = {WAS_CUT: not terminated} if truncated else {}
         return (observation, reward, terminated or truncated, info)[: self.step_values]
 
     def __str__(self) -> str:
@@ -49,7 +49,7 @@ def read_step(returned: Any) -> tuple[Any, ...]:
         raise ValueError(f"step() must return five values, or the four of the old Gym; got {len(returned)}")
     observation, reward, done = returned[:3]
     info = returned[3] if len(returned) == 4 else {}
-    is_cut = isinstance(info, dict) and info.get(_WAS_CUT, False)
+    is_cut = isinstance(info, dict) and info.get(WAS_CUT, False)
     return observation, reward, done and not is_cut, done and is_cut, info
 
 

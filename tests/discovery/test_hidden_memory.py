@@ -152,6 +152,29 @@ def test_memory_that_only_reaches_info_is_let_be_and_is_cheap(name):
     assert best(model) == pytest.approx(GAMMA**2)
 
 
+@pytest.mark.parametrize("shown", [lambda counts: dict(counts), lambda counts: counts])
+def test_a_table_of_counts_may_be_the_whole_of_info(shown):
+    class Shows(Lane):
+        def step(self, action):
+            return *super().step(action)[:4], shown(self.memory)
+
+    env = Shows(lambda: collections.defaultdict(int), changed(counted))
+    assert best(ev.tabular(env, max_steps=400)) == pytest.approx(GAMMA**2)
+
+
+def test_a_mask_is_read_from_an_info_that_also_holds_counts():
+    class Masks(Lane):
+        def step(self, action):
+            result = super().step(action)[:4]
+            self.memory.update(steps=self.memory["steps"] + 1, action_mask=(0, 1))
+            return *result, dict(self.memory)
+
+    env = ev.tabular(
+        Masks(lambda: {"steps": 0}, lambda *_: None, limit=9), state=lambda env, _: (env.place, env.age > 0)
+    )
+    assert ev.dynamic_programming(env, gamma=GAMMA).start_value == pytest.approx((GAMMA**2 + GAMMA**3) / 2)
+
+
 class Mode(enum.Enum):
     CALM = 0
     ANGRY = 1
