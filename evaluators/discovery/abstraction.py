@@ -9,7 +9,7 @@ import numpy as np
 
 from evaluators.discovery.lessons import MemoryPlace, Restart
 from evaluators.discovery.notes import DESCEND, Note
-from evaluators.discovery.partly_known import Cache, CacheEntries, ListSummary
+from evaluators.discovery.partly_known import ListSummary, Memo, MemoEntries
 from evaluators.discovery.reach import Reach
 from evaluators.discovery.unknown import Unknown, Unknowns
 from evaluators.discovery.variables import SCALARS, parts_of, with_part
@@ -39,7 +39,7 @@ class Abstraction:
     def abstracted(self, value: Any, place: MemoryPlace) -> Any:
         """Return a value with unknowns in it, at the places that differ and are not tracked."""
         kind = type(value)
-        if kind in (Unknown, Cache, ListSummary) or id(value) in self._reach.known:
+        if kind in (Unknown, Memo, ListSummary) or id(value) in self._reach.constant_ids:
             return value
         is_fixed_kind = len(place) == 1 and type(place[0].owner) is types.FunctionType  # Python checks its defaults.
         if place not in self._lessons.tracked and not is_fixed_kind and (kind in _COLLECTIONS or self._is_plain(value)):
@@ -63,9 +63,9 @@ class Abstraction:
             self._unknowns.absorbed.append((frozenset([place]), value))
         if type(value) is collections.defaultdict and value.default_factory:
             self._unknowns.absorbed.append((frozenset([place]), value.default_factory()))
-        if type(value) is not dict or not self._lessons.caches.setdefault(place, CacheEntries(value)):
+        if type(value) is not dict or not self._lessons.memos.setdefault(place, MemoEntries(value)):
             return Unknown(self._unknowns, frozenset([place]), type(value) is np.ndarray)
-        return Cache(self._unknowns, place, value, lambda entry: Note(entry, self._reach.leaf, place[0]))
+        return Memo(self._unknowns, place, value, lambda entry: Note(entry, self._reach.leaf, place[0]))
 
     def verify(self, notes: list[Note | None]) -> None:
         """A write to an unknown is lost, so nothing that is still in use may be inside one."""
@@ -76,10 +76,10 @@ class Abstraction:
         kept = {each for note in notes if note for each in note.ids}
         for value, _, place in self._replaced.values():
             base = id(getattr(value, "base", None))  # Of an array that is a view.
-            if id(value) in kept or base in kept or base in self._reach.known:
+            if id(value) in kept or base in kept or base in self._reach.constant_ids:
                 raise self._lessons.track([place])
         for places, value in self._unknowns.absorbed:
-            if type(value) is Note:  # An entry of a cache.
+            if type(value) is Note:  # An entry of a memo.
                 if not (value.is_intact() and kept.isdisjoint(value.ids)) or self._is_in_another(value, places):
                     raise self._lessons.track(places)
             elif not (places <= self._lessons.sealed or self._is_data(value, kept)):
@@ -87,7 +87,7 @@ class Abstraction:
                 raise Restart
 
     def _is_in_another(self, entry: Note, places: frozenset[MemoryPlace]) -> bool:
-        """Whether a cache's entry, which is real, could be written to through another unknown."""
+        """Whether a memo's entry, which is real, could be written to through another unknown."""
         if not entry.ids:
             return False
         others = [value for value, _, place in self._replaced.values() if place not in places]
@@ -107,7 +107,7 @@ class Abstraction:
             return self._lessons.sealed.isdisjoint(value.places) and not value.is_numpy
         if kind not in _COLLECTIONS:
             return self._is_plain(value)
-        if id(value) in kept or id(value) in self._reach.known or id(value) in self._reach.identities:
+        if id(value) in kept or id(value) in self._reach.constant_ids or id(value) in self._reach.identities:
             return False
         if kind is np.ndarray:  # In a list, its comparisons would be taken for single answers.
             return False

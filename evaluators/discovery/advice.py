@@ -47,8 +47,9 @@ class Advice:
 
     def unknown_differences(self) -> set[MemoryPlace]:
         """Return the places that are unknown in only one whole state of the counterexample. The other may be None."""
-        first, second, *_ = self._search.counterexample or (None, None)
-        if first is None or second is None or first.key is BETWEEN_EPISODES:  # No `state` mends starts that change.
+        assert self._search.counterexample
+        first, second, *_ = self._search.counterexample
+        if first.key is BETWEEN_EPISODES:  # No `state` mends starts that change.
             return set()
         one, other = ({*unknown_places(whole.snapshot.fingerprints)} for whole in (first, second))
         return (one ^ other) - self._running.reach.opaque_places
@@ -100,7 +101,7 @@ class Advice:
             first = firsts.setdefault(whole.observation, whole)
             pairs = zip(first.snapshot.fingerprints, whole.snapshot.fingerprints, strict=True)
             for (variable, k), (one, other) in zip(self._positions.items(), pairs, strict=True):
-                if whole.key is not BETWEEN_EPISODES and k not in self._running.memory.dropped:
+                if whole.key is not BETWEEN_EPISODES and k not in self._running.memory.unread:
                     places |= dict.fromkeys(_fields(one, other, (variable,)))
         wholes = self._search.wholes.values()
         places = {place: None for place in places if not any(place[:k] in places for k in range(1, len(place)))}
@@ -178,10 +179,11 @@ class Advice:
         def known(count: Any) -> Any:
             return 0 if count is MISSING else count
 
-        cap = self._least_cap(place, counts, lambda cap, count: min(known(count), cap))
-        if cap is not None and cap > counts[0]:
-            return f"min({text}, {cap})"
-        for period in range(2, min(_LONGEST_PERIOD, len(counts) // 2)) if cap is None else ():
+        for bound, ordered in ((min, counts), (max, counts[::-1])):  # It may count up or down.
+            cap = self._least_cap(place, ordered, lambda cap, count, bound=bound: bound(known(count), cap))
+            if cap is not None:
+                return text if cap == ordered[0] else f"{bound.__name__}({text}, {cap})"
+        for period in range(2, min(_LONGEST_PERIOD, len(counts) // 2)):
             if type(counts[-1]) is int and self._suffices_as(place, lambda count, n=period: known(count) % n):
                 return f"{text} % {period}"
         return text
@@ -197,8 +199,8 @@ class Advice:
         )
         return form.format(text, cap) if cap else None
 
-    def _least_cap(self, place: MemoryPlace, counts: list[Any], capped: Callable[[Any, Any], Hashable]) -> Any:
-        """Return the least count that will do as a cap, if the search has gone well past it."""
+    def _least_cap(self, place: MemoryPlace, counts: list[Any], capped: Callable[..., Hashable]) -> Any:
+        """Return the first count that will do as a cap, if the search has gone well past it."""
         caps = counts[: len(counts) // 2]
         k = bisect.bisect(caps, False, key=lambda cap: self._suffices_as(place, functools.partial(capped, cap)))
         return caps[k] if k < len(caps) else None

@@ -44,15 +44,19 @@ def names_in(code: types.CodeType) -> UsedNames:
     codes = [code]
     for each in codes:
         codes += [constant for constant in each.co_consts if type(constant) is types.CodeType]
-    pairs = [pair for each in codes for pair in itertools.pairwise(instructions_of(each))]
-    loaded, assigned, imported = (
-        [each.argval for each, _ in pairs if each.opname == name]
-        for name in ("LOAD_GLOBAL", "STORE_GLOBAL", "IMPORT_NAME")
+    steps = [step for each in codes for step in instructions_of(each) if step.opname != "EXTENDED_ARG"]
+    pairs = list(itertools.pairwise(steps))
+    loaded, assigned = (
+        [each.argval for each, _ in pairs if each.opname == name] for name in ("LOAD_GLOBAL", "STORE_GLOBAL")
     )
+    triples = [(each, middle, last) for (each, middle), (_, last) in itertools.pairwise(pairs)]
+    imported = []
+    for level, parts, module in (triple for triple in triples if triple[2].opname == "IMPORT_NAME"):
+        name = "." * level.argval + module.argval
+        imported += [name, *(f"{name}{'.' * bool(module.argval)}{part}" for part in parts.argval or ())]
     after_is = {each.argval for each, later in pairs if each.opcode in dis.hasname and later.opname == "IS_OP"}
     named = (each.argval if type(each.argval) is tuple else [each.argval] for each, _ in pairs)
     every = {name for names in named for name in names if type(name) is str}
-    triples = [(each, middle, last) for (each, middle), (_, last) in itertools.pairwise(pairs)]
     looks_in_dict = "vars" in loaded or any(  # MiniGrid asks `"get" in grid.__dict__`, of a name that never changes.
         middle.argval == "__dict__" and (last.opname != "CONTAINS_OP" or each.argval in ("self", "env", "unwrapped"))
         for each, middle, last in triples
@@ -73,8 +77,7 @@ def is_deliberate(error: Exception) -> bool:
 def use_of_draw() -> Literal["capped", "compared"] | None:
     """Return what the code that asks for a draw does with it, if that is all that it does.
 
-    A capped draw is only added to, and then given to the rewritten `min`. A compared one is an integer on the left of
-    a comparison.
+    A capped draw is as in `min(stock + poisson(3), 20)`, and a compared one as in `randint(1, 100) <= 55`.
     """
     frame = sys._getframe(1)
     while frame.f_back and frame.f_globals.get("__package__") == __package__:
@@ -86,23 +89,29 @@ def use_of_draw() -> Literal["capped", "compared"] | None:
 @functools.lru_cache(4096)
 def _use_of_call(code: types.CodeType, offset: int) -> Literal["capped", "compared"] | None:
     """An instruction uses the call's result if it comes later, and its expression in the source contains the call."""
-    spans = {each.offset: (each, *_span(each)) for each in instructions_of(code) if None not in _span(each)[0]}
-    if offset not in spans:
+    placed = [each for each in instructions_of(code) if None not in _start(each)]
+    if not (call := next((each for each in placed if each.offset == offset), None)):
         return None
-    _, start, end = spans[offset]
-    users = [(each, a) for each, a, b in spans.values() if each.offset > offset and a <= start and end <= b]
-    callee = [each.argval for each, a, _ in spans.values() if a == start and each.opcode in dis.hasname]
-    if users and users[0][0].opname == "COMPARE_OP" and users[0][1] == start and _INTEGER_DRAWS.intersection(callee):
+    users = [
+        each for each in placed if each.offset > offset and _start(each) <= _start(call) <= _end(call) <= _end(each)
+    ]
+    callee = {each.argval for each in placed if _start(each) == _start(call) and each.opcode in dis.hasname}
+    if users and users[0].opname == "COMPARE_OP" and _start(users[0]) == _start(call) and callee & _INTEGER_DRAWS:
         return "compared"
-    others = [(each, a) for each, a in users if not (each.opname == "BINARY_OP" and each.argrepr in ("+", "-"))]
-    starts_of_min = [a for each, a, _ in spans.values() if each.argval == "<min>"]
-    return "capped" if others and others[0][0].opname == "CALL" and others[0][1] in starts_of_min else None
+    others = [each for each in users if not (each.opname == "BINARY_OP" and each.argrepr in ("+", "-"))]
+    starts_of_min = [_start(each) for each in placed if each.argval == "<min>"]
+    return "capped" if others and others[0].opname == "CALL" and _start(others[0]) in starts_of_min else None
 
 
-def _span(instruction: dis.Instruction) -> tuple[Any, Any]:
-    """Return where its expression starts and ends in the source."""
+def _start(instruction: dis.Instruction) -> tuple[Any, Any]:
+    """Return where its expression starts in the source."""
     at = instruction.positions or dis.Positions()
-    return (at.lineno, at.col_offset), (at.end_lineno, at.end_col_offset)
+    return at.lineno, at.col_offset
+
+
+def _end(instruction: dis.Instruction) -> tuple[Any, Any]:
+    at = instruction.positions or dis.Positions()
+    return at.end_lineno, at.end_col_offset
 
 
 def rewritten(code: types.CodeType, names: dict[str, Any], unknowns: Unknowns) -> types.CodeType:
@@ -158,7 +167,7 @@ def _ends_text(last: dis.Instruction, instructions: list[dis.Instruction]) -> bo
     if last.is_jump_target or last.opname not in ("FORMAT_SIMPLE", "FORMAT_WITH_SPEC"):
         return last.opname == "BUILD_STRING" and not last.is_jump_target
     joins = (each for each in instructions if each.opname == "BUILD_STRING" and each.offset > last.offset)
-    return None not in _span(last)[0] and not any(_span(each)[0] <= _span(last)[0] for each in joins)
+    return None not in _start(last) and not any(_start(each) <= _start(last) for each in joins)
 
 
 def _encoded(name: str, argument: int) -> bytes:

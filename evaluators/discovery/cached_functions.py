@@ -1,24 +1,28 @@
-"""Functions under `functools.cache`, whose entries cannot be put back.
+"""Functions under `functools.cache`, whose entries cannot be put back. The search keeps its own, and adds none.
 
-A cache is no memory if each entry stays what the function's body would give. That is sure if the body draws nothing
-and names nothing that changes. Otherwise the body is run again at every call, and must agree.
+A cache is no memory if its function is pure. So the body is watched as it runs, once for each set of arguments: it
+may not draw, nor name a variable that changes.
 """
 
 import functools
 import sys
 import threading
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, NoReturn
 
 from evaluators.discovery.branches import Refusal
 from evaluators.discovery.generators import StandInMethod
-from evaluators.discovery.notes import Inventory, Note, unknown_places
+from evaluators.discovery.notes import Inventory, Note
+from evaluators.discovery.own_code import is_known_package
 from evaluators.discovery.unknown import Unknowns
-from evaluators.discovery.variables import SCALARS
 
 CACHED_FUNCTION = type(functools.cache(len))
-_IMPURE = "depends on more than its arguments"
+
+
+class _NoEntry(BaseException):
+    """The real cache is about to run the body."""
 
 
 class CachedFunction:
@@ -27,75 +31,80 @@ class CachedFunction:
     def __init__(self, cached: Any, unknowns: Unknowns, note: Callable[[Any], Note]) -> None:
         self._cached = cached
         self._branches = unknowns.branches
-        self._lessons = unknowns.lessons
         self._note = note
         self._thread = threading.get_ident()
-        self._changing = {variable.name for variable in self._lessons.changing}
-        # The names that its body has used, and for each set of arguments the last run in which the body was run.
-        self._names, self._last_run = self._lessons.cached_calls.setdefault(cached, (set(), {}))
-        self._results: dict[int, Note] = {}
-        self._contents = Inventory()  # Of all those results.
-        self._is_in_body = False
+        self._changing = {variable.name_in_code for variable in unknowns.lessons.changing}
+        # The names that the body has used. By key, the result, and each fingerprint that the key has had.
+        self._names, self._entries = unknowns.lessons.cached_calls.setdefault(cached, (set(), {}))
+        self._handed_out: set[int] = set()  # The ids of the results,
+        self._contents = Inventory()  # and what they hold.
 
     def stand_in(self) -> Any:
-        """Return what the env is to call."""
+        """Return what the env is to call. To clear the cache of a pure function changes nothing."""
         stand_in = StandInMethod(self._call)
-        vars(stand_in).update(cache_clear=self._clear, cache_info=self._cached.cache_info)
+        vars(stand_in).update(cache_clear=lambda: None, cache_info=self._cached.cache_info)
         return stand_in
 
     def verify(self) -> None:
-        """Refuse if the env has changed a result, since the cache would hand that out next time."""
+        """Refuse if the body names what changes, or the env has changed a result, which the cache hands out again."""
         if not self._contents.is_intact():
             self._contents.put_back()
             self._refuse("returns something that is then changed")
+        if names := self._changing & self._names:
+            self._refuse(f"uses {min(names)}, which changes")
 
     def _call(self, *arguments: Any, **named: Any) -> Any:
         if threading.get_ident() != self._thread:
             return self._cached(*arguments, **named)
         key = (arguments, *named.items())
-        is_repeat = self._is_in_body and self._last_run.get(key) == self._branches.runs  # As in a recursion.
-        if key not in self._last_run or (self._could_differ(key) and not is_repeat):
-            fresh = self._body(arguments, named)
-            self._last_run[key] = self._branches.runs
-            if self._could_differ(key) and fresh != self._note(self._cached(*arguments, **named)).fingerprint:
-                self._refuse(_IMPURE)
-        result = self._cached(*arguments, **named)
-        if type(result) not in SCALARS and id(result) not in self._results:
-            self._contents.include(self._results.setdefault(id(result), self._note(result)))
+        given = self._note(key)  # An object can change, and still be the same key.
+        if key not in self._entries:
+            result = self._watched_body(given, arguments, named)
+            with suppress(_NoEntry), _on_calls(self._stop_body):  # An entry that the real cache has comes first.
+                result = self._cached(*arguments, **named)
+            self._entries[key] = (result, {given.fingerprint})
+        result, forms = self._entries[key]
+        if given.fingerprint not in forms:
+            forms.add(given.fingerprint)
+            if self._note(self._watched_body(given, arguments, named)).fingerprint != self._note(result).fingerprint:
+                self._refuse("is given an object that changes")
+        if id(result) not in self._handed_out:
+            self._handed_out.add(id(result))
+            self._contents.include(self._note(result))
         return result
 
-    def _could_differ(self, key: Any) -> bool:
-        """Whether the body names a variable that changes, or is given an object that can."""
-        return not self._changing.isdisjoint(self._names) or bool(self._note(key).ids)
+    def _watched_body(self, given: Note, arguments: Any, named: Any) -> Any:
+        path = self._branches.path
+        with _on_calls(self._add_names):
+            result = self._cached.__wrapped__(*arguments, **named)
+        if self._branches.path != path or not given.is_intact():
+            self._refuse("draws at random, or changes what it is given")
+        return result
 
-    def _body(self, arguments: Any, named: Any) -> Any:
-        """Run the body, add the names in all the code that it runs, and return its result's fingerprint."""
-        outer, was_in_body, path = sys.getprofile(), self._is_in_body, self._branches.path
+    def _add_names(self, frame: types.FrameType) -> None:
+        if not is_known_package(str(frame.f_globals.get("__name__"))):
+            code = frame.f_code
+            self._names.update(code.co_names, code.co_freevars, (text for text in code.co_consts if type(text) is str))
 
-        def add_names(frame: types.FrameType, event: Any, argument: Any) -> None:
-            if event == "call":
-                self._names.update(frame.f_code.co_names, ["cell_contents"] * bool(frame.f_code.co_freevars))
-            if callable(outer):
-                outer(frame, event, argument)
-
-        self._is_in_body = True
-        sys.setprofile(outer if was_in_body else add_names)
-        try:
-            fingerprint = self._note(self._cached.__wrapped__(*arguments, **named)).fingerprint
-        finally:
-            sys.setprofile(outer)
-            self._is_in_body = was_in_body
-        if self._branches.path != path:
-            self._refuse(_IMPURE)
-        if places := list(unknown_places(fingerprint)):
-            raise self._lessons.track(places)
-        return fingerprint
-
-    def _clear(self) -> None:
-        if threading.get_ident() == self._thread:
-            self._refuse("has its cache cleared")
-        self._cached.cache_clear()
+    def _stop_body(self, frame: types.FrameType) -> None:
+        if frame.f_code is getattr(self._cached.__wrapped__, "__code__", None):
+            raise _NoEntry
 
     def _refuse(self, why: str) -> NoReturn:
-        self._cached.cache_clear()  # The search's own entries are not to outlast it.
         raise Refusal(f"the cached function {self._cached.__name__}() {why}. Take its cache off, or use a dict")
+
+
+@contextmanager
+def _on_calls(hear: Callable[[types.FrameType], None]) -> Iterator[None]:
+    """Hear of each call of Python code in this thread."""
+    outer = sys.getprofile()
+
+    def profile(frame: types.FrameType, event: Any, argument: Any) -> None:
+        if event == "call":
+            hear(frame)
+
+    sys.setprofile(profile)
+    try:
+        yield
+    finally:
+        sys.setprofile(outer)

@@ -11,17 +11,17 @@ from evaluators.discovery.variables import DATA, MISSING, Variable
 class ConstantVariables:
     """`tables` has the read-only copies by the id of each original. It is kept from one search to the next.
 
-    The ids of the constants' containers are added to `known`.
+    The ids of the constants' containers are added to `ids`.
 
     Attributes:
         held: Every variable that was reached, with its first value and a note of that value's contents.
         inventory: All that is compared after a run.
     """
 
-    def __init__(self, lessons: Lessons, tables: dict[int, ReadOnly], known: set[int]) -> None:
+    def __init__(self, lessons: Lessons, tables: dict[int, ReadOnly], ids: set[int]) -> None:
         self.held: dict[Variable, tuple[Any, Note | None]] = {}
         self.inventory = Inventory()
-        self._known = known
+        self._ids = ids
         self._lessons = lessons
         self._tables = tables
         self._read_only: dict[Variable, ReadOnly] = {}
@@ -37,19 +37,23 @@ class ConstantVariables:
             return None
         table.on_change = lambda: self._change([held for held, other in self._read_only.items() if other is table])
         self._read_only[variable] = table
-        self._known.update(map(id, table.copies.values()))
+        self._ids.update(map(id, table.copies.values()))
         return table.table
 
     def add_contents(self) -> None:
-        """Add what the constants hold, once all variables are reached. A table that a changing one holds is none."""
+        """Add what the constants hold, once all variables are reached.
+
+        A table that shares a container with a changing variable is not constant.
+        """
         changing = set[int]()
         for variable, (_, note) in self.held.items():
             if note and variable in self._lessons.changing:
                 changing.update(note.ids)
             elif note:
                 self.inventory.include(note)
-                self._known.update(note.ids)
-        if shared := [variable for variable, table in self._read_only.items() if not changing.isdisjoint(table.copies)]:
+                self._ids.update(note.ids)
+        tables = self._read_only.items()
+        if shared := [variable for variable, table in tables if not changing.isdisjoint([*table.copies, *table.bases])]:
             self._change(shared)
 
     def add_attributes(self, owners: list[Any]) -> None:
@@ -70,7 +74,7 @@ class ConstantVariables:
 
     def allow_writing(self) -> None:
         """NumPy does not say which array was read-only, so take the smallest to change."""
-        if arrays := [variable for variable, table in self._read_only.items() if table.has_arrays]:
+        if arrays := [variable for variable, table in self._read_only.items() if table.bases]:
             self._change([min(arrays, key=lambda variable: self._read_only[variable].size)])
 
     def put_back(self) -> list[Variable]:

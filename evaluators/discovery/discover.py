@@ -61,7 +61,7 @@ def discover(
         message = f"cannot find the exact model of {running.name}: {refusal}. {_NO_MODEL}"
         raise DiscoveryError(message) from refusal.__cause__
     if spaces is None:
-        reached = {*table.starts, *(key for rows in table.rows.values() for row in rows for key, _, _ in row)}
+        reached = {*table.starts, *table.successors()}
         names = [name for key, name in table.names.items() if key in reached]
         spaces = Spaces(Listed(names, None if state else env.observation_space), running.actions)
     limits = filter(None, [time_limit, env_declarations.time_limit(env)])
@@ -82,23 +82,18 @@ def _searched(running: RunningEnv, limits: Limits) -> tuple[KeyedModel, int | No
     with running.generators.none_missed(running.lessons):
         search.run()
     running.reach.constants.verify_tables()
+    lessons = running.lessons
     if search.counterexample:
-        if lists := running.lessons.summarised.keys() - running.lessons.tracked:  # Advice needs the lists themselves.
-            raise running.lessons.track(lists)
+        if lists := lessons.summarised.keys() - lessons.tracked:  # Advice needs the lists themselves.
+            raise lessons.track(lists)
         if not (advice := Advice(running, search)).is_enough and (places := advice.unknown_differences()):
-            raise running.lessons.track(places)
+            raise lessons.track(places)
         raise DiscoveryError(str(advice))
     if not (search.is_complete or running.state):
-        if running.lessons.forget_early_tracking():
-            raise Restart
-        if search.clocks:  # There may be less to try if episodes end at their time limits.
-            raise running.lessons.track(search.clocks)
-        if running.time_limit and not running.lessons.keeps_time_limits:
-            running.lessons.keeps_time_limits = True
-            clocks = [layer for layer in wrappers(running.env) if isinstance(layer, gym.wrappers.TimeLimit)]
-            raise running.lessons.track((Variable(limit, "_elapsed_steps", vars(limit)),) for limit in clocks)
+        _try_another_way(running, search)
         raise DiscoveryError(str(Advice(running, search)))
-    if [entries for entries in running.lessons.caches.values() if entries and entries.renew()]:
+    renewed = [entries.renew() for entries in lessons.memos.values() if entries]
+    if any(renewed):  # A memo has had keys that this search did not ask about.
         raise Restart
     for whole in search.wholes.values():
         whole.moves = None  # They refer to each other, and would wait for the collector.
@@ -106,9 +101,22 @@ def _searched(running: RunningEnv, limits: Limits) -> tuple[KeyedModel, int | No
     return search.table, check_real_steps(running, search.table)
 
 
+def _try_another_way(running: RunningEnv, search: Search) -> None:
+    """Start again, if that could leave fewer whole states to visit. They are fewer if episodes are cut on time."""
+    lessons = running.lessons
+    if lessons.forget_early_tracking():
+        raise Restart
+    if search.clocks:
+        raise lessons.track(search.clocks)
+    if running.time_limit and not lessons.keeps_time_limits:
+        lessons.keeps_time_limits = True
+        limits = [layer for layer in wrappers(running.env) if isinstance(layer, gym.wrappers.TimeLimit)]
+        raise lessons.track((Variable(limit, "_elapsed_steps", vars(limit)),) for limit in limits)
+
+
 def _numbered(table: KeyedModel, spaces: Spaces, time_limit: int | None) -> Model:
     """A state that no agent acts in ends the episode. Its own rows end at once, and pay nothing."""
-    keys = {*table.rows, *(key for rows in table.rows.values() for row in rows for key, _, _ in row)}
+    keys = {*table.rows, *table.successors()}
     index = {key: spaces.states.index(table.names.get(key, key), "observed states") for key in keys}
     states = np.arange(spaces.n_states)
     acts = np.isin(states, [index[key] for key in table.rows])

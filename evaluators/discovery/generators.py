@@ -1,6 +1,6 @@
 """Stand-ins for random generators. In the thread of the search they follow its branches, and in others they are real.
 
-No real generator is ever seeded or drawn from by the search, so there is nothing to restore but the names.
+The search never seeds or draws from a real generator. If another library draws from a global one, that is put back.
 """
 
 import copy

@@ -25,6 +25,10 @@ class KeyedModel:
     rows: dict[Hashable, list[KeyedRow]] = dataclasses.field(default_factory=dict)
     names: dict[Hashable, Any] = dataclasses.field(default_factory=dict)
 
+    def successors(self) -> set[Hashable]:
+        """Return the states that some action leads to."""
+        return {key for rows in self.rows.values() for row in rows for key, _, _ in row}
+
 
 def row_of(outcomes: Iterable[tuple[float, Hashable, float, bool]]) -> KeyedRow:
     """Add up a list of `(probability, next_state, reward, terminated)`."""

@@ -28,9 +28,11 @@ class Lessons:
         sealed: The unknown containers whose entries may not be read, since `is` could tell them from an unknown.
         summed, tails: The unknowns that `sum` is called on, and how many entries are read from the end of each.
         summarised: The lists of which that much is kept.
-        caches: For a dictionary, what is known of its entries. It is None once a key has had two values.
+        memos: For a dictionary, what is known of its entries. It is None once a key has had two values.
         cached_calls: For a function under `functools.cache`, what running its body has shown.
         sensitive: The states in which a place came to be tracked, or episodes end. Memory is likeliest to matter there.
+        uses_unknowns: Whether any memory may be made unknown.
+        masks_are_rules: Whether masked actions are unavailable, and not just advised against.
         keeps_time_limits: Whether the wrappers that count steps must run, and may not be skipped.
         needs_observations: Whether they must be kept beside a caller's states, for advice.
         global_generators_move: Whether each run must be watched for draws from the real ones.
@@ -46,8 +48,8 @@ class Lessons:
     summed: set[MemoryPlace] = dataclasses.field(default_factory=set)
     tails: dict[MemoryPlace, int] = dataclasses.field(default_factory=dict)
     summarised: dict[MemoryPlace, tuple[int, bool]] = dataclasses.field(default_factory=dict)
-    caches: dict[MemoryPlace, Any] = dataclasses.field(default_factory=dict)
-    cached_calls: dict[Any, tuple[set[str], dict[Hashable, int]]] = dataclasses.field(default_factory=dict)
+    memos: dict[MemoryPlace, Any] = dataclasses.field(default_factory=dict)
+    cached_calls: dict[Any, tuple[set[str], dict[Hashable, Any]]] = dataclasses.field(default_factory=dict)
     sensitive: set[Hashable] = dataclasses.field(default_factory=set)
     uses_unknowns: bool = True
     keeps_time_limits: bool = False
@@ -66,19 +68,22 @@ class Lessons:
         self._differed_at_first_track = math.inf
         self.tracked.clear()
         self.summarised.clear()
-        self.caches.clear()
+        self.memos.clear()
         return True
 
     def _differing_variables(self) -> int:
         return sum(all(type(key) is str for key in place[1:]) for place in self.differing)
 
     def track(self, places: Iterable[MemoryPlace]) -> Restart:
-        """Assume less about places whose unknowns were not enough. Raise what this returns."""
+        """Assume one step less about places whose unknowns were not enough. Raise what this returns.
+
+        A memo becomes a plain unknown. That becomes a summary, if it is a list that one could serve, or else tracked.
+        """
         self._differed_at_first_track = self._differed_at_first_track or self._differing_variables()
         for place in places:
             if place not in self.summarised and (place in self.summed or place in self.tails):
                 self.summarised[place] = (self.tails.get(place, 0), place in self.summed)
-            elif self.caches.get(place) is None:
+            elif self.memos.get(place) is None:
                 self.tracked.add(place)
-            self.caches[place] = None
+            self.memos[place] = None
         return Restart()

@@ -33,8 +33,8 @@ class Memory:
 
     Attributes:
         root: The env as it was given.
-        carried: The positions of the variables that `reset` reads or leaves.
-        dropped: The variables that differ within a state and are never read, by position.
+        carried: The positions of the variables that `reset` reads or leaves, or that cannot be withheld from it.
+        unread: The variables that differ within a state and are never read, by position.
     """
 
     def __init__(self, reach: Reach, unknowns: Unknowns, undo: ExitStack) -> None:
@@ -47,9 +47,9 @@ class Memory:
         self._withholding = Withholding(unknowns.branches, lessons)
         self._intact: list[Note | None] = []  # The notes that are known to hold now.
         can_watch = not reach.looks_in_dicts
-        self._optional = {k for k, v in enumerate(self.variables) if can_watch and self._withholding.watch(v, undo)}
-        self.carried = [k for k, v in enumerate(self.variables) if k not in self._optional or v in lessons.carried]
-        self._sort()
+        self._withholdable = {k for k, v in enumerate(self.variables) if can_watch and self._withholding.watch(v, undo)}
+        self.carried = [k for k, v in enumerate(self.variables) if k not in self._withholdable or v in lessons.carried]
+        self._classify()
         reach.constants.add_attributes(reach.owners)
         self._initial = [variable.read() for variable in self.variables]
         undo.callback(reach.constants.put_in_order)
@@ -59,7 +59,7 @@ class Memory:
 
     def restore(self, snapshot: Snapshot, is_resetting: bool = False, withholds: bool = True) -> None:
         """Put the env as it was. `reset` is given only what is known to be carried from one episode to the next."""
-        withheld = (self._not_for_reset if is_resetting else self.dropped) if withholds else {}
+        withheld = (self._not_for_reset if is_resetting else self.unread) if withholds else {}
         self._withholding.begin(withheld.values(), is_resetting)
         for k, variable in enumerate(self.variables):
             variable.write(MISSING if k in withheld else snapshot.values[k])
@@ -71,15 +71,15 @@ class Memory:
 
     def take(self, before: Snapshot) -> Snapshot:
         """Return the memory after a run, and verify all that was assumed about that run."""
-        values = self._values()
+        values = self._taken_out()
         if self._withholding.is_resetting and (
-            left := [k for k in self._optional - {*self.dropped, *self.carried} if values[k] is MISSING]
+            left := [k for k in self._withholdable - {*self.unread, *self.carried} if values[k] is MISSING]
         ):
             self._lessons.carried.update(self.variables[k] for k in left)
             raise Restart
-        for k in self.dropped:
+        for k in self.unread:
             values[k] = MISSING
-        for k in self._hidden:
+        for k in self._made_unknown:
             values[k] = self._abstraction.abstracted(values[k], (self.variables[k],))
         snapshot = self._noted(values, before)
         self._intact = snapshot.notes
@@ -89,7 +89,7 @@ class Memory:
     def fingerprint_with(self, others: list[Any]) -> Hashable:
         """Return one fingerprint for some values and the memory, in the middle of a run."""
         self._unknowns.branches.is_running = False
-        values = self._values()
+        values = self._taken_out()
         for variable, value in zip(self.variables, values, strict=True):
             variable.write(value)
 
@@ -103,7 +103,7 @@ class Memory:
 
     def identity(self, snapshot: Snapshot) -> Hashable:
         """Return what is equal for two snapshots only if the env cannot tell them apart."""
-        fingerprints = [MISSING if k in self.dropped else each for k, each in enumerate(snapshot.fingerprints)]
+        fingerprints = [MISSING if k in self.unread else each for k, each in enumerate(snapshot.fingerprints)]
         return tuple(fingerprints), snapshot.aliases
 
     def compare(self, first: Snapshot, second: Snapshot) -> None:
@@ -112,21 +112,21 @@ class Memory:
         for variable, one, other in zip(self.variables, first.fingerprints, second.fingerprints, strict=True):
             self._lessons.differing.update(_differences(one, other, (variable,)))
         if len(self._lessons.differing) > known:
-            self._sort()
+            self._classify()
 
     @property
     def has_unknowns(self) -> bool:
         """Whether some memory is being made unknown."""
-        return bool(self._hidden)
+        return bool(self._made_unknown)
 
-    def _sort(self) -> None:
+    def _classify(self) -> None:
         differing = {k for k, variable in enumerate(self.variables) if (variable,) in self._lessons.differing}
-        optional = {k: self.variables[k] for k in self._optional}
-        self.dropped = {k: v for k, v in optional.items() if k in differing and v not in self._lessons.read}
-        self._not_for_reset = {k: v for k, v in optional.items() if k in self.dropped or k not in self.carried}
-        self._hidden = differing - self.dropped.keys() if self._lessons.uses_unknowns else set()
+        withholdable = {k: self.variables[k] for k in self._withholdable}
+        self.unread = {k: v for k, v in withholdable.items() if k in differing and v not in self._lessons.read}
+        self._not_for_reset = {k: v for k, v in withholdable.items() if k in self.unread or k not in self.carried}
+        self._made_unknown = differing - self.unread.keys() if self._lessons.uses_unknowns else set()
 
-    def _values(self) -> list[Any]:
+    def _taken_out(self) -> list[Any]:
         """Return the variables' values. They get their first ones back, so that all else can be verified."""
         values = []
         for variable, first in zip(self.variables, self._initial, strict=True):

@@ -5,6 +5,7 @@ import sys
 import types
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import PurePath
 from typing import Any
 
 from evaluators.discovery.variables import DATA, parts_of
@@ -24,8 +25,7 @@ class OwnCode:
         """Whether a class, a function or a module is part of it."""
         if (package := _package(thing)) in _KNOWN_PACKAGES:
             return False
-        is_installed = "-packages" in (getattr(sys.modules.get(package), "__file__", None) or "")
-        return package in self._packages or not is_installed
+        return package in self._packages or not _is_installed(getattr(sys.modules.get(package), "__file__", None))
 
     def is_foreign(self, value: Any) -> bool:
         """Whether a value is another library's object, or one that compiled code keeps closed."""
@@ -36,13 +36,26 @@ class OwnCode:
         return self._is_foreign[kind]
 
 
-def import_if_own(name: str) -> None:
-    """Import a module of the user's that a function would import later, so that its variables are reached."""
+def is_known_package(module: str) -> bool:
+    """Whether a module's code is known to keep no memory of an env's."""
+    return module.partition(".")[0] in _KNOWN_PACKAGES
+
+
+def imported_if_own(name: str, package: str | None) -> list[str]:
+    """Import now a module of the user's that a function would import later. Return its full name, if it is loaded."""
     with suppress(Exception):
-        if name not in sys.modules and (package := name.partition(".")[0]) not in _KNOWN_PACKAGES:
-            spec = importlib.util.find_spec(package)
-            if spec and "-packages" not in str(spec.origin):
+        name = importlib.util.resolve_name(name, package)
+        parent, _, last = name.rpartition(".")
+        is_loaded = name in sys.modules or hasattr(sys.modules.get(parent), last)  # As by `from module import name`.
+        if not (is_loaded or is_known_package(name)):
+            spec = importlib.util.find_spec(name.partition(".")[0])
+            if spec and (not _is_installed(spec.origin) or spec.name == (package or "").partition(".")[0]):
                 importlib.import_module(name)
+    return [name] if name in sys.modules else []
+
+
+def _is_installed(file: str | None) -> bool:
+    return not {"site-packages", "dist-packages"}.isdisjoint(PurePath(file or "").parts)
 
 
 def _package(thing: Any) -> str:

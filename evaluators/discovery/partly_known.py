@@ -1,4 +1,4 @@
-"""Unknown containers of which just enough is known for a common use: a cache, a hand of cards, a route."""
+"""Unknown containers of which just enough is known for a common use: a memo, a hand of cards, a route."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -9,7 +9,7 @@ from evaluators.discovery.lessons import MemoryPlace
 from evaluators.discovery.unknown import NEEDING_THE_VALUE, Unknown, Unknowns, entries_from_end
 
 
-class CacheEntries:
+class MemoEntries:
     """Each key that a dictionary has had, with a note of its one value, and the keys that it has always had.
 
     A search asks only about what was known as it began, so that its runs repeat.
@@ -26,14 +26,14 @@ class CacheEntries:
         return self.assumed != before
 
 
-class Cache(Unknown):
+class Memo(Unknown):
     """An unknown dictionary in which no key ever has two values. Only whether an entry is there yet is unknown."""
 
     __slots__ = ("_entries", "_is_there", "_note", "_run")
 
     def __init__(self, shared: Unknowns, place: MemoryPlace, given: dict[Any, Any], note: Callable[[Any], Any]) -> None:
         super().__init__(shared, frozenset([place]))
-        self._entries: CacheEntries = shared.lessons.caches[place]
+        self._entries: MemoEntries = shared.lessons.memos[place]
         self._note = note
         self._run = -1
         self._entries.always.intersection_update(given)

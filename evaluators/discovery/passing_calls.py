@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from evaluators.discovery.count_draw import CountDraw, least
-from evaluators.discovery.partly_known import Cache, ListSummary
+from evaluators.discovery.partly_known import ListSummary, Memo
 from evaluators.discovery.uniform_draw import Uniform
 from evaluators.discovery.unknown import Unknown, is_guarded
 
@@ -22,7 +22,7 @@ PASSING_IN_MODULES = {
     math: ["exp", "log", "sqrt", "tanh"],
 }
 _INFALLIBLE = (all, any, float, len, list, print, repr, round, str, sum, tuple)  # Whatever the unknown is.
-_STAND_INS = {Uniform, CountDraw, Unknown, Cache, ListSummary, types.GeneratorType}
+_STAND_INS = {Uniform, CountDraw, Unknown, Memo, ListSummary, types.GeneratorType}
 _AS_USUAL = sentinel("_AS_USUAL")
 
 
@@ -53,8 +53,8 @@ def _with_stand_in(function: Any, argument: Any, arguments: tuple[Any, ...], nam
         if argument is None:
             return _AS_USUAL
     could_raise = function not in _INFALLIBLE and is_guarded(sys._getframe(1))
-    is_whole_cache = type(argument) is Cache and function is not len
-    if function is type or named.keys() & {"key", "default"} or could_raise or is_whole_cache:
+    is_whole_memo = type(argument) is Memo and function is not len
+    if function is type or named.keys() & {"key", "default"} or could_raise or is_whole_memo:
         argument.track()
     if function is sum:
         argument.shared.lessons.summed |= argument.places

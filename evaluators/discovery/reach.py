@@ -23,8 +23,8 @@ from evaluators.discovery.constants import ConstantVariables
 from evaluators.discovery.generators import Generators, StandIn, StandInMethod
 from evaluators.discovery.lessons import MemoryPlace
 from evaluators.discovery.notes import DESCEND, LEAF, Note, replaced
-from evaluators.discovery.own_code import OwnCode, import_if_own
-from evaluators.discovery.partly_known import Cache
+from evaluators.discovery.own_code import OwnCode, imported_if_own
+from evaluators.discovery.partly_known import Memo
 from evaluators.discovery.read_only import ReadOnly
 from evaluators.discovery.uniform_draw import Uniform
 from evaluators.discovery.unknown import Unknown, Unknowns
@@ -46,7 +46,7 @@ class Reach:
 
     Attributes:
         owners: The objects, classes, functions and modules that have those variables.
-        known: The ids of the owners, and of the containers in the constants.
+        constant_ids: The ids of the owners, and of the containers in the constants.
         identities: The ids of the constants that the env's code compares by `is`.
         used_names: All the names and texts in that code, and the texts in variables.
         looks_in_dicts, matches_mappings: Whether it uses `vars` or `__dict__`, and `match` on a mapping.
@@ -63,8 +63,8 @@ class Reach:
         undo: ExitStack,
     ) -> None:
         self.owners: list[Any] = []
-        self.known: set[int] = set()
-        self.constants = ConstantVariables(unknowns.lessons, tables, self.known)
+        self.constant_ids: set[int] = set()
+        self.constants = ConstantVariables(unknowns.lessons, tables, self.constant_ids)
         self.cached_functions: list[CachedFunction] = []
         self.codes: list[tuple[types.CodeType, types.CodeType]] = []  # As they were, and as rewritten.
         self.used_names: set[str] = set()
@@ -91,17 +91,19 @@ class Reach:
     def leaf(self, value: Any) -> Any:
         """Return the fingerprint of a value that is never taken apart, or else `DESCEND`."""
         kind = type(value)
-        if id(value) in self.known or issubclass(kind, _NAMESPACES):
+        if id(value) in self.constant_ids or issubclass(kind, _NAMESPACES):
             return LEAF, "the one at", id(value)
         if issubclass(kind, STATELESS):  # NumPy's numbers would compare themselves with each part of a tuple.
             return value.item() if issubclass(kind, np.generic) else value
-        if kind is Unknown or kind is Cache:
+        if kind is Unknown or kind is Memo:
             return LEAF, Unknown, value.places, value.is_numpy
         if kind is Uniform:
             return LEAF, Uniform, *value.ends
         if kind is StandIn:
             return LEAF, StandIn, value.seeded is None
-        return (LEAF, kind, value.args[1:] and value.args[1]) if kind is StandInMethod else DESCEND
+        if kind is StandInMethod:  # A generator's method goes by its name.
+            return LEAF, kind, value.args[1] if value.args else id(value.func)
+        return DESCEND
 
     def leaf_or_none(self, value: Any) -> Any:
         """The same, with None for another library's object."""
@@ -125,8 +127,8 @@ class Reach:
         return f"{owner}[{variable.name!r}]" if type(variable.owner) is dict else f"{owner}.{variable.name}"
 
     def _meet(self, thing: Any, route: Callable[[], str]) -> None:
-        if id(thing) not in self.known and (not isinstance(thing, _NAMESPACES) or thing in self._own):
-            self.known.add(id(thing))
+        if id(thing) not in self.constant_ids and (not isinstance(thing, _NAMESPACES) or thing in self._own):
+            self.constant_ids.add(id(thing))
             self.owners.append(thing)
             self._routes[id(thing)] = route
 
@@ -138,7 +140,7 @@ class Reach:
         if type(owner) is types.FunctionType:
             variables = self._enter_function(owner, route)
         elif type(owner) is types.CellType:
-            variables = [Variable(owner, "cell_contents", None, f"the closure variable {self._cell_names[id(owner)]}")]
+            variables = [Variable(owner, "cell_contents", None, self._cell_names[id(owner)])]
         else:
             variables = list(variables_of(owner))
         for variable in variables:
@@ -157,8 +159,7 @@ class Reach:
         self.used_names |= used.every
         self.looks_in_dicts |= used.looks_in_dict
         self.matches_mappings |= used.matches_mapping
-        for name in used.imported:
-            import_if_own(name)
+        modules = [module for name in used.imported for module in imported_if_own(name, names.get("__package__"))]
         module = sys.modules.get(function.__module__)
         if "globals" in used.loaded and getattr(module, "__dict__", None) is names:
             self._meet(module, lambda: f"__import__('sys').modules[{function.__module__!r}]")
@@ -169,19 +170,18 @@ class Reach:
         function.__code__ = rewritten(code, names, self._unknowns)
         self.codes.append((code, function.__code__))
         loaded = [Variable(names, name, names) for name in used.loaded if name in names]
-        imported = [Variable(sys.modules, name, sys.modules) for name in used.imported if name in sys.modules]
+        imported = [Variable(sys.modules, name, sys.modules) for name in modules]
         return [*variables_of(function), *assigned, *loaded, *imported]
 
     def _adopt(self, variable: Variable) -> None:
         def leaf(part: Any) -> Any:
-            if issubclass(type(part), enum.Enum) and type(part) in self._own:  # Its members can have attributes.
+            """Meet each part that has variables of its own, as an enum's members can. Only the rest is noted here."""
+            kind = type(part)
+            has_parts = self.leaf(part) is DESCEND
+            is_member = issubclass(kind, enum.Enum) and kind in self._own
+            if is_owner := is_member or issubclass(kind, _NAMESPACES) or (has_parts and is_transparent(kind)):
                 self._meet(part, lambda: self.route(variable) + route_to(part, value))
-            is_owner = issubclass(type(part), _NAMESPACES) or is_transparent(type(part))
-            if (fingerprint := self.leaf(part)) is DESCEND and not is_owner:
-                return DESCEND
-            if is_owner and (fingerprint is DESCEND or issubclass(type(part), _NAMESPACES)):
-                self._meet(part, lambda: self.route(variable) + route_to(part, value))
-            return None
+            return DESCEND if has_parts and not is_owner else None
 
         value = original = variable.read()
         note = None

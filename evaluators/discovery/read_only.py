@@ -30,8 +30,8 @@ class ReadOnly:
     def __init__(self, table: Any) -> None:
         self._original = table  # So that no other object gets its id.
         self.size = 0
-        self.has_arrays = False
         self.copies: dict[int, Any] = {}  # By the ids of the originals.
+        self.bases: set[int] = set()  # The ids of the arrays that hold its arrays' data.
         self._lists: list[tuple[list[Any], list[Any]]] = []
         self._kind = functools.cache(self._subclass)
         try:
@@ -51,7 +51,7 @@ class ReadOnly:
             return self.copies[id(value)]
         if kind is np.ndarray and value.dtype != object:
             self.size += 1 + value.nbytes // _BYTES_PER_ENTRY
-            self.has_arrays = True
+            self.bases.add(id(value if value.base is None else value.base))
             copied = value.view()
             copied.flags.writeable = False
         elif kind in (list, set, dict, defaultdict) or issubclass(kind, tuple):

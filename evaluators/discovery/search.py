@@ -80,7 +80,7 @@ class Search:
         self._is_turn_of_nearest = False
         self._cut: dict[Hashable, WholeState] = {}  # By key: whole states that a truncating step has led to.
         self._surely_cut: set[Hashable] = set()  # Those keys, where the truncation depended on no unknown.
-        self._is_layered = True  # Whether each state has had only one age, and so may hold a clock.
+        self._has_one_age_each = True  # Whether each state has had only one age, as with a clock in it.
         self._goes_past_cuts = False
         self._steps = self._retests = 0.0
         self._pairs = 0  # The states and actions that have taken those steps.
@@ -97,8 +97,10 @@ class Search:
     def _go_past_truncations(self) -> None:
         """Visit the states that lie only past a truncation, since values ignore a time limit.
 
-        But the state may hold a clock, as (cell, time) does, which tells when the truncation comes. Episodes then end
-        there: if the caller gave that state, if the clock goes on without end, or if it is held at its last value.
+        But if a state tells when the truncation comes, it holds a clock. Episodes then end at the truncation where:
+        - the caller gave that state, as in `(cell, time)`;
+        - the clock would go on without end, or out of its space;
+        - the clock is held at its last value, as by `min(time, limit)`.
         """
         has_clock = self._surely_cut.isdisjoint(self._first)
         if has_clock and self._running.state:
@@ -117,7 +119,7 @@ class Search:
             return
         later = [row for key, rows in self.table.rows.items() if key not in within.rows for row in rows]
         comes_back = any(key in within.rows for row in later for key, _, _ in row)
-        is_held = not (self._is_layered or comes_back)  # As by min(time, limit).
+        is_held = not (self._has_one_age_each or comes_back)
         if has_clock and is_envs_own_limit and is_held:
             self.table = within
 
@@ -214,7 +216,7 @@ class Search:
             if seen.terminated and whole.key is not BETWEEN_EPISODES and not self._lessons.uses_unknowns:
                 self._lessons.sensitive.add(whole.key)
             reached = seen.key if seen.terminated else self._arrive(whole, seen, snapshot, assumed, bool(answers))
-            if not (answers and any(answer for _, _, answer in answers)):
+            if not (answers and any(answer for _, _, answer in answers)):  # All answers agree, so no stands for all.
                 row[seen[:3]] = row.get(seen[:3], 0.0) + chance
                 moves.append((chance, reached, seen.reward, seen.terminated))
         whole.moves.append(moves)  # type: ignore[union-attr]
@@ -248,22 +250,24 @@ class Search:
     ) -> WholeState:
         age = origin.age + 1
         first = self._first.get(seen.key)
-        self._is_layered &= first is None or first.age == age
-        is_cut = seen.truncated or (self._is_layered and age == self._running.time_limit)
+        self._has_one_age_each &= first is None or first.age == age
+        is_cut = seen.truncated or (self._has_one_age_each and age == self._running.time_limit)
         identity = (seen.key, seen.mask, snapshot[2:])
-        if whole := self.wholes.get(identity):
-            self._surely_cut.update([seen.key] if is_cut and not has_asked else ())
+        whole = self.wholes.get(identity)
+        is_followed = not is_cut or (self._goes_past_cuts and first is None)
+        if is_cut and not has_asked and (whole or not is_followed):
+            self._surely_cut.add(seen.key)
+        if whole:
             return whole
         observation = seen.observation if self._lessons.needs_observations else seen.key
         distance = 0 if seen.key in self._lessons.sensitive else origin.distance + 1
         whole = WholeState(seen.key, seen.mask, snapshot, observation, age, assumed, distance)
         self.has_truncated |= is_cut
-        if not is_cut or (self._goes_past_cuts and first is None):
+        if is_followed:
             self.wholes[identity] = whole
             self._queue(whole)
         else:
             self._cut.setdefault(seen.key, whole)
-            self._surely_cut.update(() if has_asked else [seen.key])
         return whole
 
     def _note_ending(self, snapshot: Snapshot, assumed: frozenset[MemoryPlace]) -> None:
@@ -281,9 +285,9 @@ class Search:
             self._new.append(whole)
             return
         if whole.key is not BETWEEN_EPISODES:
-            dropped = self._memory.dropped
+            unread = self._memory.unread
             self._memory.compare(first.snapshot, whole.snapshot)
-            if self._memory.dropped != dropped:  # So that the whole states so far are known again without it.
+            if self._memory.unread != unread:  # So that the whole states so far are known again without it.
                 known = [w for w in self.wholes.values() if w.key is not BETWEEN_EPISODES]
                 self.wholes |= {(w.key, w.mask, self._memory.identity(w.snapshot)): w for w in reversed(known)}
         self._again.append(whole)

@@ -52,7 +52,10 @@ def surveyed(env: gym.Env[Any, Any]) -> MaskedSpaces | None:
 
 
 def _walk(running: RunningEnv) -> tuple[dict[Hashable, Any], dict[Hashable, ActionMask]]:
-    """Head for the nearest untried action, as Korf's learning real-time A* does. A random walk misses deep states."""
+    """Head for the nearest untried action, which a random walk would miss in a deep state.
+
+    The distances are learnt as in Korf's learning real-time A*, but rise at each use, so that every action is retried.
+    """
     names: dict[Hashable, Any] = {}
     masks: dict[Hashable, ActionMask] = {}
     distances: dict[Hashable, dict[int, int]] = {}  # For each state's actions, the steps from there to an untried one.

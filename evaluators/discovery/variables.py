@@ -57,12 +57,20 @@ def _cached_by_class[Answer](question: Callable[[type], Answer]) -> Callable[[ty
 
 @dataclasses.dataclass(frozen=True, eq=False, slots=True)
 class Variable:
-    """A name in an owner. It is kept in `names`, if the owner has a dictionary for it."""
+    """A name in an owner. It is kept in `names`, if the owner has a dictionary for it.
+
+    A closure's variable is the contents of a cell, and has a `closure_name` too.
+    """
 
     owner: Any
     name: str
     names: Any = None
-    title: str = ""
+    closure_name: str = ""
+
+    @property
+    def name_in_code(self) -> str:
+        """What the env's code calls it."""
+        return self.closure_name or self.name
 
     @property
     def is_attribute(self) -> bool:
@@ -101,8 +109,10 @@ class Variable:
                 base.__setattr__(self.owner, self.name, value)
 
     def __str__(self) -> str:
-        if self.title or type(self.owner) is dict:
-            return self.title or f"the global {self.name}"
+        if self.closure_name:
+            return f"the closure variable {self.closure_name}"
+        if type(self.owner) is dict:
+            return f"the global {self.name}"
         is_named = isinstance(self.owner, type | types.ModuleType | types.FunctionType)
         return f"{(self.owner if is_named else type(self.owner)).__name__}.{self.name}"
 
@@ -179,6 +189,10 @@ def with_part(value: Any, key: Any, part: Any) -> Any:
     if isinstance(value, functools.partial):
         parts = {"func": value.func, "args": value.args, "keywords": value.keywords, key: part}
         return functools.partial(parts["func"], *parts["args"], **parts["keywords"])
+    if type(value) is property:
+        return value.getter(part) if key == "fget" else value.setter(part)
+    if key == "__func__" and type(value) in _REFERENCES:
+        return type(value)(part, value.__self__) if type(value) is types.MethodType else type(value)(part)
     if isinstance(value, dict | list | collections.deque | np.ndarray):
         (value.flat if isinstance(value, np.ndarray) else value)[key] = part
     elif is_transparent(type(value)):

@@ -350,31 +350,98 @@ def by_halves(env, n):
     return env.goal if n == 0 else (by_halves(env, n - 1) + by_halves(env, n - 1)) / 2
 
 
+class Holders(Errand):
+    @property
+    @functools.cache  # noqa: B019
+    def price(self):
+        return self.goal
+
+    @staticmethod
+    @functools.cache
+    def mark(env):
+        env.mark_made = True
+        return 0
+
+
+class Plan:
+    goal = 0
+
+
+def replanned(cached, env):
+    plan = vars(env).setdefault("plan", Plan())
+    plan.goal = env.goal
+    return cached(plan)
+
+
 STALE = {
     "attribute": (functools.cache(lambda env: env.goal), lambda cached, env: cached(env)),
-    "short": (functools.lru_cache(1)(lambda env: env.goal), lambda cached, env: cached(env)),
+    "getattr": (functools.lru_cache(1)(lambda env: getattr(env, "goal", 0)), lambda cached, env: cached(env)),
     "draw": (functools.cache(lambda: random.randrange(3)), lambda cached, env: cached()),
     "recursion": (by_halves, lambda cached, env: cached(env, 40)),
+    "property": (Holders.price.fget, lambda _, env: env.price),
+    "side effect": (Holders.mark, lambda _, env: env.mark(env)),
+    "argument": (functools.cache(lambda plan: plan.goal), replanned),
 }
 
 
 @pytest.mark.parametrize("name", STALE)
-def test_a_cached_function_that_depends_on_more_than_its_arguments_is_refused(name):
+def test_a_cached_function_that_is_not_pure_is_refused_and_left_empty(name):
     cached, call = STALE[name]
-    with pytest.raises(ev.DiscoveryError, match=r"cached function .* depends on more than its arguments"):
-        best(Errand(functools.partial(call, cached)))
+    with pytest.raises(ev.DiscoveryError, match=r"cached function .* Take its cache off"):
+        best(Holders(functools.partial(call, cached)))
     assert cached.cache_info().currsize == 0
 
 
-def test_a_cached_function_may_read_what_changes_if_its_arguments_fix_that():
-    cached = functools.cache(lambda env, goal: env.goal)
-    assert best(Errand(lambda env: cached(env, env.goal))) == pytest.approx(1)
+def test_a_cached_function_gives_the_entries_that_it_has_and_gains_none():
+    prices = [1, 2, 3]
+    price = functools.cache(lambda goal: prices[goal])
+    env = Errand(lambda env: price(env.goal))
+    assert best(env) == pytest.approx(2)
+    price(0)
+    prices[:] = [10, 20, 30]
+    assert best(env) == pytest.approx((1 + 20 + 30) / 3)
+
+
+def rarely(change, pay):
+    """An env in which a change, too rare for real steps to meet, pays a step later."""
+
+    def extra(env, action):
+        env.bonus = pay(env)
+        change(env, random.random() < 1e-9)
+
+    return extra
+
+
+def test_which_cached_function_an_env_holds_is_memory():
+    low, high = functools.cache(lambda: 0), functools.cache(lambda: 1)
+    extra = rarely(lambda env, is_on: setattr(env, "memory", high if is_on else low), lambda env: env.memory())
+    with pytest.raises(ev.DiscoveryError, match=r"hides something.*Lane\.memory"):
+        best(Lane(lambda: low, extra))
+
+
+def test_a_write_through_a_view_of_a_large_table_is_seen():
+    grid = np.zeros(10_000).reshape(100, 100)
+    top = grid[0]
+    with pytest.raises(ev.DiscoveryError, match="grid|top"):
+        best(Lane(int, rarely(lambda _, is_on: top.fill(is_on), lambda _: grid[0, 0])))
+
+
+@pytest.mark.parametrize("statement", ["from .lever import state", "from . import lever; state = lever.state"])
+def test_a_module_that_a_function_imports_is_memory(statement, tmp_path, monkeypatch):
+    name = f"game{len(statement)}"
+    (package := tmp_path / "my-packages" / name).mkdir(parents=True)
+    (package / "lever.py").write_text("state = [0]")
+    (package / "__init__.py").write_text(f"def get():\n    {statement}\n    return state")
+    monkeypatch.syspath_prepend(package.parent)
+    get = __import__(name).get
+    with pytest.raises(ev.DiscoveryError, match=r"lever\.state"):
+        best(Lane(int, rarely(lambda _, is_on: get().__setitem__(0, is_on), lambda _: get()[0])))
 
 
 def test_the_body_of_a_pure_cached_function_is_not_run_at_every_step(capsys):
     cached = functools.cache(lambda: print("run") or [0, 1, 2])
     assert best(Errand(lambda env: cached()[env.goal])) == pytest.approx(1)
-    assert capsys.readouterr().out.count("run") <= 2
+    assert capsys.readouterr().out.count("run") == 1
 
 
 def test_a_draw_in_a_thread_of_the_envs_own_is_refused():
@@ -476,6 +543,12 @@ def test_advice_caps_a_table_of_counts(table, limit):
     """Each cell pays for its first two visits, and the route 0, 0, 1, 2, 1, 2, 3 collects them all with no pause."""
     env = Lane(table, paying(counted, lambda visits, env: visits[env.place] <= 2), limit)
     assert best(advised(env)[1]) == pytest.approx(sum(GAMMA**k for k in range(6)) + 2 * GAMMA**6)
+
+
+@pytest.mark.slow
+def test_advice_gives_a_floor_to_a_count_that_goes_down():
+    env = Lane(lambda: 5, paying(lambda n, *_: n - 1, lambda n, env: n <= 0 and env.place == 3))
+    assert best(advised(env)[1]) == pytest.approx(max(GAMMA**2, 2 * GAMMA**4))
 
 
 def late_arrival(env, action):
