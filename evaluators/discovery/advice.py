@@ -159,18 +159,25 @@ class Advice:
         if is_number:
             is_stopped = self._search.has_truncated or self._running.time_limit
             return text if is_stopped else self._bounded(text, place, sorted(values - {MISSING}))
-        return self._tail(text, place, values) or self._capped_counts(text, place, values) or text
+        return self._history(text, place, values) or self._capped_counts(text, place, values) or text
 
     def _sum_suffices(self, place: MemoryPlace, values: set[Any]) -> bool:
         are_numbers = all(_kind(value) is list and {*map(type, value[-1])} <= {int, bool} for value in values)
         return are_numbers and self._suffices_as(place, lambda value: sum(value[-1]))
 
-    def _tail(self, text: str, place: MemoryPlace, values: set[Any]) -> str | None:
-        """A history may matter only by its last entries, if the search has met longer ones."""
-        if all(_kind(value) in (list, tuple) for value in values):
-            for k in range(1, min(LONGEST_TAIL + 1, max(len(parts_in(value)) for value in values))):
-                if self._suffices_as(place, lambda value, k=k: tuple(parts_in(value).values())[-k:]):
-                    return f"{text}[-{k}:]"
+    def _history(self, text: str, place: MemoryPlace, values: set[Any]) -> str | None:
+        """A history may matter only by which entries it has, or by its last ones, if the search went well past them."""
+        if not all(_kind(value) in (list, tuple) for value in values):
+            return None
+        histories = [tuple(parts_in(value).values()) for value in values]
+        longest = max(map(len, histories))
+        can_be_set = all(_kind(entry) in (int, str, tuple) for history in histories for entry in history)
+        has_repeats = any(2 * len({*history}) <= len(history) for history in histories if history)
+        if can_be_set and has_repeats and self._suffices_as(place, lambda value: frozenset(parts_in(value).values())):
+            return f"set({text})"
+        for k in range(1, min(LONGEST_TAIL, longest // 2) + 1):
+            if self._suffices_as(place, lambda value, k=k: tuple(parts_in(value).values())[-k:]):
+                return f"{text}[-{k}:]"
         return None
 
     def _bounded(self, text: str, place: MemoryPlace, counts: list[Any]) -> str:

@@ -78,11 +78,14 @@ def _limits(running: RunningEnv, max_steps: int | None) -> Limits:
 
 
 def _searched(running: RunningEnv, limits: Limits) -> tuple[KeyedModel, int | None]:
+    lessons = running.lessons
+    masks = sum(map(bool, lessons.masks.values()))
     search = Search(running, limits)
-    with running.generators.none_missed(running.lessons):
+    with running.generators.none_missed(lessons):
         search.run()
     running.reach.constants.verify_tables()
-    lessons = running.lessons
+    if sum(map(bool, lessons.masks.values())) > masks:  # A start has been searched without its mask.
+        raise Restart
     if search.counterexample:
         if lists := lessons.summarised.keys() - lessons.tracked:  # Advice needs the lists themselves.
             raise lessons.track(lists)

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 from evaluators.discovery.branches import Interrupt
+from evaluators.inputs.action_masks import ActionMask
 
 type MemoryPlace = tuple[Any, ...]  # A variable, and then the keys that lead to a part of its value.
 
@@ -31,6 +32,7 @@ class Lessons:
         memos: For a dictionary, what is known of its entries. It is None once a key has had two values.
         cached_calls: For a function under `functools.cache`, what running its body has shown.
         sensitive: The states in which a place came to be tracked, or episodes end. Memory is likeliest to matter there.
+        masks: For each state that `reset` gives with no mask, the one that `step` has given it, or else None.
         uses_unknowns: Whether any memory may be made unknown.
         masks_are_rules: Whether masked actions are unavailable, and not just advised against.
         keeps_time_limits: Whether the wrappers that count steps must run, and may not be skipped.
@@ -51,6 +53,7 @@ class Lessons:
     memos: dict[MemoryPlace, Any] = dataclasses.field(default_factory=dict)
     cached_calls: dict[Any, tuple[set[str], dict[Hashable, Any]]] = dataclasses.field(default_factory=dict)
     sensitive: set[Hashable] = dataclasses.field(default_factory=set)
+    masks: dict[Hashable, ActionMask] = dataclasses.field(default_factory=dict)
     uses_unknowns: bool = True
     keeps_time_limits: bool = False
     needs_observations: bool = False

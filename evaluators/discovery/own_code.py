@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import PurePath
 from typing import Any
 
-from evaluators.discovery.variables import DATA, parts_of
+from evaluators.discovery.variables import DATA, IS_COMPILED, parts_of
 
 # Their objects are taken apart like the env's own. Their code keeps no memory of an env's, so it is not followed.
 _KNOWN_PACKAGES = {"numpy", "gymnasium", "evaluators", "gridworld_env", *sys.stdlib_module_names}
@@ -61,4 +61,6 @@ def _is_installed(file: str | None) -> bool:
 def _package(thing: Any) -> str:
     if isinstance(thing, types.FunctionType):
         return str(thing.__globals__.get("__name__")).partition(".")[0]
+    if isinstance(thing, type) and thing.__module__ == "builtins" and not thing.__flags__ & IS_COMPILED:
+        return "__main__"  # It was made by `exec`, in globals with no name.
     return str(thing.__name__ if isinstance(thing, types.ModuleType) else thing.__module__).partition(".")[0]

@@ -176,7 +176,10 @@ class RunningEnv:
     def _reset(self) -> StepResult:
         returned = self.env.reset() if self.seed is None else self.env.reset(seed=self.seed)
         observation, info = old_gym.read_reset(returned)
-        return self._seen(observation, 0.0, False, False, info)
+        seen = self._seen(observation, 0.0, False, False, info)
+        if seen.mask is None and self.lessons.masks_are_rules:  # The old Gym's reset has no info to hold one.
+            return seen._replace(mask=self.lessons.masks.setdefault(seen.key))
+        return seen
 
     def _step(self, action: int) -> StepResult:
         returned = self.env.step(self._action_of(action))
@@ -192,6 +195,8 @@ class RunningEnv:
         except TypeError:
             raise Refusal(f"a state must be made of numbers, text, tuples, arrays or dicts; got {name!r}") from None
         mask = None if (terminated := bool(terminated)) else self.masks.read(info)
+        if mask and self.lessons.masks.get(key, mask) is None:
+            self.lessons.masks[key] = mask
         reward = reward if type(reward) is float else old_gym.plain_reward(reward)
         return StepResult(key, reward, terminated, mask, bool(truncated), name, observation)
 

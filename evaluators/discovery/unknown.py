@@ -28,7 +28,7 @@ _COMPARISONS = ["eq", "ne", "lt", "le", "gt", "ge"]
 NEEDING_THE_VALUE = ["len", "reversed", "index", "int", "float", "hash", "array", "call", "enter", "reduce_ex"]
 _WRITING = {"add", "append", "appendleft", "clear", "discard", "extend", "fill", "flush", "insert", "update", "write"}
 _SUMMARIES = {"astype", "copy", "count", "items", "keys", "max", "mean", "min", "sum", "tolist", "total", "values"}
-_SUMMARIES |= {"all", "any", "argmax", "argmin", "std"}
+_SUMMARIES |= {"all", "any", "argmax", "argmin", "most_common", "std"}
 _CHANGING_ARRAYS = (np.copyto, np.fill_diagonal, np.place, np.put, np.put_along_axis, np.putmask)
 
 

@@ -1,5 +1,6 @@
 """An env becomes a `Model` here: from its `P` if that is trusted, and otherwise, as for Blackjack, by discovery."""
 
+import contextlib
 import dataclasses
 from collections.abc import Callable
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import gymnasium as gym
 
 from evaluators.inputs import env_declarations, trust
-from evaluators.inputs.action_masks import mask_owner
+from evaluators.inputs.action_masks import MASK_KEY, mask_owner
 from evaluators.inputs.env_declarations import action_naming, declared_spaces, declared_starts, space_lists_states
 from evaluators.inputs.old_gym import adapted
 from evaluators.models.masked_spaces import MaskedSpaces
@@ -42,25 +43,12 @@ def spaces_of(source: World) -> Spaces:
 
 def sampling_spaces(env: AnyEnv, model: Callable[[], Model]) -> Spaces:
     """Return the spaces to sample an env in. Its model is asked for only if it has masks, or states to be found."""
-    single = env_declarations.first_copy(env.unwrapped if isinstance(env, gym.vector.VectorEnv) else env)
-    if space_lists_states(env) and (single is None or not _may_have_masks(single)):
-        return declared_spaces(env)
-    try:
-        spaces = model().spaces
-        # Only its mask shows that an episode is over in a state with no action. A trusted env says so itself.
-        needs_each_mask = bool(spaces.has_no_action.any()) and single is not None and not trust.is_trusted(single)
-    except ValueError:
-        if single is None or single.observation_space != env_declarations.space_of(env, "observation"):
-            raise
-        if (found := surveyed(single)) is None:
-            raise
-        spaces = found
-        needs_each_mask = spaces.available is not None
-    if needs_each_mask and isinstance(env, gym.vector.VectorEnv):
-        raise ValueError(
-            "this env's masks must be read at every step, and a vector env's are not; pass one of its copies"
-        )
-    return spaces
+    if not isinstance(env, gym.vector.VectorEnv):
+        return _spaces_by_copy(env, env, model)
+    if not isinstance(bare := env.unwrapped, gym.vector.AsyncVectorEnv):
+        return _spaces_by_copy(env, env_declarations.first_copy(bare), model)
+    with contextlib.closing(bare.env_fns[0]()) as single:  # Its own copies are in other processes.
+        return _spaces_by_copy(env, single, model)
 
 
 def followed_model(env: AnyEnv) -> Model | None:
@@ -69,13 +57,32 @@ def followed_model(env: AnyEnv) -> Model | None:
     return model if isinstance(model, Model) else None
 
 
-def _may_have_masks(env: gym.Env[Any, Any]) -> bool:
-    if mask_owner(env) is not None:
+def _spaces_by_copy(env: AnyEnv, single: gym.Env[Any, Any] | None, model: Callable[[], Model]) -> Spaces:
+    if space_lists_states(env) and not _may_have_masks(env, single):
+        return declared_spaces(env)
+    try:
+        spaces = model().spaces
+        # Only its mask shows that an episode is over in a state with no action. A trusted env says so itself.
+        needs_each_mask = bool(spaces.has_no_action.any()) and single is not None and not trust.is_trusted(single)
+    except ValueError:
+        if single is None or single.observation_space != env_declarations.space_of(env, "observation"):
+            raise
+        spaces = surveyed(single)
+        needs_each_mask = spaces.available is not None
+    if needs_each_mask and isinstance(env, gym.vector.VectorEnv):
+        raise ValueError("this vector env has action masks that sampling cannot keep to; pass one of its copies")
+    return spaces
+
+
+def _may_have_masks(env: AnyEnv, single: gym.Env[Any, Any] | None) -> bool:
+    source = env if single is None else single
+    if mask_owner(source) is not None:
         return True
-    layers = [*trust.wrappers(env), env.unwrapped]
+    layers = [*trust.wrappers(source), source.unwrapped]
     modules = [trust.defined_in(layer, method) or "" for layer in layers for method in ("reset", "step")]
-    is_stock = all(module.startswith(_STOCK_MODULES) for module in modules)
-    return not is_stock and gives_masks(env)
+    if all(module.startswith(_STOCK_MODULES) for module in modules):
+        return False
+    return MASK_KEY in env.unwrapped.reset()[1] if single is None else gives_masks(single)
 
 
 def _listed_model(env: AnyEnv) -> Model:

@@ -101,7 +101,7 @@ def unadapted(env: Any) -> Any:
 
 
 def _takes_seed(env: Any) -> bool:
-    if getattr(env.reset, "__module__", "").startswith(("gymnasium.", "gridworld_env.")):
+    if str(getattr(env.reset, "__module__", "")).startswith(("gymnasium.", "gridworld_env.")):
         return True
     parameters = inspect.signature(env.reset).parameters.values()
     return any(each.name == "seed" or each.kind is each.VAR_KEYWORD for each in parameters)

@@ -551,6 +551,23 @@ def test_advice_gives_a_floor_to_a_count_that_goes_down():
     assert best(advised(env)[1]) == pytest.approx(max(GAMMA**2, 2 * GAMMA**4))
 
 
+@pytest.mark.slow
+def test_advice_keeps_only_the_set_of_cells_on_a_route():
+    def extra(env, action):
+        env.bonus = env.place not in env.memory
+        env.memory.append(env.place)
+
+    assert best(advised(Lane(list, extra))[1]) == pytest.approx(1 + GAMMA + GAMMA**2 + 2 * GAMMA**3)
+
+
+def test_an_env_that_was_defined_by_exec_has_its_globals_searched():
+    names = {"Lane": Lane}
+    body = "def step(self, action):\n  global n\n  n += 1\n  return 0, float(n > 10**9), False, False, {}"
+    exec(f"n = 0\nclass Made(Lane):\n def reset(self, seed=None): return 0, {{}}\n {body}", names)
+    with pytest.raises(ev.DiscoveryError, match="the global n"):
+        ev.tabular(names["Made"](int, None), max_steps=300)
+
+
 def late_arrival(env, action):
     env.bonus = 5 * (env.place == 3 and env.age >= 5)
 

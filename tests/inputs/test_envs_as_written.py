@@ -1,5 +1,7 @@
 """The old Gym interface, action masks and integer boxes, through exact values and through sampling."""
 
+import contextlib
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -178,6 +180,56 @@ class DeadEnd(Ladder):
 def test_a_vector_env_is_refused_where_each_mask_must_be_read(make):
     with pytest.raises(ValueError, match="pass one of its copies"):
         ev.collect(gym.vector.SyncVectorEnv([make] * 2), steps=10)
+
+
+@pytest.mark.slow
+def test_masks_are_never_ignored_in_other_processes():
+    copies = gym.vector.AsyncVectorEnv([Bet] * 2, context="fork")
+    with contextlib.closing(copies), pytest.raises(ValueError, match="pass one of its copies"):
+        ev.collect(copies, steps=10)
+    with contextlib.closing(gym.vector.AsyncVectorEnv([lambda: Bet(stays=True)] * 2, context="fork")) as copies:
+        assert set(ev.collect(copies, steps=200, seed=0).transitions.actions) == {0, 1, 2, 3}
+
+
+def test_masks_are_never_ignored_in_a_vector_env_that_has_no_copies():
+    class Bets(gym.vector.VectorEnv):
+        num_envs, single_observation_space, single_action_space = 1, Discrete(2), Discrete(2)
+
+        def reset(self, *, seed=None, options=None):
+            return np.zeros(1, int), {"action_mask": np.array([[1, 0]])}
+
+    with pytest.raises(ValueError, match="pass one of its copies"):
+        ev.collect(Bets(), steps=10)
+
+
+class Toll(Fuse):
+    """Action 1 pays 1 in place of nothing, but is masked in the state that `reset` gives with no info."""
+
+    noise = 0
+
+    def step(self, action):
+        self.burnt = (self.burnt + 1) % 3
+        reward = action + (self.noise and self.rng.normal(0, self.noise))
+        return self.burnt, reward, False, {"action_mask": [1, self.burnt != 0]}
+
+
+@pytest.mark.parametrize("noise", [0, 1])
+def test_a_start_with_no_mask_has_the_one_that_step_gives_it(noise):
+    env = Toll()
+    env.noise = noise
+    steps = ev.collect(env, steps=100, seed=0).transitions
+    assert set(steps.actions[steps.states == 0]) == {0} and set(steps.actions) == {0, 1}
+    if not noise:
+        assert ev.optimal(env, gamma=0.5).start_value == pytest.approx(0.75 / (1 - 0.5**3))
+
+
+def test_with_no_model_a_mask_that_varies_in_a_state_is_named_as_the_cause():
+    class Tiring(Ladder):
+        def action_masks(self):
+            return [True, self.np_random.normal() < 1, False]
+
+    with pytest.raises(ValueError, match=r"cannot sample Tiring.*mask varies"):
+        ev.collect(Tiring(), steps=10)
 
 
 def test_an_episode_ends_where_no_action_is_offered():
