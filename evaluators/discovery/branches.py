@@ -69,8 +69,9 @@ class Branches:
         self._point = 0  # The last point that this run passed in a loop. The start is 0.
         self._chance = 1.0  # Of this run, since that point.
         self._whole_chance = 1.0
-        self._points: dict[Hashable, tuple[int, DrawPath]] = {}  # Each one's number, and the first path to it.
-        self._moves: dict[tuple[int, DrawPath], tuple[int, int, float]] = {}  # To a point, from one, and the chance.
+        self._points: dict[Hashable, int] = {}  # Each one's number.
+        # By the loop and the path: the move to a point, from a point, and its chance.
+        self._moves: dict[tuple[Hashable, DrawPath], tuple[int, int, float]] = {}
 
     @property
     def path(self) -> DrawPath:
@@ -106,14 +107,17 @@ class Branches:
             self._settled.add(where)
             raise _Excluded
 
-    def pass_point(self, point: Hashable) -> None:
-        """Note a point of a loop that fixes all that follows. Only the first path to it goes on."""
+    def pass_point(self, loop: Hashable, fingerprint: Callable[[], Hashable]) -> None:
+        """Note a point of a loop, whose fingerprint fixes all that follows. Only the first path to it goes on."""
         path = self.path
-        number, first_path = self._points.setdefault((point, self.answers), (len(self._points) + 1, path))
-        self._moves[number, path] = (number, self._point, self._chance)
-        if path != first_path:
-            raise _Repeated
-        self._point = number
+        if (loop, path) not in self._moves:  # Later runs come by again, on their way to other branches.
+            point = (loop, fingerprint(), self.answers)
+            is_new = point not in self._points
+            number = self._points.setdefault(point, len(self._points) + 1)
+            self._moves[loop, path] = (number, self._point, self._chance)
+            if not is_new:
+                raise _Repeated
+        self._point = self._moves[loop, path][0]
         self._chance = 1.0
 
     def rewind(self) -> None:

@@ -70,7 +70,7 @@ class Loops:
         loops[offset] = (loop, path)
         if path != last_path:
             variables = [item for item in frame.f_locals.items() if item[0] not in unread]
-            self._branches.pass_point((loop, self._fingerprint(variables)))
+            self._branches.pass_point(loop, lambda: self._fingerprint(variables))
         return None
 
 

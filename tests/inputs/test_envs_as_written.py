@@ -184,11 +184,15 @@ def test_a_vector_env_is_refused_where_each_mask_must_be_read(make):
 
 @pytest.mark.slow
 def test_masks_are_never_ignored_in_other_processes():
-    copies = gym.vector.AsyncVectorEnv([Bet] * 2, context="fork")
+    class Masked(gym.Wrapper):  # The workers cannot import this file, so they get a local class.
+        def action_masks(self):
+            return [True, True, False, False]
+
+    copies = gym.vector.AsyncVectorEnv([lambda: Masked(gym.make("FrozenLake-v1"))] * 2)
     with contextlib.closing(copies), pytest.raises(ValueError, match="pass one of its copies"):
         ev.collect(copies, steps=10)
-    with contextlib.closing(gym.vector.AsyncVectorEnv([lambda: Bet(stays=True)] * 2, context="fork")) as copies:
-        assert set(ev.collect(copies, steps=200, seed=0).transitions.actions) == {0, 1, 2, 3}
+    with contextlib.closing(gym.make_vec("Taxi-v4", 2, "async")) as copies:  # Its masks are advice.
+        assert set(ev.collect(copies, steps=200, seed=0).transitions.actions) == set(range(6))
 
 
 def test_masks_are_never_ignored_in_a_vector_env_that_has_no_copies():
