@@ -9,6 +9,7 @@ lazy from scipy.sparse import csc_array, eye_array, linalg
 
 MAX_BRANCHES = 100_000  # For one reset, or one action in one state.
 MAX_DRAWS = 10_000  # In one run.
+_MAX_DRAWS_IN_ALL = 20 * MAX_BRANCHES  # Each run repeats the draws before its own, which in a long loop are many.
 NEGLIGIBLE_CHANCE = 1e-18  # A count of tries has no last value. It is followed until its chance is below this,
 MAX_NEGLECTED = 1e-14  # as long as all the chances left out add up to no more than rounding does.
 _BOTH_WAYS = (1.0, 1.0)  # The weights of a question's answers. Each must lead to the whole distribution.
@@ -39,8 +40,8 @@ class _Negligible(Interrupt):
     """The branch under way is too unlikely to matter."""
 
 
-class _Repeated(Interrupt):
-    """The branch under way has come to a point from which another branch goes on."""
+class _AtPoint(Interrupt):
+    """The branch under way has come to a point of a loop, from which other branches go on."""
 
 
 class _Excluded(Interrupt):
@@ -62,16 +63,22 @@ class Branches:
         self.runs = 0
         self.is_running = False  # Whether the env's own code has control.
         self.answers: tuple[Answer, ...] = ()
-        self._path: list[int] = []  # For each draw so far, the outcome that this run takes,
-        self._chances: list[Sequence[float]] = []  # and the chances of all its outcomes.
-        self._settled: set[DrawPath] = set()  # Where a question has only one answer left.
         self._depth = 0
         self._point = 0  # The last point that this run passed in a loop. The start is 0.
         self._chance = 1.0  # Of this run, since that point.
         self._whole_chance = 1.0
+        self._forget_branches()
+
+    def _forget_branches(self) -> None:
+        self._path: list[int] = []  # For each draw so far, the outcome that this run takes,
+        self._chances: list[Sequence[float]] = []  # and the chances of all its outcomes.
+        self._settled: set[DrawPath] = set()  # Where a question has only one answer left.
         self._points: dict[Hashable, int] = {}  # Each one's number.
+        self._reached: dict[int, float] = {}  # The chance of each, by the ways there that are known so far.
         # By the loop and the path: the move to a point, from a point, and its chance.
         self._moves: dict[tuple[Hashable, DrawPath], tuple[int, int, float]] = {}
+        self._waiting: list[tuple[list[int], list[Sequence[float]]]] = []  # The way to each point still to go on from.
+        self._fixed = 0  # How much of the path is such a way.
 
     @property
     def path(self) -> DrawPath:
@@ -108,17 +115,21 @@ class Branches:
             raise _Excluded
 
     def pass_point(self, loop: Hashable, fingerprint: Callable[[], Hashable]) -> None:
-        """Note a point of a loop, whose fingerprint fixes all that follows. Only the first path to it goes on."""
+        """Note a point of a loop, whose fingerprint fixes all that follows. The run ends if this way there is new.
+
+        The points are gone on from in the order found, so that each is reached by a short path.
+        """
         path = self.path
-        if (loop, path) not in self._moves:  # Later runs come by again, on their way to other branches.
-            point = (loop, fingerprint(), self.answers)
-            is_new = point not in self._points
-            number = self._points.setdefault(point, len(self._points) + 1)
+        if (loop, path) not in self._moves:
+            number = self._points.setdefault((loop, fingerprint(), self.answers), len(self._points) + 1)
+            if number not in self._reached:
+                self._waiting.append((list(path), self._chances[: len(path)]))
+            self._reached[number] = self._reached.get(number, 0.0) + self._whole_chance
             self._moves[loop, path] = (number, self._point, self._chance)
-            if not is_new:
-                raise _Repeated
+            raise _AtPoint
         self._point = self._moves[loop, path][0]
         self._chance = 1.0
+        self._whole_chance = self._reached[self._point]
 
     def rewind(self) -> None:
         """Begin the run under way, or begin it again."""
@@ -131,8 +142,8 @@ class Branches:
 
     def each[Result](self, run: Callable[[], Result]) -> list[RunBranch[Result]]:
         """Return every branch. `run` must start from the same state each time."""
-        self._path, self._chances, self._points, self._moves = [], [], {}, {}
-        self._settled = set()
+        self._forget_branches()
+        draws = 0
         ends: list[tuple[int, RunBranch[Result]]] = []
         neglected: list[tuple[int, float]] = []
         for runs in range(1, MAX_BRANCHES + 1):
@@ -142,23 +153,30 @@ class Branches:
                 ends.append((self._point, RunBranch(self._chance, self.answers, result)))
             except _Negligible:
                 neglected.append((self._point, self._chance))
-            except _Repeated, _Excluded:
+            except _AtPoint, _Excluded:
                 pass
             if self._depth < len(self._path):
                 raise DrawRefusal("it does not repeat itself from the same state and the same draws")
             if not self._advance():
                 return self._weighted(ends, neglected)
-            if runs % 1000 == 0 and runs > self._share_done() * MAX_BRANCHES * 1000:
+            if (draws := draws + self._depth) > _MAX_DRAWS_IN_ALL:
+                break
+            if runs % 1000 == 0 and not self._fixed and runs > self._share_done() * MAX_BRANCHES * 1000:
                 break  # At this rate it is a thousand times past the limit.
         raise DrawRefusal(f"its random draws can come out in over {MAX_BRANCHES:,} ways")
 
     def _advance(self) -> bool:
-        while self._path and self._path[-1] + 1 == len(self._chances[-1]):
+        while len(self._path) > self._fixed and self._path[-1] + 1 == len(self._chances[-1]):
             self._path.pop()
             self._chances.pop()
-        if self._path:
+        if len(self._path) > self._fixed:
             self._path[-1] += 1
-        return bool(self._path)
+        elif self._waiting:
+            self._path, self._chances = self._waiting.pop(0)
+            self._fixed = len(self._path)
+        else:
+            return False
+        return True
 
     def _share_done(self) -> float:
         """The share of the branches that is behind, if all outcomes of a draw have as many."""

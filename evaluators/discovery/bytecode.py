@@ -89,27 +89,29 @@ def use_of_draw() -> Literal["capped", "compared"] | None:
 @functools.lru_cache(4096)
 def _use_of_call(code: types.CodeType, offset: int) -> Literal["capped", "compared"] | None:
     """An instruction uses the call's result if it comes later, and its expression in the source contains the call."""
-    placed = [each for each in instructions_of(code) if None not in _start(each)]
+    placed = [each for each in instructions_of(code) if None not in start_of(each)]
     if not (call := next((each for each in placed if each.offset == offset), None)):
         return None
     users = [
-        each for each in placed if each.offset > offset and _start(each) <= _start(call) <= _end(call) <= _end(each)
+        each
+        for each in placed
+        if each.offset > offset and start_of(each) <= start_of(call) <= _end_of(call) <= _end_of(each)
     ]
-    callee = {each.argval for each in placed if _start(each) == _start(call) and each.opcode in dis.hasname}
-    if users and users[0].opname == "COMPARE_OP" and _start(users[0]) == _start(call) and callee & _INTEGER_DRAWS:
+    callee = {each.argval for each in placed if start_of(each) == start_of(call) and each.opcode in dis.hasname}
+    if users and users[0].opname == "COMPARE_OP" and start_of(users[0]) == start_of(call) and callee & _INTEGER_DRAWS:
         return "compared"
     others = [each for each in users if not (each.opname == "BINARY_OP" and each.argrepr in ("+", "-"))]
-    starts_of_min = [_start(each) for each in placed if each.argval == "<min>"]
-    return "capped" if others and others[0].opname == "CALL" and _start(others[0]) in starts_of_min else None
+    starts_of_min = [start_of(each) for each in placed if each.argval == "<min>"]
+    return "capped" if others and others[0].opname == "CALL" and start_of(others[0]) in starts_of_min else None
 
 
-def _start(instruction: dis.Instruction) -> tuple[Any, Any]:
+def start_of(instruction: dis.Instruction) -> tuple[Any, Any]:
     """Return where its expression starts in the source."""
     at = instruction.positions or dis.Positions()
     return at.lineno, at.col_offset
 
 
-def _end(instruction: dis.Instruction) -> tuple[Any, Any]:
+def _end_of(instruction: dis.Instruction) -> tuple[Any, Any]:
     at = instruction.positions or dis.Positions()
     return at.end_lineno, at.end_col_offset
 
@@ -167,7 +169,7 @@ def _ends_text(last: dis.Instruction, instructions: list[dis.Instruction]) -> bo
     if last.is_jump_target or last.opname not in ("FORMAT_SIMPLE", "FORMAT_WITH_SPEC"):
         return last.opname == "BUILD_STRING" and not last.is_jump_target
     joins = (each for each in instructions if each.opname == "BUILD_STRING" and each.offset > last.offset)
-    return None not in _start(last) and not any(_start(each) <= _start(last) for each in joins)
+    return None not in start_of(last) and not any(start_of(each) <= start_of(last) for each in joins)
 
 
 def _encoded(name: str, argument: int) -> bytes:

@@ -43,18 +43,18 @@ class ConstantVariables:
     def add_contents(self) -> None:
         """Add what the constants hold, once all variables are reached.
 
-        A table that shares a container with a changing variable is not constant.
+        A variable that shares a container, or an array's data, with a changing one is not constant.
         """
-        changing = set[int]()
-        for variable, (_, note) in self.held.items():
-            if note and variable in self._lessons.changing:
-                changing.update(note.ids)
-            elif note:
-                self.inventory.include(note)
-                self._ids.update(note.ids)
-        tables = self._read_only.items()
-        if shared := [variable for variable, table in tables if not changing.isdisjoint([*table.copies, *table.bases])]:
+        notes = {variable: note for variable, (_, note) in self.held.items() if note}
+        changing = {each for variable, note in notes.items() if variable in self._lessons.changing for each in note.ids}
+        constant = {variable: note for variable, note in notes.items() if variable not in self._lessons.changing}
+        shared = [variable for variable, note in constant.items() if not changing.isdisjoint(note.ids)]
+        shared += [variable for variable, table in self._read_only.items() if not changing.isdisjoint(table.ids)]
+        if shared:
             self._change(shared)
+        for note in constant.values():
+            self.inventory.include(note)
+            self._ids.update(note.ids)
 
     def add_attributes(self, owners: list[Any]) -> None:
         """Add the owners' dictionaries, so that a new variable shows too."""

@@ -162,12 +162,15 @@ class Note(Inventory):
 
     def _array(self, array: Any) -> Hashable:
         self.ids.setdefault(id(array), len(self.ids))
-        if array.base is not None:  # Writing to a view changes the array that it is a view of.
+        position = 0
+        if isinstance(array.base, np.ndarray):  # Writing to a view changes the array that it is a view of.
+            position = array.ctypes.data - array.base.ctypes.data if array.flags.writeable else 0
+        if array.base is not None:
             self.ids.setdefault(id(array.base), len(self.ids))
         data = array.tobytes()
         if array.flags.writeable:
             self._others.append((array.tobytes, data, functools.partial(np.copyto, array, array.copy())))
-        return LEAF, np.ndarray, array.shape, array.dtype.str, None if array.dtype == object else data
+        return LEAF, np.ndarray, array.shape, array.dtype.str, None if array.dtype == object else data, position
 
     def _compiled(self, value: Any) -> Hashable:
         """Compiled code's state can be compared if it can be pickled. It cannot be put back."""

@@ -39,6 +39,11 @@ class ReadOnly:
         except TypeError, RecursionError:
             self.size = 0
 
+    @property
+    def ids(self) -> list[int]:
+        """Those of all that the original holds."""
+        return [*self.copies, *self.bases]
+
     def is_intact(self) -> bool:
         """Whether its lists are as they were."""
         return all(len(now) == len(was) and all(map(operator.is_, now, was, strict=True)) for now, was in self._lists)

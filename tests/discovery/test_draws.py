@@ -228,6 +228,39 @@ def counted_in_the_env(env):
     return tries
 
 
+def both_again(env):
+    first = second = None
+    while first == second:
+        first, second = random.randrange(12), random.randrange(12)
+    return first // 6
+
+
+def with_a_guard(env):
+    tries = 0
+    while (cell := random.randrange(5)) > 2:
+        tries += 1
+        assert tries < 100
+    return cell
+
+
+def many_tries(env):
+    for _ in range(20):
+        cell = random.randrange(10)
+        if cell > 7:
+            break
+    return cell // 8
+
+
+def tries_in_tries(env):
+    found = 0
+    for _ in range(2):
+        for _ in range(2):
+            if random.randrange(3) == 0:
+                found += 1
+                break
+    return found
+
+
 @pytest.mark.parametrize(
     ("draw", "chances"),
     [
@@ -235,6 +268,10 @@ def counted_in_the_env(env):
         (two_different, dict.fromkeys([1, 2, 10, 12, 20, 21], 1 / 6)),
         (rolls_to_a_repeat, {1: 0.5, 2: 0.25, 3: 0.25}),
         (three_tries, {1: 7 / 8, 0: 1 / 8}),
+        (both_again, {0: 0.5, 1: 0.5}),
+        (with_a_guard, dict.fromkeys(range(3), 1 / 3)),
+        (many_tries, {0: 0.8**20, 1: 1 - 0.8**20}),
+        (tries_in_tries, {0: 16 / 81, 1: 40 / 81, 2: 25 / 81}),
         (ruin, {0: 0.75, 4: 0.25}),
         (counted_in_the_env, {0: 0.5, 1: 0.25, 2: 0.25}),
     ],

@@ -426,6 +426,27 @@ def test_a_write_through_a_view_of_a_large_table_is_seen():
         best(Lane(int, rarely(lambda _, is_on: top.fill(is_on), lambda _: grid[0, 0])))
 
 
+@pytest.mark.parametrize("width", [3, 30_000])
+def test_an_array_is_memory_though_a_view_of_it_is_constant(width):
+    grid = np.zeros((2, width))
+    mud = grid[0]
+    with pytest.raises(ev.DiscoveryError, match="grid"):
+        best(Lane(int, rarely(lambda _, is_on: grid[1].fill(is_on), lambda _: grid[1, 0] - mud[0])))
+
+
+def test_which_row_a_view_is_of_is_memory():
+    grid = np.zeros((2, 1))
+
+    def extra(env, action):
+        env.memory.fill(1)
+        env.bonus = grid[1, 0]
+        grid.fill(0)
+        env.memory = grid[int(random.random() < 1e-9)]
+
+    with pytest.raises(ev.DiscoveryError, match=r"Lane\.memory"):
+        best(Lane(lambda: grid[0], extra))
+
+
 @pytest.mark.parametrize("statement", ["from .lever import state", "from . import lever; state = lever.state"])
 def test_a_module_that_a_function_imports_is_memory(statement, tmp_path, monkeypatch):
     name = f"game{len(statement)}"
