@@ -281,6 +281,29 @@ def test_a_loop_that_draws_again_has_exact_chances(draw, chances):
     assert found == pytest.approx(chances, abs=1e-13)
 
 
+@pytest.mark.parametrize("tries", [7, None])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_loop_through_a_random_chain_ends_as_its_matrix_says(seed, tries):
+    """It walks among six places until it gets to one of two more, or has had its tries."""
+    chain = np.eye(8)
+    chain[:6] = default_rng(seed).dirichlet(np.full(8, 0.3), 6)
+
+    def walk(env):
+        place = 0
+        if tries is None:
+            while place < 6:
+                place = int(env.np_random.choice(8, p=chain[place]))
+        for _ in range(tries or 0):
+            place = int(env.np_random.choice(8, p=chain[place]))
+            if place >= 6:
+                break
+        return place
+
+    found = {int(shown[2]): chance for shown, chance in found_chances(Shows(walk)).items()}
+    expected = np.linalg.matrix_power(chain, tries or 2**12)[0]
+    assert [found.get(place, 0) for place in range(8)] == pytest.approx(expected, abs=1e-11)
+
+
 def for_ever(env):
     while random.randrange(2) < 2:
         pass
