@@ -59,7 +59,7 @@ class Abstraction:
             if type(value) is not list:
                 raise self._lessons.track([place])
             return ListSummary(Unknown(self._unknowns, frozenset([place])), value, *self._lessons.summarised[place])
-        if type(value) is not np.ndarray or value.dtype == object:
+        if type(value) is not np.ndarray or value.dtype.hasobject:
             self._unknowns.absorbed.append((frozenset([place]), value))
         if type(value) is collections.defaultdict and value.default_factory:
             self._unknowns.absorbed.append((frozenset([place]), value.default_factory()))

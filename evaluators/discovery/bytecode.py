@@ -30,6 +30,7 @@ class UsedNames(NamedTuple):
     after_is: set[str]
     looks_in_dict: bool  # Whether it reads an object's attributes other than by name.
     matches_mapping: bool
+    sets_class: bool
 
 
 @functools.lru_cache(4096)
@@ -62,7 +63,8 @@ def names_in(code: types.CodeType) -> UsedNames:
         for each, middle, last in triples
     )
     matches_mapping = any(each.opname == "MATCH_MAPPING" for each, _ in pairs)
-    return UsedNames(loaded, assigned, imported, every, after_is, looks_in_dict, matches_mapping)
+    sets_class = any((each.opname, each.argval) == ("STORE_ATTR", "__class__") for each in steps)
+    return UsedNames(loaded, assigned, imported, every, after_is, looks_in_dict, matches_mapping, sets_class)
 
 
 def is_deliberate(error: Exception) -> bool:

@@ -22,7 +22,7 @@ _TOOLS = (3, 4)  # The ids that Python has not set aside for debuggers and profi
 
 
 class _LoopTop(NamedTuple):
-    set_first: set[str]  # The variables that a pass sets before it reads them.
+    set_first: set[str]  # The variables that are sure to be set before they are read.
     is_counted: bool  # Whether the loop is over a range.
 
 
@@ -101,7 +101,7 @@ def _top(instructions: list[dis.Instruction], k: int) -> _LoopTop | None:
     can_leave = any(
         each.opname == "RETURN_VALUE" or (each.opcode in dis.hasjump and each.argval not in inside) for each in body
     )
-    return _LoopTop(_set_first(body), True) if call.opname == "CALL" and named == ["range"] and can_leave else None
+    return _LoopTop(set(), True) if call.opname == "CALL" and named == ["range"] and can_leave else None
 
 
 def _set_first(instructions: list[dis.Instruction]) -> set[str]:

@@ -2,6 +2,7 @@
 
 Memory that has had two values in one state would multiply the states to search. So it is withheld from the env
 until the env reads it, and is then unknown until the env needs its value. Only after that is it tracked.
+A snapshot that lacks a variable equals none that has it, so each state is visited again without it, to hear of a read.
 """
 
 from collections.abc import Hashable, Iterator
@@ -100,11 +101,6 @@ class Memory:
         fingerprint: Hashable = Note((values, others), leaf).fingerprint
         self._unknowns.branches.is_running = True
         return fingerprint
-
-    def identity(self, snapshot: Snapshot) -> Hashable:
-        """Return what is equal for two snapshots only if the env cannot tell them apart."""
-        fingerprints = [MISSING if k in self.unread else each for k, each in enumerate(snapshot.fingerprints)]
-        return tuple(fingerprints), snapshot.aliases
 
     def compare(self, first: Snapshot, second: Snapshot) -> None:
         """Learn what differs between two snapshots of one state."""

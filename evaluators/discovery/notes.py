@@ -84,7 +84,9 @@ class Inventory:
     def put_back(self) -> None:
         """Make everything as it was."""
         for container, contents in zip(self.containers, self._copies, strict=True):
-            if not _has_same_entries(container, contents):
+            if isinstance(container, bytearray):  # A view of one forbids clearing it.
+                container[:] = contents
+            elif not _has_same_entries(container, contents):
                 container.clear()
                 (container.extend if isinstance(container, SEQUENCES) else container.update)(contents)
         for variable, value in self._variables:
@@ -115,19 +117,25 @@ class Note(Inventory):
             return value
         if kind is tuple:
             return self._each(value)
+        if kind in (np.void, np.record) and value.base is not None:  # A view of one row of an array.
+            return LEAF, value.tobytes(), self._walk(value.base)
         if (fingerprint := self._leaf(value)) is not DESCEND:
             return fingerprint
         if id(value) in self.ids:
             return LEAF, self.ids[id(value)]
-        if kind is np.ndarray and value.dtype != object:
+        if kind is np.ndarray and not value.dtype.hasobject:
             return self._array(value)
         parts = parts_of(value)
         if parts is None or isinstance(value, (np.ndarray, *CONTAINERS)) or is_transparent(kind):
             self.ids[id(value)] = len(self.ids)
         if parts is None:
             return self._compiled(value)
-        if isinstance(value, np.ndarray):
-            return LEAF, self._array(value), self._each(parts.values())
+        if isinstance(value, np.ndarray):  # It holds objects, or is of a subclass that can have attributes.
+            return (
+                LEAF,
+                self._array(value.view(np.ndarray)),
+                self._each([*parts.values(), getattr(value, "__dict__", 0)]),
+            )
         return self._with_parts(value, parts)
 
     def _with_parts(self, value: Any, parts: dict[Any, Any]) -> Any:
@@ -135,7 +143,7 @@ class Note(Inventory):
         if isinstance(value, CONTAINERS):
             self.add_container(value, () if isinstance(value, set) else parts.items())
         if isinstance(value, dict) and len(value) > 1:
-            self._others.append((lambda: list(value), list(value), lambda: None))  # `==` ignores the order.
+            self._others.append((lambda: [*value.keys()], list(parts), lambda: None))  # `==` ignores the order.
         if names is not None:
             self.add_container(names, names.items())
         if is_transparent(type(value)):
@@ -170,7 +178,7 @@ class Note(Inventory):
         data = array.tobytes()
         if array.flags.writeable:
             self._others.append((array.tobytes, data, functools.partial(np.copyto, array, array.copy())))
-        return LEAF, np.ndarray, array.shape, array.dtype.str, None if array.dtype == object else data, position
+        return LEAF, np.ndarray, array.shape, array.dtype.str, None if array.dtype.hasobject else data, position
 
     def _compiled(self, value: Any) -> Hashable:
         """Compiled code's state can be compared if it can be pickled. It cannot be put back."""

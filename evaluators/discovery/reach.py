@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+from evaluators.discovery.branches import Refusal
 from evaluators.discovery.bytecode import names_in, rewritten
 from evaluators.discovery.cached_functions import CACHED_FUNCTION, CachedFunction
 from evaluators.discovery.constants import ConstantVariables
@@ -153,6 +154,8 @@ class Reach:
         if function not in self._own:  # It may wrap one that is.
             return [variable for variable in variables_of(function) if variable.name in ("__closure__", "__wrapped__")]
         used = names_in(code)
+        if used.sets_class:
+            raise Refusal(f"{code.co_qualname} sets an object's __class__, which cannot be put back. Use an attribute")
         self._routes.setdefault(id(names), lambda: f"{route()}.__globals__")
         self._routes.setdefault(id(sys.modules), lambda: "__import__('sys').modules")
         self._compared |= used.after_is

@@ -54,7 +54,7 @@ class ReadOnly:
             return value
         if id(value) in self.copies:
             return self.copies[id(value)]
-        if kind is np.ndarray and value.dtype != object:
+        if kind is np.ndarray and not value.dtype.hasobject:
             self.size += 1 + value.nbytes // _BYTES_PER_ENTRY
             self.bases.add(id(value if value.base is None else value.base))
             copied = value.view()

@@ -160,7 +160,9 @@ class RunningEnv:
             self.reach.constants.allow_writing()
         suspects = {*unknown, *(self.reach.opaque_places if "Unknown" in str(error) else ())}
         for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))):
-            if named := [place for place in suspects if place[0].name in frame.f_code.co_names]:
+            if named := [
+                place for place in {*suspects, *self.reach.opaque_places} if place[0].name in frame.f_code.co_names
+            ]:
                 return self.lessons.track(named)
         return self.lessons.track(suspects) if suspects else Refusal(f"{where} raised {type(error).__name__}: {error}")
 

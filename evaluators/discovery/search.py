@@ -285,11 +285,7 @@ class Search:
             self._new.append(whole)
             return
         if whole.key is not BETWEEN_EPISODES:
-            unread = self._memory.unread
             self._memory.compare(first.snapshot, whole.snapshot)
-            if self._memory.unread != unread:  # So that the whole states so far are known again without it.
-                known = [w for w in self.wholes.values() if w.key is not BETWEEN_EPISODES]
-                self.wholes |= {(w.key, w.mask, self._memory.identity(w.snapshot)): w for w in reversed(known)}
         self._again.append(whole)
         heapq.heappush(self._nearest, (whole.distance, -whole.age, len(self.wholes), whole))
 

@@ -147,13 +147,16 @@ def parts_of(value: Any) -> dict[Any, Any] | None:
     if issubclass(kind, dict | frozendict):
         return dict(value)
     if issubclass(kind, np.ndarray):
-        return dict(enumerate(value.flat)) if value.dtype == object else {}
+        entries = value.flat if value.dtype == object else value.ravel().tolist() if value.dtype.hasobject else ()
+        return dict(enumerate(entries))
     if issubclass(kind, (tuple, frozenset, *CONTAINERS)):
         return dict(enumerate(value))
     if kind in _REFERENCES:
         return {name: getattr(value, name) for name in _REFERENCES[kind]}
     if kind in _DICT_VIEWS or kind is weakref.ref:
         return {0: value() if kind is weakref.ref else gc.get_referents(value)[0]}
+    if kind in weakref.ProxyTypes:
+        return {0: value.__repr__.__self__}
     if is_transparent(kind):
         return {variable.name: variable.read() for variable in variables_of(value)}
     if (callable(value) and hasattr(value, "__name__")) or hasattr(kind, "__get__"):  # Compiled code, or a descriptor.

@@ -251,6 +251,13 @@ def many_tries(env):
     return cell // 8
 
 
+def last_try(env):
+    for _ in range(3):
+        if (cell := random.randrange(4)) == 3:
+            break
+    return cell
+
+
 def tries_in_tries(env):
     found = 0
     for _ in range(2):
@@ -272,6 +279,7 @@ def tries_in_tries(env):
         (with_a_guard, dict.fromkeys(range(3), 1 / 3)),
         (many_tries, {0: 0.8**20, 1: 1 - 0.8**20}),
         (tries_in_tries, {0: 16 / 81, 1: 40 / 81, 2: 25 / 81}),
+        (last_try, {0: 9 / 64, 1: 9 / 64, 2: 9 / 64, 3: 37 / 64}),
         (ruin, {0: 0.75, 4: 0.25}),
         (counted_in_the_env, {0: 0.5, 1: 0.25, 2: 0.25}),
     ],

@@ -13,6 +13,7 @@ import math
 import random
 import re
 import types
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import gymnasium as gym
@@ -20,6 +21,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from gymnasium.spaces import Discrete, MultiDiscrete
+from scipy import sparse
 
 import evaluators as ev
 
@@ -447,6 +449,50 @@ def test_which_row_a_view_is_of_is_memory():
         best(Lane(lambda: grid[0], extra))
 
 
+class Tagged(np.ndarray):
+    tag = 0
+
+
+def weakly_held():
+    box = Plan()
+    return box, weakref.proxy(box)
+
+
+def with_a_record():
+    table = np.zeros(2, [("on", int)])
+    return table, table[1]
+
+
+ODD_STORES = {  # How to make each, write to it and read it.
+    "mask": (lambda: np.ma.array([0], mask=[0]), lambda a, x: a.mask.fill(x), lambda a: a.mask[0]),
+    "subclass": (lambda: np.zeros(1).view(Tagged), lambda a, x: setattr(a, "tag", x), lambda a: a.tag),
+    "proxy": (weakly_held, lambda pair, x: setattr(pair[0], "goal", x), lambda pair: pair[1].goal),
+    "record": (with_a_record, lambda pair, x: pair[0]["on"].fill(x), lambda pair: pair[1]["on"]),
+    "sparse": (lambda: sparse.dok_array(np.eye(2)), lambda a, x: a.__setitem__((0, 1), x), lambda a: a[0, 1]),
+}
+
+
+@pytest.mark.parametrize("name", ODD_STORES)
+def test_memory_in_an_odd_place_is_found_and_put_back(name):
+    make, write, read = ODD_STORES[name]
+    store = make()
+    with pytest.raises(ev.DiscoveryError, match=r"store|Plan\.goal"):
+        best(Lane(int, rarely(lambda _, is_on: write(store, is_on), lambda _: float(read(store)))))
+    assert not read(store)
+    assert best(Lane(int, lambda env, _: setattr(env, "bonus", float(read(store))))) == pytest.approx(GAMMA**2)
+
+
+def test_an_object_that_changes_its_class_is_refused():
+    class Paying(Plan):
+        goal = 1
+
+    def change(env, is_on):
+        env.memory.__class__ = Paying if is_on else Plan
+
+    with pytest.raises(ev.DiscoveryError, match="__class__"):
+        best(Lane(Plan, rarely(change, lambda env: env.memory.goal)))
+
+
 @pytest.mark.parametrize("statement", ["from .lever import state", "from . import lever; state = lever.state"])
 def test_a_module_that_a_function_imports_is_memory(statement, tmp_path, monkeypatch):
     name = f"game{len(statement)}"
@@ -505,6 +551,40 @@ class TwoKeys(gym.Env):
         done = self.cell == (3, 3)
         reward = (100.0 if self.red and self.blue else 1.0) * done
         return 4 * self.cell[0] + self.cell[1], reward, done, self.steps >= 50, {}
+
+
+class Maze(gym.Env):
+    """Random moves among 12 cells. One move sets a flag, and only one move looks at it, to pay it."""
+
+    observation_space = Discrete(12)
+    action_space = Discrete(2)
+
+    def __init__(self, seed):
+        rng = random.Random(seed)
+        self.moves = [[rng.randrange(cell + 1), (cell + 1) % 12] for cell in range(12)]
+        self.sets, self.pays = ((rng.randrange(12), rng.randrange(2)) for _ in range(2))
+
+    def reset(self, *, seed=None, options=None):
+        self.cell, self.flag = 0, False
+        return 0, {}
+
+    def step(self, action):
+        reward = float(self.flag) if (self.cell, action) == self.pays else 0.0
+        if (self.cell, action) == self.sets:
+            self.flag = True
+        self.cell = self.moves[self.cell][action]
+        return self.cell, reward, False, False, {}
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_memory_is_found_whether_it_is_first_read_or_first_written(seed):
+    """Every move can follow every other. So the flag matters, unless it is always set on the way to its reward."""
+    env = Maze(seed)
+    if env.sets[1] == 1 and env.sets[0] < env.pays[0]:
+        assert ev.Model.from_env(env).outcomes(*env.pays)[0][2] == 1
+    else:
+        with pytest.raises(ev.DiscoveryError, match=r"hides something.*Maze\.flag"):
+            ev.Model.from_env(env)
 
 
 def test_a_refusal_names_just_what_matters_and_its_advice_works():
@@ -778,7 +858,8 @@ def test_random_memory_is_refused_just_where_it_matters(seed):
     truth = env.true_rows(LIMIT)
     try:
         model = ev.Model.from_env(env)
-    except ev.DiscoveryError:  # Values ignore the time limit, so an effect just past it is a reason too.
+    except ev.DiscoveryError as refusal:  # Values ignore the time limit, so an effect just past it is a reason too.
+        assert "hide" in str(refusal)  # The search must find it, and not the real steps.
         assert any(len(rows) > 1 for rows in env.true_rows(LIMIT + 4).values())
         return
     assert all(len(rows) == 1 for rows in truth.values())
