@@ -2,7 +2,6 @@
 
 Memory that has had two values in one state would multiply the states to search. So it is withheld from the env
 until the env reads it, and is then unknown until the env needs its value. Only after that is it tracked.
-A snapshot that lacks a variable equals none that has it, so each state is visited again without it, to hear of a read.
 """
 
 from collections.abc import Hashable, Iterator
@@ -27,6 +26,7 @@ class Snapshot(NamedTuple):
     notes: list[Note | None]
     fingerprints: tuple[Hashable, ...]
     aliases: tuple[int, ...] = ()  # Which containers the variables share, if any.
+    unread: int = 0  # How many are withheld. When one more is, every state is visited again, to hear if it is read.
 
 
 class Memory:
@@ -72,12 +72,13 @@ class Memory:
 
     def take(self, before: Snapshot) -> Snapshot:
         """Return the memory after a run, and verify all that was assumed about that run."""
-        values = self._taken_out()
+        taken = self._taken_out()
         if self._withholding.is_resetting and (
-            left := [k for k in self._withholdable - {*self.unread, *self.carried} if values[k] is MISSING]
+            left := [k for k in self._withholdable - {*self.unread, *self.carried} if taken[k] is MISSING]
         ):
             self._lessons.carried.update(self.variables[k] for k in left)
             raise Restart
+        values = taken.copy()  # All stay alive for now, since a weak reference may lead to one.
         for k in self.unread:
             values[k] = MISSING
         for k in self._made_unknown:
@@ -147,7 +148,7 @@ class Memory:
                 if note.ids:
                     is_shared |= any(other and not other.ids.keys().isdisjoint(note.ids.keys()) for other in notes)
                     notes[k] = note
-        return Snapshot(values, notes, tuple(fingerprints), _aliases(notes) if is_shared else ())
+        return Snapshot(values, notes, tuple(fingerprints), _aliases(notes) if is_shared else (), len(self.unread))
 
     def _note(self, value: Any, variable: Variable) -> Note:
         """Note a value. Another library's object that has come to be in it is made unknown first."""

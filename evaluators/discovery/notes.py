@@ -107,6 +107,7 @@ class Note(Inventory):
         self.value = value
         self.ids: dict[int, int] = {}  # The order in which its containers and objects were met.
         self.size = 0
+        self._alive: list[Any] = []  # What a weak reference leads to must last as long as the note.
         self._leaf = leaf
         self._name = name
         self.fingerprint = self._walk(value)
@@ -126,6 +127,7 @@ class Note(Inventory):
         if kind is np.ndarray and not value.dtype.hasobject:
             return self._array(value)
         parts = parts_of(value)
+        self._alive.append(parts)
         if parts is None or isinstance(value, (np.ndarray, *CONTAINERS)) or is_transparent(kind):
             self.ids[id(value)] = len(self.ids)
         if parts is None:

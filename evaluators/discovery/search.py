@@ -272,7 +272,8 @@ class Search:
 
     def _note_ending(self, snapshot: Snapshot, assumed: frozenset[MemoryPlace]) -> None:
         """Queue a reset from this memory, unless one has been that reads the same."""
-        identity = (BETWEEN_EPISODES, *[snapshot.fingerprints[k] for k in self._memory.carried])
+        carried = [snapshot.fingerprints[k] for k in self._memory.carried]
+        identity = (BETWEEN_EPISODES, snapshot.aliases, snapshot.unread, *carried)
         if identity not in self.wholes:
             self.wholes[identity] = whole = WholeState(BETWEEN_EPISODES, None, snapshot, BETWEEN_EPISODES, -1, assumed)
             self._queue(whole)

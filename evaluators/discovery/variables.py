@@ -156,7 +156,9 @@ def parts_of(value: Any) -> dict[Any, Any] | None:
     if kind in _DICT_VIEWS or kind is weakref.ref:
         return {0: value() if kind is weakref.ref else gc.get_referents(value)[0]}
     if kind in weakref.ProxyTypes:
-        return {0: value.__repr__.__self__}
+        with contextlib.suppress(ReferenceError):
+            return {0: value.__repr__.__self__}
+        return {}
     if is_transparent(kind):
         return {variable.name: variable.read() for variable in variables_of(value)}
     if (callable(value) and hasattr(value, "__name__")) or hasattr(kind, "__get__"):  # Compiled code, or a descriptor.

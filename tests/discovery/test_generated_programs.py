@@ -64,7 +64,10 @@ def env_with_memory(rng):
     for k in range(rng.randint(1, 3)):
         first, changes, reads = rng.choice(MEMORIES)
         name = rng.choice([f"self.m{k}", f"self.m{k}", f"self.box.m{k}", f"self.named[{k}]"])
-        rng.choice([made, reset, reset]).append(f"{name} = {first}")
+        if name == f"self.m{k}" and first in ("False", "0", "None") and rng.random() < 0.5:
+            made.append(f"type(self).m{k} = {first}")  # The env has none of its own until it is changed.
+        else:
+            rng.choice([made, reset, reset]).append(f"{name} = {first}")
         lines = [rng.choice(changes), rng.choice(EFFECTS).format(f"({rng.choice(reads)})")]
         step += [f"if {somewhere()}: {line.replace('M', name)}" for line in lines]
     rng.shuffle(step)

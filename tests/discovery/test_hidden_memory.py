@@ -482,6 +482,21 @@ def test_memory_in_an_odd_place_is_found_and_put_back(name):
     assert best(Lane(int, lambda env, _: setattr(env, "bonus", float(read(store))))) == pytest.approx(GAMMA**2)
 
 
+@pytest.mark.parametrize("weak", [weakref.proxy, weakref.ref])
+def test_an_object_that_is_read_only_through_a_weak_reference(weak):
+    class Weak(Lane):
+        def reset(self, **named):
+            self.owner = Plan()
+            self.weak = weak(self.owner)
+            return super().reset(**named)
+
+    def plan(env):
+        return env.weak() if weak is weakref.ref else env.weak
+
+    with pytest.raises(ev.DiscoveryError, match="hides something"):
+        best(Weak(int, rarely(lambda env, is_on: setattr(plan(env), "goal", is_on), lambda env: plan(env).goal)))
+
+
 def test_an_object_that_changes_its_class_is_refused():
     class Paying(Plan):
         goal = 1
@@ -576,14 +591,23 @@ class Maze(gym.Env):
         return self.cell, reward, False, False, {}
 
 
+class MazeWithDefault(Maze):
+    flag = False
+
+    def reset(self, *, seed=None, options=None):
+        self.cell = 0
+        return 0, {}
+
+
+@pytest.mark.parametrize("kind", [Maze, pytest.param(MazeWithDefault, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("seed", range(20))
-def test_memory_is_found_whether_it_is_first_read_or_first_written(seed):
+def test_memory_is_found_whether_it_is_first_read_or_first_written(seed, kind):
     """Every move can follow every other. So the flag matters, unless it is always set on the way to its reward."""
-    env = Maze(seed)
+    env = kind(seed)
     if env.sets[1] == 1 and env.sets[0] < env.pays[0]:
         assert ev.Model.from_env(env).outcomes(*env.pays)[0][2] == 1
     else:
-        with pytest.raises(ev.DiscoveryError, match=r"hides something.*Maze\.flag"):
+        with pytest.raises(ev.DiscoveryError, match=r"(hides something|episodes differ).*\.flag"):
             ev.Model.from_env(env)
 
 
