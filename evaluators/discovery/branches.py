@@ -9,6 +9,7 @@ lazy from scipy.sparse import csc_array, eye_array, linalg
 
 MAX_BRANCHES = 100_000  # For one reset, or one action in one state.
 MAX_DRAWS = 10_000  # In one run.
+_MAX_POINTS = 5000  # Of loops, from which there are further draws.
 _MAX_DRAWS_IN_ALL = 20 * MAX_BRANCHES  # Each run repeats the draws before its own, which in a long loop are many.
 NEGLIGIBLE_CHANCE = 1e-18  # A count of tries has no last value. It is followed until its chance is below this,
 MAX_NEGLECTED = 1e-14  # as long as all the chances left out add up to no more than rounding does.
@@ -67,6 +68,7 @@ class Branches:
         self._point = 0  # The last point that this run passed in a loop. The start is 0.
         self._chance = 1.0  # Of this run, since that point.
         self._whole_chance = 1.0
+        self._is_at_new_point = False
         self._forget_branches()
 
     def _forget_branches(self) -> None:
@@ -78,7 +80,8 @@ class Branches:
         # By the loop and the path: the move to a point, from a point, and its chance.
         self._moves: dict[tuple[Hashable, DrawPath], tuple[int, int, float]] = {}
         self._waiting: list[tuple[list[int], list[Sequence[float]]]] = []  # The way to each point still to go on from.
-        self._fixed = 0  # How much of the path is such a way.
+        self._resumed = 0  # How many have been gone on from.
+        self._fixed = 0  # How much of the path is the way to the latest.
 
     @property
     def path(self) -> DrawPath:
@@ -88,6 +91,11 @@ class Branches:
     def choose(self, chances: Callable[[], Sequence[float]]) -> int:
         """Return which outcome a draw has. The chances, all above 0, are asked for only when the draw is first met."""
         if self._depth == len(self._path):
+            if self._is_at_new_point:
+                if self._resumed + len(self._waiting) == _MAX_POINTS:
+                    raise DrawRefusal(f"a loop draws with over {_MAX_POINTS:,} different values in its variables")
+                self._waiting.append((self._path.copy(), self._chances.copy()))
+                raise _AtPoint
             if self._depth == MAX_DRAWS:
                 raise DrawRefusal(f"it makes over {MAX_DRAWS:,} random draws")
             self._chances.append(chances())
@@ -115,18 +123,18 @@ class Branches:
             raise _Excluded
 
     def pass_point(self, loop: Hashable, fingerprint: Callable[[], Hashable]) -> None:
-        """Note a point of a loop, whose fingerprint fixes all that follows. The run ends if this way there is new.
+        """Note a point of a loop, whose fingerprint fixes all that follows. Only the first path to it goes on.
 
-        The points are gone on from in the order found, so that each is reached by a short path.
+        Its draws wait for those of the points found before it, so that each point is reached by a short path.
         """
         path = self.path
         if (loop, path) not in self._moves:
             number = self._points.setdefault((loop, fingerprint(), self.answers), len(self._points) + 1)
-            if number not in self._reached:
-                self._waiting.append((list(path), self._chances[: len(path)]))
+            self._is_at_new_point = number not in self._reached
             self._reached[number] = self._reached.get(number, 0.0) + self._whole_chance
             self._moves[loop, path] = (number, self._point, self._chance)
-            raise _AtPoint
+            if not self._is_at_new_point:
+                raise _AtPoint
         self._point = self._moves[loop, path][0]
         self._chance = 1.0
         self._whole_chance = self._reached[self._point]
@@ -138,12 +146,13 @@ class Branches:
         self.runs += 1
         self.answers = ()
         self._depth = self._point = 0
+        self._is_at_new_point = False
         self._chance = self._whole_chance = 1.0
 
     def each[Result](self, run: Callable[[], Result]) -> list[RunBranch[Result]]:
         """Return every branch. `run` must start from the same state each time."""
         self._forget_branches()
-        draws = 0
+        draws = runs_from_points = 0
         ends: list[tuple[int, RunBranch[Result]]] = []
         neglected: list[tuple[int, float]] = []
         for runs in range(1, MAX_BRANCHES + 1):
@@ -159,10 +168,10 @@ class Branches:
                 raise DrawRefusal("it does not repeat itself from the same state and the same draws")
             if not self._advance():
                 return self._weighted(ends, neglected)
-            if (draws := draws + self._depth) > _MAX_DRAWS_IN_ALL:
+            draws += self._depth
+            runs_from_points += bool(self._fixed)
+            if draws > _MAX_DRAWS_IN_ALL or (runs % 1000 == 0 and self._will_pass_the_limit(runs, runs_from_points)):
                 break
-            if runs % 1000 == 0 and not self._fixed and runs > self._share_done() * MAX_BRANCHES * 1000:
-                break  # At this rate it is a thousand times past the limit.
         raise DrawRefusal(f"its random draws can come out in over {MAX_BRANCHES:,} ways")
 
     def _advance(self) -> bool:
@@ -174,16 +183,19 @@ class Branches:
         elif self._waiting:
             self._path, self._chances = self._waiting.pop(0)
             self._fixed = len(self._path)
+            self._resumed += 1
         else:
             return False
         return True
 
-    def _share_done(self) -> float:
-        """The share of the branches that is behind, if all outcomes of a draw have as many."""
-        share = 0.0
+    def _will_pass_the_limit(self, runs: int, runs_from_points: int) -> bool:
+        """Suppose that each point takes as many runs as those so far, or that each outcome of a draw does."""
+        if self._fixed:
+            return runs_from_points / self._resumed * len(self._waiting) > MAX_BRANCHES
+        share_done = 0.0
         for outcome, chances in zip(reversed(self._path), reversed(self._chances), strict=True):
-            share = (outcome + share) / len(chances)
-        return share
+            share_done = (outcome + share_done) / len(chances)
+        return runs > share_done * MAX_BRANCHES * 1000  # That is a rough guide, so it must be far past.
 
     def _weighted[R](
         self, ends: list[tuple[int, RunBranch[R]]], neglected: list[tuple[int, float]]

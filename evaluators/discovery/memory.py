@@ -103,6 +103,11 @@ class Memory:
         self._unknowns.branches.is_running = True
         return fingerprint
 
+    def without_unread(self, snapshot: Snapshot) -> Snapshot:
+        """Return an earlier snapshot, with the fingerprints that it would have now."""
+        fingerprints = [MISSING if k in self.unread else each for k, each in enumerate(snapshot.fingerprints)]
+        return snapshot._replace(fingerprints=tuple(fingerprints), unread=len(self.unread))
+
     def compare(self, first: Snapshot, second: Snapshot) -> None:
         """Learn what differs between two snapshots of one state."""
         known = len(self._lessons.differing)

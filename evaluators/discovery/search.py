@@ -286,7 +286,11 @@ class Search:
             self._new.append(whole)
             return
         if whole.key is not BETWEEN_EPISODES:
+            unread = len(self._memory.unread)
             self._memory.compare(first.snapshot, whole.snapshot)
+            if len(self._memory.unread) > unread:  # Those not yet visited will go without it, so they need no repeat.
+                waiting = [w for w in self.wholes.values() if w.moves is None and w.key is not BETWEEN_EPISODES]
+                self.wholes |= {(w.key, w.mask, self._memory.without_unread(w.snapshot)[2:]): w for w in waiting}
         self._again.append(whole)
         heapq.heappush(self._nearest, (whole.distance, -whole.age, len(self.wholes), whole))
 

@@ -312,6 +312,18 @@ def test_a_loop_through_a_random_chain_ends_as_its_matrix_says(seed, tries):
     assert [found.get(place, 0) for place in range(8)] == pytest.approx(expected, abs=1e-11)
 
 
+def keeps_its_tries(env):
+    tries = []
+    while (cell := random.randrange(9)) < 8:
+        tries.append(cell)
+
+
+@pytest.mark.slow
+def test_a_loop_that_keeps_a_list_of_its_tries_is_refused():
+    with pytest.raises(ev.DiscoveryError, match="a loop draws with over 5,000"):
+        found_chances(Shows(keeps_its_tries))
+
+
 def for_ever(env):
     while random.randrange(2) < 2:
         pass
