@@ -91,6 +91,8 @@ class Branches:
     def choose(self, chances: Callable[[], Sequence[float]]) -> int:
         """Return which outcome a draw has. The chances, all above 0, are asked for only when the draw is first met."""
         if self._depth == len(self._path):
+            if Interrupt.latest:
+                raise Interrupt.latest
             if self._is_at_new_point:
                 if self._resumed + len(self._waiting) == _MAX_POINTS:
                     raise DrawRefusal(f"a loop draws with over {_MAX_POINTS:,} different values in its variables")

@@ -78,6 +78,8 @@ def _limits(running: RunningEnv, max_steps: int | None) -> Limits:
 
 
 def _searched(running: RunningEnv, limits: Limits) -> tuple[KeyedModel, int | None]:
+    if running.reach.sets_class:
+        raise Refusal("it sets an object's __class__, which cannot be put back. Use an attribute")
     lessons = running.lessons
     masks = sum(map(bool, lessons.masks.values()))
     search = Search(running, limits)

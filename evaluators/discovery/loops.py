@@ -14,7 +14,7 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from evaluators.discovery.branches import Branches, DrawPath
+from evaluators.discovery.branches import Branches, DrawPath, Interrupt
 from evaluators.discovery.bytecode import instructions_of, start_of
 
 _EVENT = sys.monitoring.events.INSTRUCTION
@@ -64,6 +64,8 @@ class Loops:
             return sys.monitoring.DISABLE
         if not self._branches.is_running or threading.get_ident() != self._thread:
             return None
+        if Interrupt.latest:  # A bare `except` in the loop has swallowed it.
+            raise Interrupt.latest
         if self._run != self._branches.runs:
             self._run, self._entered, self._open = self._branches.runs, 0, {}
         frame = sys._getframe(1)

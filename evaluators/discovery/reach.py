@@ -17,7 +17,6 @@ from typing import Any
 
 import numpy as np
 
-from evaluators.discovery.branches import Refusal
 from evaluators.discovery.bytecode import names_in, rewritten
 from evaluators.discovery.cached_functions import CACHED_FUNCTION, CachedFunction
 from evaluators.discovery.constants import ConstantVariables
@@ -51,6 +50,7 @@ class Reach:
         identities: The ids of the constants that the env's code compares by `is`.
         used_names: All the names and texts in that code, and the texts in variables.
         looks_in_dicts, matches_mappings: Whether it uses `vars` or `__dict__`, and `match` on a mapping.
+        sets_class: Whether it sets an object's `__class__`.
         opaque_places: Where another library's object has been made unknown.
     """
 
@@ -69,7 +69,7 @@ class Reach:
         self.cached_functions: list[CachedFunction] = []
         self.codes: list[tuple[types.CodeType, types.CodeType]] = []  # As they were, and as rewritten.
         self.used_names: set[str] = set()
-        self.looks_in_dicts = self.matches_mappings = False
+        self.looks_in_dicts = self.matches_mappings = self.sets_class = False
         self.opaque_places: set[MemoryPlace] = set()
         self._generators = generators
         self._unknowns = unknowns
@@ -154,8 +154,7 @@ class Reach:
         if function not in self._own:  # It may wrap one that is.
             return [variable for variable in variables_of(function) if variable.name in ("__closure__", "__wrapped__")]
         used = names_in(code)
-        if used.sets_class:
-            raise Refusal(f"{code.co_qualname} sets an object's __class__, which cannot be put back. Use an attribute")
+        self.sets_class |= used.sets_class
         self._routes.setdefault(id(names), lambda: f"{route()}.__globals__")
         self._routes.setdefault(id(sys.modules), lambda: "__import__('sys').modules")
         self._compared |= used.after_is

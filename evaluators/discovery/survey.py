@@ -26,15 +26,17 @@ def gives_masks(env: gym.Env[Any, Any]) -> bool:
     """Whether an env's `reset`, or a first step, gives a mask in info. It is left as it was."""
     running = RunningEnv(env)
 
-    def look() -> bool:
-        return any(
-            running.with_real_draws(running.reset).mask or running.with_real_draws(running.step, action).mask
-            for action in range(min(running.actions.size, _ACTIONS_TRIED))
-        )
+    masks: list[Any] = []  # They count even if the env is then refused.
+
+    def look() -> None:
+        for action in range(min(running.actions.size, _ACTIONS_TRIED)):
+            masks.append(
+                running.with_real_draws(running.reset).mask or running.with_real_draws(running.step, action).mask
+            )
 
     with contextlib.suppress(Refusal):
-        return running.borrow(look)
-    return False
+        running.borrow(look)
+    return any(masks)
 
 
 def surveyed(env: gym.Env[Any, Any]) -> MaskedSpaces:

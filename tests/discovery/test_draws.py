@@ -251,6 +251,24 @@ def many_tries(env):
     return cell // 8
 
 
+def until_no_error(env):
+    while True:
+        try:
+            return [0, 1][random.randrange(4)]
+        except:  # noqa: E722
+            random.randrange(2)
+
+
+def despite_errors(env):
+    while True:
+        try:
+            cell = [0, 1][random.randrange(4)]
+            break
+        except:  # noqa: E722
+            continue
+    return cell
+
+
 def last_try(env):
     for _ in range(3):
         if (cell := random.randrange(4)) == 3:
@@ -280,6 +298,8 @@ def tries_in_tries(env):
         (many_tries, {0: 0.8**20, 1: 1 - 0.8**20}),
         (tries_in_tries, {0: 16 / 81, 1: 40 / 81, 2: 25 / 81}),
         (last_try, {0: 9 / 64, 1: 9 / 64, 2: 9 / 64, 3: 37 / 64}),
+        (until_no_error, {0: 0.5, 1: 0.5}),
+        (despite_errors, {0: 0.5, 1: 0.5}),
         (ruin, {0: 0.75, 4: 0.25}),
         (counted_in_the_env, {0: 0.5, 1: 0.25, 2: 0.25}),
     ],
