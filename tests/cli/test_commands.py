@@ -92,6 +92,7 @@ def test_exit_status_follows_the_verdict(run):
     assert "100 of 100" in run("audit --steps 1e4")
 
 
+@pytest.mark.slow
 def test_files(run):
     run("compare --steps 1e5 --seeds 3 -m n_step_td:n=2 --plot a.svg --html a.html --csv a.csv --save a.json")
     run("plot a.json b.png")

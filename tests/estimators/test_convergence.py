@@ -156,6 +156,7 @@ def test_q_learning_error_falls_in_a_noisy_world():
     assert late < early / 8  # The square root of the budgets' ratio is 32.
 
 
+@pytest.mark.slow
 def test_one_seed_gives_one_result_whatever_the_threads():
     code = """
 import hashlib, gymnasium as gym, evaluators as ev

@@ -62,6 +62,7 @@ def run(package, first="", **variables):
     return subprocess.check_output(command, cwd=package.parent, env=inherited | variables, text=True).splitlines()
 
 
+@pytest.mark.slow
 def test_a_changed_helper_recompiles_our_kernels_and_nobody_elses(package):
     (package.parent / "users.py").write_text(USERS)
     users = "from users import seven; print(seven(), origin(seven))"

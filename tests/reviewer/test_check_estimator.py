@@ -128,6 +128,7 @@ def test_a_slow_estimator_is_not_called_wrong(model):
         assert outcome.verdict in ("converges", "inconclusive")
 
 
+@pytest.mark.slow
 def test_our_own_estimators_pass():
     for ours in (ev.td0, ev.monte_carlo):
         assert ev.check_estimator(

@@ -124,6 +124,7 @@ class Slow(Shifted):
         return super().step(action)
 
 
+@pytest.mark.slow
 def test_sampling_is_timed_apart_and_compiling_not_at_all(model):
     compiled = []
 

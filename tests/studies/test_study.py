@@ -51,6 +51,7 @@ def test_a_users_method_gets_a_verdict_and_can_spoil_a_pass(model):
     assert dataclasses.replace(study, verdicts={"mc": "passed"}).verdict == "inconclusive"
 
 
+@pytest.mark.slow
 def test_q_learning_joins_a_study_with_its_error_in_q_star(model, tmp_path):
     study = ev.study(model, gamma=0.9, steps=100_000, seeds=2, checkpoints=[2000], methods=["td0", "q_learning"])
     early = ev.q_learning(model, gamma=0.9, steps=2000, seed=study.seeds[1]).q

@@ -149,6 +149,7 @@ def test_regret_beside_a_penalty_that_is_never_paid(penalty, gamma):
     assert ev.grade(model, [0, 0, 0], gamma=gamma).regret == 0
 
 
+@pytest.mark.slow
 def test_a_penalty_that_is_never_paid_changes_no_verdict():
     def run(penalty):
         methods = ["mc", "td0:step_size=0.5"]

@@ -90,6 +90,7 @@ def test_greedy_actions_rest_only_when_that_is_best():
         greedy_with_progress(model, np.zeros((2, 2)))
 
 
+@pytest.mark.slow
 def test_the_sign_of_a_loop_out_of_reach():
     def go(target, reward=0):
         return [(1, target, reward, False)]
