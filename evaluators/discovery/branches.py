@@ -58,7 +58,10 @@ class RunBranch[Result](NamedTuple):
 
 
 class Branches:
-    """Decides each draw of a run, and moves on to the next combination for the next run, depth first."""
+    """Decides each draw of a run, and moves on to the next combination for the next run.
+
+    That goes depth first, but breadth first among the points of loops.
+    """
 
     def __init__(self) -> None:
         self.runs = 0

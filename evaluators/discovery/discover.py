@@ -14,7 +14,7 @@ from evaluators.discovery.real_steps import check_real_steps
 from evaluators.discovery.running_env import RunningEnv, StateFunction
 from evaluators.discovery.search import BETWEEN_EPISODES, Limits, Search
 from evaluators.discovery.variables import Variable
-from evaluators.inputs import blackjack, env_declarations
+from evaluators.inputs import blackjack
 from evaluators.inputs.tables import with_stand_ins
 from evaluators.inputs.trust import wrappers
 from evaluators.models.masked_spaces import MaskedSpaces
@@ -22,8 +22,8 @@ from evaluators.models.model import Model
 from evaluators.models.naming import Listed
 from evaluators.models.spaces import Spaces
 
-# The limit on steps where nothing says how many states there are. It takes a few seconds to reach. A space that does
-# say is allowed this many steps for each of its states and actions, up to a limit that takes some minutes.
+# The limit on steps is STEPS_PER_PAIR for each state and action that the spaces declare, but at least MAX_STEPS, which
+# takes seconds, and at most MOST_SEARCH_STEPS, which takes minutes.
 MAX_STEPS = 200_000
 STEPS_PER_PAIR = 50
 MOST_SEARCH_STEPS = 20_000_000
@@ -64,7 +64,7 @@ def discover(
         reached = {*table.starts, *table.successors()}
         names = [name for key, name in table.names.items() if key in reached]
         spaces = Spaces(Listed(names, None if state else env.observation_space), running.actions)
-    limits = filter(None, [time_limit, env_declarations.time_limit(env)])
+    limits = filter(None, [time_limit, running.time_limit])
     return _numbered(table, spaces, min(limits, default=None))
 
 

@@ -28,6 +28,11 @@ class Snapshot(NamedTuple):
     aliases: tuple[int, ...] = ()  # Which containers the variables share, if any.
     unread: int = 0  # How many are withheld. When one more is, every state is visited again, to hear if it is read.
 
+    @property
+    def identity(self) -> Hashable:
+        """What is equal for two snapshots only if the env cannot tell them apart."""
+        return self.fingerprints, self.aliases, self.unread
+
 
 class Memory:
     """Takes and restores snapshots.

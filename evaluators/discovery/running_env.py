@@ -41,6 +41,7 @@ _ONE_SEARCH_AT_A_TIME = threading.RLock()  # Stand-ins go into modules and class
 _COUNTING_WRAPPERS = (gym.wrappers.TimeLimit, gym.wrappers.RecordEpisodeStatistics)
 _THEIR_COUNTS = {"_elapsed_steps", "episode_count", "episode_lengths", "episode_returns"}
 _MAX_RESTARTS = 500
+_DEEPEST_STATE = 20  # A state that is nested deeper is taken to hold itself.
 _OBJECTS_PER_COLLECTION = 1_000_000  # With Python's default, the collector keeps going through the snapshots.
 
 
@@ -159,10 +160,9 @@ class RunningEnv:
         if "read-only" in str(error):
             self.reach.constants.allow_writing()
         suspects = {*unknown, *(self.reach.opaque_places if "Unknown" in str(error) else ())}
+        made_up = suspects | self.reach.opaque_places
         for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))):
-            if named := [
-                place for place in {*suspects, *self.reach.opaque_places} if place[0].name in frame.f_code.co_names
-            ]:
+            if named := [place for place in made_up if place[0].name in frame.f_code.co_names]:
                 return self.lessons.track(named)
         return self.lessons.track(suspects) if suspects else Refusal(f"{where} raised {type(error).__name__}: {error}")
 
@@ -248,7 +248,7 @@ def _plain(state: Any, depth: int = 0) -> Any:
     kind: Any = type(state)
     if kind in SCALARS or isinstance(state, (np.generic, np.ndarray, enum.Enum)):
         return state
-    if depth == 20:
+    if depth == _DEEPEST_STATE:
         raise Refusal("the state holds objects that refer to each other. Give a name or a number for each")
     if kind in (tuple, list):
         return kind([_plain(part, depth + 1) for part in state])

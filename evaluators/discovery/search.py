@@ -216,7 +216,8 @@ class Search:
             if seen.terminated and whole.key is not BETWEEN_EPISODES and not self._lessons.uses_unknowns:
                 self._lessons.sensitive.add(whole.key)
             reached = seen.key if seen.terminated else self._arrive(whole, seen, snapshot, assumed, bool(answers))
-            if not (answers and any(answer for _, _, answer in answers)):  # All answers agree, so no stands for all.
+            # All answers give the same row, so it is taken from the branches whose answers are all no.
+            if not (answers and any(answer for _, _, answer in answers)):
                 row[seen[:3]] = row.get(seen[:3], 0.0) + chance
                 moves.append((chance, reached, seen.reward, seen.terminated))
         whole.moves.append(moves)  # type: ignore[union-attr]
@@ -252,7 +253,7 @@ class Search:
         first = self._first.get(seen.key)
         self._has_one_age_each &= first is None or first.age == age
         is_cut = seen.truncated or (self._has_one_age_each and age == self._running.time_limit)
-        identity = (seen.key, seen.mask, snapshot[2:])
+        identity = (seen.key, seen.mask, snapshot.identity)
         whole = self.wholes.get(identity)
         is_followed = not is_cut or (self._goes_past_cuts and first is None)
         if is_cut and not has_asked and (whole or not is_followed):
@@ -290,7 +291,7 @@ class Search:
             self._memory.compare(first.snapshot, whole.snapshot)
             if len(self._memory.unread) > unread:  # Those not yet visited will go without it, so they need no repeat.
                 waiting = [w for w in self.wholes.values() if w.moves is None and w.key is not BETWEEN_EPISODES]
-                self.wholes |= {(w.key, w.mask, self._memory.without_unread(w.snapshot)[2:]): w for w in waiting}
+                self.wholes |= {(w.key, w.mask, self._memory.without_unread(w.snapshot).identity): w for w in waiting}
         self._again.append(whole)
         heapq.heappush(self._nearest, (whole.distance, -whole.age, len(self.wholes), whole))
 

@@ -58,9 +58,8 @@ def plain_reward(reward: Any) -> float:
     try:
         return float(reward.item() if isinstance(reward, np.ndarray) else reward)
     except TypeError, ValueError:
-        advice = ". Make a vector one number first, as with mo_gymnasium's LinearReward" * isinstance(
-            reward, np.ndarray
-        )
+        is_vector = isinstance(reward, np.ndarray)
+        advice = ". Make a vector one number first, as with mo_gymnasium's LinearReward" if is_vector else ""
         raise ValueError(f"rewards must be real numbers; the env returned {reward!r}{advice}") from None
 
 
